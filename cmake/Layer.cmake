@@ -1,0 +1,25 @@
+# GCC 12 reports false overlaps and bounds inside inlined std::string and std::vector code.
+add_compile_options(
+  -Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare
+  $<$<BOOL:${PROJECT_IS_TOP_LEVEL}>:-Werror>
+  "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
+
+# Lets whoever links `target` write #include "<this folder>/x.h". The include path holds a link to this folder
+# alone, never the repository's root, so an include against the order of the layers does not compile.
+function(gingham_expose_folder target)
+  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME folder)
+  set(root ${CMAKE_CURRENT_BINARY_DIR}/exposed)
+  file(MAKE_DIRECTORY ${root})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/${folder} SYMBOLIC)
+  target_include_directories(${target} PUBLIC ${root})
+endfunction()
+
+# Makes the library gingham_<folder> from every source below this folder. Arguments: the layers that it may use.
+function(gingham_layer)
+  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_library(gingham_${folder} STATIC ${sources})
+  gingham_expose_folder(gingham_${folder})
+  list(TRANSFORM ARGN PREPEND gingham_ OUTPUT_VARIABLE layers)
+  target_link_libraries(gingham_${folder} PUBLIC ${layers})
+endfunction()

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "ir/target.h"
+
+namespace gingham::devices {
+
+/// Device memory. Buffers, programs and commands keep what they need of their device alive, and may be
+/// destroyed in any order once the device is idle.
+class Buffer {
+ public:
+  virtual ~Buffer() = default;
+  virtual size_t size() const = 0;
+};
+
+/// One kernel, whose entry point is `gingham_kernel` in OpenCL C and `main` in GLSL.
+///
+/// OpenCL C takes, for each binding, a global pointer and a `ulong` byte offset, and then an `int` for each
+/// scalar. GLSL has binding i of set 0 as a storage buffer, and the scalars as push constants.
+struct KernelSource {
+  std::string text;
+  int bindings = 0;
+  int scalars = 0;
+  /// Work-items of a group, all along x.
+  int group_size = 1;
+};
+
+class Program {
+ public:
+  virtual ~Program() = default;
+};
+
+/// `offset` is a multiple of the target's binding alignment, and `length` is not 0.
+struct Binding {
+  const Buffer* buffer = nullptr;
+  size_t offset = 0;
+  size_t length = 0;
+  bool written = false;
+};
+
+struct Dispatch {
+  const Program* program = nullptr;
+  std::vector<Binding> bindings;
+  std::vector<int32_t> scalars;
+  /// Work-groups, none of them 0.
+  std::array<uint32_t, 3> groups{1, 1, 1};
+};
+
+/// Dispatches recorded once and submitted many times. Their programs and buffers must outlive them.
+class Commands {
+ public:
+  virtual ~Commands() = default;
+};
+
+/// An open device with one in-order queue: each write, dispatch and read sees all that was queued before it.
+/// One thread uses it at a time. Failures are DeviceErrors.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual const ir::Target& target() const = 0;
+
+  virtual std::unique_ptr<Buffer> allocate(size_t bytes) = 0;
+
+  /// Queues a copy to the device. `bytes` must stay valid until the next wait().
+  virtual void write(Buffer& buffer, size_t offset, std::span<const std::byte> bytes) = 0;
+  /// Queues a copy from the device. `bytes` is filled by the time that the next wait() returns.
+  virtual void read(const Buffer& buffer, size_t offset, std::span<std::byte> bytes) = 0;
+  /// Has `produce` write a range in place, with no copy where the host can reach the device's memory.
+  virtual void fill(Buffer& buffer, size_t offset, size_t length,
+                    const std::function<void(std::span<std::byte>)>& produce) = 0;
+
+  /// One program a source, through the kernel cache on disk.
+  virtual std::vector<std::unique_ptr<Program>> compile(std::span<const KernelSource> sources) = 0;
+
+  virtual std::unique_ptr<Commands> record(std::span<const Dispatch> dispatches) = 0;
+  /// Queues the commands, allocating nothing. They may be queued again before a wait().
+  virtual void submit(Commands& commands) = 0;
+  virtual void wait() = 0;
+};
+
+}  // namespace gingham::devices

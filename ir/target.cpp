@@ -1,0 +1,41 @@
+#include "ir/target.h"
+
+#include <fmt/format.h>
+
+#include "support/fail.h"
+
+namespace gingham::ir {
+namespace {
+
+std::vector<Family> families() {
+  // name, cpu, compute units, vector width, registers, subgroup size, L1, L2
+  return {
+      {"nvidia-ampere", false, 68, 4, 255, 32, 128 << 10, 4 << 20},
+      {"nvidia-hopper", false, 132, 4, 255, 32, 256 << 10, 50 << 20},
+      {"amd-gcn", false, 36, 4, 128, 64, 16 << 10, 2 << 20},
+      {"amd-rdna2", false, 30, 4, 256, 32, 32 << 10, 4 << 20},
+      {"amd-rdna3", false, 42, 4, 256, 32, 64 << 10, 6 << 20},
+      {"intel-xe", false, 16, 4, 64, 16, 64 << 10, 4 << 20},
+      {"generic-gpu", false, 16, 4, 64, 32, 16 << 10, 1 << 20},
+      {"cpu-avx2", true, 4, 8, 16, 1, 32 << 10, 512 << 10},
+      {"cpu-avx512", true, 4, 16, 32, 1, 32 << 10, 1 << 20},
+      {"cpu-neon", true, 4, 4, 32, 1, 64 << 10, 512 << 10},
+  };
+}
+
+}  // namespace
+
+std::vector<std::string> family_names() {
+  std::vector<std::string> names;
+  for (const Family& family : families()) names.push_back(family.name);
+  return names;
+}
+
+Family find_family(std::string_view name) {
+  for (const Family& family : families()) {
+    if (family.name == name) return family;
+  }
+  fail("unknown target '{}'; the targets are {}", name, fmt::join(family_names(), ", "));
+}
+
+}  // namespace gingham::ir

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <gingham/report.h>
+
+#include "devices/device.h"
+#include "ir/trace.h"
+
+namespace gingham::runtime {
+
+struct Options {
+  /// Compile as for this target instead of the device's own. It must be within the device's limits.
+  std::optional<ir::Target> target;
+  uint64_t seed = 0;
+  /// Off, every node that is not a view gets its own kernel.
+  bool fuse = true;
+  /// Fills activations with NaN before each run, so that a test sees an element that no kernel wrote.
+  bool poison = false;
+};
+
+/// Runs one model on one device: lowers and compiles it when inputs come that no plan fits, and replays plans.
+class Executor {
+ public:
+  Executor(std::shared_ptr<devices::Device> device, ir::Lowering lowering, Options options = {});
+  ~Executor();
+
+  std::vector<Tensor> run(std::span<const Tensor> inputs);
+
+  /// Compiles for these inputs without running.
+  PlanReport prepare(std::span<const Tensor> inputs);
+
+  /// Returns every state to its initial value.
+  void reset_states();
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+/// Compiles without a device, and returns each level as text and each kernel's source, under file names that
+/// hold nothing from the model.
+std::vector<Listing> list_stages(const ir::Lowering& lowering, std::span<const Tensor> inputs,
+                                 const ir::Target& target);
+
+}  // namespace gingham::runtime

@@ -1,0 +1,92 @@
+#include "support/files.h"
+
+#include <fcntl.h>
+#include <pwd.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <random>
+
+#include "support/fail.h"
+
+namespace gingham {
+namespace fs = std::filesystem;
+namespace {
+
+[[noreturn]] void fail_on(const fs::path& path, std::string_view action) {
+  fail("{}: cannot {}: {}", path.string(), action, std::generic_category().message(errno));
+}
+
+class Descriptor {
+ public:
+  explicit Descriptor(int number) : number_(number) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor() {
+    if (number_ >= 0) close(number_);
+  }
+  operator int() const { return number_; }
+
+ private:
+  int number_;
+};
+
+bool write_all(int file, std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(file, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) return false;
+    if (written > 0) bytes = bytes.subspan(written);
+  }
+  return true;
+}
+
+fs::path user_folder(const char* variable, const char* below_home) {
+  if (const char* value = std::getenv(variable); value && *value) return fs::path(value) / "gingham";
+  const char* home = std::getenv("HOME");
+  if (!home || !*home) {
+    const passwd* user = getpwuid(getuid());
+    home = user ? user->pw_dir : "/";
+  }
+  return fs::path(home) / below_home / "gingham";
+}
+
+}  // namespace
+
+SharedBytes map_file(const fs::path& path) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct stat status {};
+  if (file < 0 || fstat(file, &status) != 0) fail_on(path, "open");
+  if (!S_ISREG(status.st_mode)) fail("{}: not a regular file", path.string());
+  const auto size = static_cast<size_t>(status.st_size);
+  if (size == 0) return {};
+  void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
+  if (start == MAP_FAILED) fail_on(path, "map");
+  return {{static_cast<const std::byte*>(start), size},
+          std::shared_ptr<void>(start, [size](void* mapping) { munmap(mapping, size); })};
+}
+
+void write_file(const fs::path& path, std::span<const std::byte> bytes) {
+  std::error_code ignored;
+  if (fs::is_other(path, ignored)) {  // A pipe or a device cannot be replaced.
+    const Descriptor stream(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+    if (stream < 0 || !write_all(stream, bytes)) fail_on(path, "write");
+    return;
+  }
+  const fs::path target = fs::is_symlink(path, ignored) ? fs::weakly_canonical(path, ignored) : path;
+  const fs::path draft = target.parent_path() / fmt::format(".gingham-{:08x}.part", std::random_device{}());
+  const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (file < 0) fail_on(path, "write");
+  if (!write_all(file, bytes) || rename(draft.c_str(), target.c_str()) != 0) {
+    const int cause = errno;
+    unlink(draft.c_str());
+    errno = cause;
+    fail_on(path, "write");
+  }
+}
+
+fs::path config_folder() { return user_folder("XDG_CONFIG_HOME", ".config"); }
+fs::path cache_folder() { return user_folder("XDG_CACHE_HOME", ".cache"); }
+
+}  // namespace gingham

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <gingham/signature.h>
+
+namespace gingham {
+
+struct KernelReport {
+  /// "pointwise", "reduction", "contraction" and so on.
+  std::string kind;
+  /// The model's layers that were fused into it.
+  std::vector<std::string> layers;
+  std::string schedule;
+  int64_t operations = 0;
+  int64_t bytes_moved = 0;
+};
+
+/// What a model was compiled to, for one class of input shapes.
+struct PlanReport {
+  /// In the order of launch. A loop's kernels appear once.
+  std::vector<KernelReport> kernels;
+  /// With their actual types and shapes, and without names.
+  std::vector<TensorInfo> outputs;
+  int64_t weight_bytes = 0;
+  int64_t activation_bytes = 0;
+  /// How many plans the session has compiled so far.
+  int compilations = 0;
+};
+
+/// One stage of compilation as text.
+struct Listing {
+  std::string file_name;
+  std::string text;
+};
+
+}  // namespace gingham

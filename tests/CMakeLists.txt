@@ -1,0 +1,20 @@
+find_package(GTest REQUIRED)
+
+# Each folder here becomes the program <folder>_tests. Arguments: the libraries that it links.
+function(gingham_tests)
+  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(${folder}_tests ${sources})
+  target_compile_options(${folder}_tests PRIVATE -O0)
+  target_compile_definitions(${folder}_tests PRIVATE GINGHAM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  target_link_libraries(${folder}_tests PRIVATE ${ARGN} gingham_testing GTest::gmock_main)
+  add_test(NAME ${folder} COMMAND ${folder}_tests)
+endfunction()
+
+add_subdirectory(testing)
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+list(FILTER suites EXCLUDE REGEX "/testing/CMakeLists.txt$")
+foreach(suite ${suites})
+  cmake_path(GET suite PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
