@@ -21,6 +21,11 @@ std::vector<int> normalize_axes(const std::vector<int>& axes, int rank);
 /// first, first + 1, ..., end - 1.
 std::vector<int> axis_range(int first, int end);
 
+/// `dims` with `more` after it.
+Dims join(Dims dims, const Dims& more);
+/// Entries [first, end) of `dims`.
+Dims part(const Dims& dims, int first, int end);
+
 /// Throws "<what> must have N axes, but has the shape ..." unless so.
 void require_rank(const Value& x, int rank, std::string_view what);
 void require_shape(const Value& x, const Dims& shape, std::string_view what);
@@ -34,6 +39,8 @@ std::string describe(const Dims& shape);
 Value full(DType dtype, const Dims& shape, const Expr& value);
 inline Value zeros(DType dtype, const Dims& shape) { return full(dtype, shape, 0); }
 Value cast(const Value& x, DType dtype);
+/// A 16-bit float tensor as Float32, for sums and statistics; any other, and an absent one, as it is.
+Value widen(const Value& x);
 
 /// The common shape by NumPy's rule.
 Dims broadcast_shapes(const Dims& a, const Dims& b);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "frontend/ops/elementwise.h"
 
 // A recurrent layer projects all its inputs at once, and hands the projection and a cell to recur().

@@ -8,7 +8,7 @@ enum class Interpolation {
   Nearest,
   Linear,
   Cubic,
-  // As in TensorFlow's image.resize; their weights are always scaled to add up to 1.
+  // As in TensorFlow's image.resize; they always exclude what is outside.
   Lanczos3,
   Lanczos5,
   Gaussian,
@@ -54,6 +54,9 @@ struct ResizedAxis {
   /// CropAndResize: the part that is kept, as fractions.
   double start = 0, end = 1;
 };
+
+/// The weight of a cell at that distance, for cubic interpolation with the coefficient `a`.
+Expr cubic_weight(const Expr& distance, double a);
 
 /// Keeps the type of `x`: integers are interpolated as floats, and rounded.
 Value resize(const Value& x, const std::vector<ResizedAxis>& axes, const Resizing& resizing);
