@@ -1,0 +1,17 @@
+find_package(OpenCL REQUIRED)
+find_package(VulkanHeaders REQUIRED)
+find_package(SPIRV-Tools REQUIRED)
+find_package(SPIRV-Tools-opt REQUIRED)
+find_package(SPIRV-Tools-link REQUIRED)
+find_package(glslang REQUIRED)
+find_package(tinyxml2 REQUIRED)
+
+gingham_layer(ir)
+target_link_libraries(gingham_devices PRIVATE
+  OpenCL::OpenCL Vulkan::Headers glslang::SPIRV glslang::glslang-default-resource-limits tinyxml2::tinyxml2
+  ${CMAKE_DL_LIBS})
+
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS catalog.xml)
+file(READ catalog.xml catalog)
+file(CONFIGURE OUTPUT generated/catalog.inc CONTENT "R\"xml(@catalog@)xml\"" @ONLY)
+target_include_directories(gingham_devices PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)

@@ -20,6 +20,7 @@ class Buffer {
 ///
 /// OpenCL C takes, for each binding, a global pointer and a `ulong` byte offset, and then an `int` for each
 /// scalar. GLSL has binding i of set 0 as a storage buffer, and the scalars as push constants.
+/// In OpenCL C every name at file scope starts with `gingham_`, so that kernels can share a program.
 struct KernelSource {
   std::string text;
   int bindings = 0;
@@ -55,6 +56,14 @@ class Commands {
   virtual ~Commands() = default;
 };
 
+/// Bytes of one open device.
+struct MemoryUse {
+  /// In live buffers, now and at most.
+  int64_t allocated = 0, peak = 0;
+  /// Held from the driver: live buffers and cached blocks.
+  int64_t reserved = 0;
+};
+
 /// An open device with one in-order queue: each write, dispatch and read sees all that was queued before it.
 /// One thread uses it at a time. Failures are DeviceErrors.
 class Device {
@@ -73,13 +82,21 @@ class Device {
   virtual void fill(Buffer& buffer, size_t offset, size_t length,
                     const std::function<void(std::span<std::byte>)>& produce) = 0;
 
-  /// One program a source, through the kernel cache on disk.
+  /// One program a source, through the kernel cache on disk. One call is much quicker than a call a source.
   virtual std::vector<std::unique_ptr<Program>> compile(std::span<const KernelSource> sources) = 0;
 
   virtual std::unique_ptr<Commands> record(std::span<const Dispatch> dispatches) = 0;
   /// Queues the commands, allocating nothing. They may be queued again before a wait().
   virtual void submit(Commands& commands) = 0;
   virtual void wait() = 0;
+
+  /// Runs the dispatches in order, one at a time, and returns the seconds that each took on the device.
+  virtual std::vector<double> time(std::span<const Dispatch> dispatches) = 0;
+
+  virtual MemoryUse memory_use() const = 0;
+  virtual void reset_peak() = 0;
+  /// Gives back to the driver the blocks that were kept for later allocations.
+  virtual void release_cached() = 0;
 };
 
 }  // namespace gingham::devices

@@ -1,0 +1,235 @@
+#include "devices/backend.h"
+
+#include <algorithm>
+#include <cstring>
+#include <deque>
+#include <mutex>
+
+#include "support/fail.h"
+#include "support/text.h"
+
+namespace gingham::devices {
+namespace {
+
+void check_range(const Buffer& buffer, size_t offset, size_t length) {
+  invariant(offset <= buffer.size() && length <= buffer.size() - offset, "a range lies outside its buffer");
+}
+
+}  // namespace
+
+/// Buffers may be destroyed on any thread, and after their device.
+struct Backend::Pool {
+  static constexpr size_t kMostBlocks = 64;
+
+  /// A cached block that wastes at most a quarter of `bytes`, or null.
+  std::unique_ptr<Block> take(size_t bytes) {
+    const std::lock_guard lock(mutex);
+    const auto found = std::ranges::find_if(
+        cached, [&](const auto& block) { return block->size >= bytes && block->size - bytes <= bytes / 4; });
+    if (found == cached.end()) return nullptr;
+    std::unique_ptr<Block> block = std::move(*found);
+    cached.erase(found);
+    cached_bytes -= block->size;
+    return block;
+  }
+
+  void note_lent(const Block& block, size_t bytes) {
+    const std::lock_guard lock(mutex);
+    lent_bytes += block.size;
+    use.allocated += static_cast<int64_t>(bytes);
+    use.peak = std::max(use.peak, use.allocated);
+  }
+
+  void give_back(std::unique_ptr<Block> block, size_t bytes) {
+    const std::lock_guard lock(mutex);
+    lent_bytes -= block->size;
+    use.allocated -= static_cast<int64_t>(bytes);
+    if (block->size > cache_limit) return;
+    cached_bytes += block->size;
+    cached.push_front(std::move(block));
+    for (; cached_bytes > cache_limit || cached.size() > kMostBlocks; cached.pop_back()) {
+      cached_bytes -= cached.back()->size;
+    }
+  }
+
+  std::mutex mutex;
+  MemoryUse use;
+  /// The most recently freed first.
+  std::deque<std::unique_ptr<Block>> cached;
+  size_t lent_bytes = 0, cached_bytes = 0, cache_limit = 0;
+};
+
+class Backend::PooledBuffer final : public Buffer {
+ public:
+  PooledBuffer(std::shared_ptr<Pool> pool, std::unique_ptr<Block> block, size_t size)
+      : pool_(std::move(pool)), block_(std::move(block)), size_(size) {
+    pool_->note_lent(*block_, size_);
+  }
+  ~PooledBuffer() override { pool_->give_back(std::move(block_), size_); }
+
+  size_t size() const override { return size_; }
+  const Block& block() const { return *block_; }
+
+ private:
+  std::shared_ptr<Pool> pool_;
+  std::unique_ptr<Block> block_;
+  size_t size_;
+};
+
+Backend::Backend(Description description)
+    : description_(std::move(description)), pool_(std::make_shared<Pool>()) {
+  pool_->cache_limit = std::min(description_.memory_bytes / 16, int64_t{256} << 20);
+}
+
+const Block& Backend::block_of(const Buffer& buffer) {
+  return static_cast<const PooledBuffer&>(buffer).block();
+}
+
+template <typename Action>
+auto Backend::guarded(Action action) {
+  try {
+    return action();
+  } catch (const std::exception& error) {
+    last_reads_.clear();
+    fail<DeviceError>("{} ({}): {}", description_.id(), description_.name, explain(error));
+  }
+}
+
+std::unique_ptr<Buffer> Backend::allocate(size_t bytes) {
+  const auto wanted = static_cast<int64_t>(bytes);
+  if (bytes > static_cast<size_t>(target().limits.allocation_bytes)) {
+    fail<DeviceError>("{} ({}) cannot allocate {} at once; its limit is {}", description_.id(),
+                      description_.name, size_text(wanted), size_text(target().limits.allocation_bytes));
+  }
+  const size_t size = std::max<size_t>(bytes, 4);
+  // OpenCL drivers allocate lazily and would fail only at a launch, so the ledger is asked first.
+  const auto fresh = [&]() -> std::unique_ptr<Block> {
+    if (memory_use().reserved + wanted > description_.memory_bytes) return nullptr;
+    return guarded([&] { return allocate_block(size); });
+  };
+  std::unique_ptr<Block> block = pool_->take(size);
+  if (!block) block = fresh();
+  if (!block) {
+    release_cached();
+    block = fresh();
+  }
+  if (!block) {
+    fail<DeviceError>("{} ({}) is out of memory: {} more are needed, with {} of {} in use by this program",
+                      description_.id(), description_.name, size_text(wanted),
+                      size_text(memory_use().allocated), size_text(description_.memory_bytes));
+  }
+  return std::make_unique<PooledBuffer>(pool_, std::move(block), bytes);
+}
+
+void Backend::begin_queuing() {
+  busy_ = true;
+  for (const Read& read : last_reads_) queue_read(*read.block, read.offset, read.bytes);
+  last_reads_.clear();
+}
+
+void Backend::write(Buffer& buffer, size_t offset, std::span<const std::byte> bytes) {
+  check_range(buffer, offset, bytes.size());
+  if (bytes.empty()) return;
+  const Block& block = block_of(buffer);
+  if (block.host && !busy_ && last_reads_.empty()) {
+    std::memcpy(block.host + offset, bytes.data(), bytes.size());
+    return;
+  }
+  guarded([&] {
+    begin_queuing();
+    queue_write(block, offset, bytes);
+  });
+}
+
+void Backend::read(const Buffer& buffer, size_t offset, std::span<std::byte> bytes) {
+  check_range(buffer, offset, bytes.size());
+  if (bytes.empty()) return;
+  const Block& block = block_of(buffer);
+  last_reads_.push_back({&block, offset, bytes});
+  if (!block.host) guarded([&] { begin_queuing(); });
+}
+
+void Backend::fill(Buffer& buffer, size_t offset, size_t length,
+                   const std::function<void(std::span<std::byte>)>& produce) {
+  check_range(buffer, offset, length);
+  if (std::byte* host = block_of(buffer).host) {
+    wait();
+    return produce({host + offset, length});
+  }
+  const auto bytes = std::make_unique_for_overwrite<std::byte[]>(length);
+  produce({bytes.get(), length});
+  write(buffer, offset, {bytes.get(), length});
+  wait();
+}
+
+std::vector<std::unique_ptr<Program>> Backend::compile(std::span<const KernelSource> sources) {
+  for (const KernelSource& source : sources) {
+    invariant(source.group_size <= target().limits.group_size, "a work-group exceeds the device's limit");
+    invariant(source.bindings <= target().limits.bindings,
+              "a kernel has more buffers than the device allows");
+  }
+  return guarded([&] { return build(sources); });
+}
+
+void Backend::check(std::span<const Dispatch> dispatches) const {
+  const ir::Limits& limits = target().limits;
+  for (const Dispatch& dispatch : dispatches) {
+    for (size_t axis = 0; axis < 3; ++axis) {
+      invariant(dispatch.groups[axis] > 0 && dispatch.groups[axis] <= limits.groups[axis],
+                "a grid is empty or exceeds the device's limit");
+    }
+    for (const Binding& binding : dispatch.bindings) {
+      check_range(*binding.buffer, binding.offset, binding.length);
+      invariant(binding.offset % limits.binding_alignment == 0, "a binding is not aligned");
+      invariant(binding.length > 0 && binding.length <= limits.binding_bytes,
+                "a binding is empty or exceeds the device's limit");
+    }
+  }
+}
+
+std::unique_ptr<Commands> Backend::record(std::span<const Dispatch> dispatches) {
+  check(dispatches);
+  return guarded([&] { return prepare(dispatches); });
+}
+
+void Backend::submit(Commands& commands) {
+  guarded([&] {
+    begin_queuing();
+    queue_commands(commands);
+  });
+}
+
+void Backend::wait() {
+  if (busy_) guarded([&] { finish(); });
+  busy_ = false;
+  for (const Read& read : last_reads_) {
+    std::memcpy(read.bytes.data(), read.block->host + read.offset, read.bytes.size());
+  }
+  last_reads_.clear();
+}
+
+std::vector<double> Backend::time(std::span<const Dispatch> dispatches) {
+  check(dispatches);
+  wait();
+  if (dispatches.empty()) return {};
+  return guarded([&] { return profile(dispatches); });
+}
+
+MemoryUse Backend::memory_use() const {
+  const std::lock_guard lock(pool_->mutex);
+  return {pool_->use.allocated, pool_->use.peak,
+          static_cast<int64_t>(pool_->lent_bytes + pool_->cached_bytes)};
+}
+
+void Backend::reset_peak() {
+  const std::lock_guard lock(pool_->mutex);
+  pool_->use.peak = pool_->use.allocated;
+}
+
+void Backend::release_cached() {
+  const std::lock_guard lock(pool_->mutex);
+  pool_->cached.clear();
+  pool_->cached_bytes = 0;
+}
+
+}  // namespace gingham::devices

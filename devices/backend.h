@@ -1,0 +1,77 @@
+#pragma once
+
+#include "devices/description.h"
+
+namespace gingham::devices {
+
+/// One allocation of a driver.
+struct Block {
+  virtual ~Block() = default;
+
+  size_t size = 0;
+  /// Where the host may read and write the block while the device is idle; null if nowhere.
+  std::byte* host = nullptr;
+};
+
+/// What OpenCL and Vulkan share: the ledger, the reuse of blocks, checks against the limits, and copies that
+/// bypass the driver where the host reaches the device's memory.
+class Backend : public Device {
+ public:
+  const ir::Target& target() const final { return description_.target; }
+  std::unique_ptr<Buffer> allocate(size_t bytes) final;
+  void write(Buffer& buffer, size_t offset, std::span<const std::byte> bytes) final;
+  void read(const Buffer& buffer, size_t offset, std::span<std::byte> bytes) final;
+  void fill(Buffer& buffer, size_t offset, size_t length,
+            const std::function<void(std::span<std::byte>)>& produce) final;
+  std::vector<std::unique_ptr<Program>> compile(std::span<const KernelSource> sources) final;
+  std::unique_ptr<Commands> record(std::span<const Dispatch> dispatches) final;
+  void submit(Commands& commands) final;
+  void wait() final;
+  std::vector<double> time(std::span<const Dispatch> dispatches) final;
+  MemoryUse memory_use() const final;
+  void reset_peak() final;
+  void release_cached() final;
+
+ protected:
+  explicit Backend(Description description);
+
+  static const Block& block_of(const Buffer& buffer);
+
+  // The driver's part. Whatever these throw is reported as a DeviceError that names the device.
+
+  /// Null when the device is out of memory.
+  virtual std::unique_ptr<Block> allocate_block(size_t bytes) = 0;
+  virtual void queue_write(const Block& block, size_t offset, std::span<const std::byte> bytes) = 0;
+  virtual void queue_read(const Block& block, size_t offset, std::span<std::byte> bytes) = 0;
+  virtual std::vector<std::unique_ptr<Program>> build(std::span<const KernelSource> sources) = 0;
+  virtual std::unique_ptr<Commands> prepare(std::span<const Dispatch> dispatches) = 0;
+  virtual void queue_commands(Commands& commands) = 0;
+  virtual void finish() = 0;
+  virtual std::vector<double> profile(std::span<const Dispatch> dispatches) = 0;
+  /// Words for one of the driver's exceptions.
+  virtual std::string explain(const std::exception& error) const { return error.what(); }
+
+ private:
+  struct Pool;
+  class PooledBuffer;
+
+  struct Read {
+    const Block* block;
+    size_t offset;
+    std::span<std::byte> bytes;
+  };
+
+  template <typename Action>
+  auto guarded(Action action);
+  /// To be called before anything is given to the driver's queue.
+  void begin_queuing();
+  void check(std::span<const Dispatch> dispatches) const;
+
+  Description description_;
+  std::shared_ptr<Pool> pool_;
+  bool busy_ = false;
+  /// Reads of host-visible blocks with nothing queued after them. wait() does them itself.
+  std::vector<Read> last_reads_;
+};
+
+}  // namespace gingham::devices

@@ -1,0 +1,166 @@
+#include "devices/catalog.h"
+
+#include <algorithm>
+#include <charconv>
+#include <utility>
+
+#include "devices/xml.h"
+#include "support/fail.h"
+#include "support/files.h"
+#include "support/system.h"
+#include "support/text.h"
+
+namespace gingham::devices {
+namespace {
+
+constexpr std::string_view kBuiltIn =
+#include "catalog.inc"
+    ;
+
+/// The first dotted number in the text: {22, 3, 6} for "Mesa 22.3.6 (LLVM 15.0.6)".
+std::vector<int> parse_version(std::string_view text) {
+  std::vector<int> parts;
+  text.remove_prefix(std::min(text.find_first_of("0123456789"), text.size()));
+  for (const std::string_view piece : split(text, '.')) {
+    int number = 0;
+    const auto [end, error] = std::from_chars(piece.data(), piece.data() + piece.size(), number);
+    if (error == std::errc{}) parts.push_back(number);
+    if (error != std::errc{} || end != piece.data() + piece.size()) break;
+  }
+  return parts;
+}
+
+/// Whether `patterns` is empty, or one of its |-separated pieces occurs in the text, in either case.
+bool mentions(std::string_view text, std::string_view patterns) {
+  return patterns.empty() || std::ranges::any_of(split(patterns, '|'), [&](std::string_view pattern) {
+           return lower_case(text).find(lower_case(pattern)) != std::string::npos;
+         });
+}
+
+bool& feature(ir::Features& features, std::string_view name) {
+  if (name == "fp16") return features.fp16;
+  if (name == "fp64") return features.fp64;
+  if (name == "int64") return features.int64;
+  return name == "subgroups" ? features.subgroups : features.matrix_units;
+}
+
+std::string default_family(const Description& device) {
+  if (device.type != Type::Cpu) return "generic-gpu";
+  const int width = device.target.family.vector_width;
+  return width >= 16 ? "cpu-avx512" : width >= 8 ? "cpu-avx2" : "cpu-neon";
+}
+
+/// The named family, with the numbers that are known of the device itself.
+ir::Target complete(const Description& device, std::string_view family) {
+  ir::Target target = retarget(device.target, family);
+  const auto prefer = [](auto& number, auto known) { number = known > 0 ? known : number; };
+  prefer(target.family.compute_units, device.target.family.compute_units);
+  prefer(target.family.subgroup_size, device.target.family.subgroup_size);
+  if (device.type == Type::Cpu) {
+    prefer(target.family.l1_bytes, cpu_cache_bytes(1));
+    prefer(target.family.l2_bytes, cpu_cache_bytes(2));
+  }
+  return target;
+}
+
+}  // namespace
+
+std::string_view name(Tier tier) {
+  return tier == Tier::Supported ? "supported" : tier == Tier::Experimental ? "experimental" : "unusable";
+}
+
+Catalog::Catalog() { add("the built-in catalog", kBuiltIn); }
+
+Catalog Catalog::with_user_rules() {
+  Catalog catalog;
+  const std::filesystem::path path = config_folder() / "catalog.xml";
+  if (std::error_code ignored; exists(path, ignored))
+    catalog.add(path.string(), as_text(map_file(path).bytes));
+  return catalog;
+}
+
+void Catalog::add(std::string file_name, std::string_view xml) {
+  const XmlFile file(std::move(file_name), xml, "catalog");
+  for (const XmlFile::Element* element : file.children(file.root(), {"rule"})) {
+    file.allow_attributes(*element, {"api", "type", "vendor", "driver", "name", "since", "before", "tier",
+                                     "target", "disable", "loop-iterations", "reason"});
+    const auto get = [&](const char* name, XmlFile::Names choices = {}) {
+      return file.attribute(*element, name, choices);
+    };
+    const auto version = [&](const char* name) {
+      std::vector<int> parts = parse_version(get(name));
+      if (parts.empty() && !get(name).empty())
+        file.reject(*element, fmt::format("{} must be a version, such as 22.3", name));
+      return parts;
+    };
+    Rule rule{
+        .api = get("api", {"opencl", "vulkan"}),
+        .type = get("type", {"gpu", "discrete", "integrated", "cpu"}),
+        .vendor = get("vendor"),
+        .driver = get("driver"),
+        .name = get("name"),
+        .since = version("since"),
+        .before = version("before"),
+        .tier = get("tier", {"supported", "experimental", "unusable"}),
+        .target = get("target"),
+        .disable = get("disable", {"fp16", "fp64", "int64", "subgroups", "matrix-units"}),
+        .reason = get("reason"),
+    };
+    if (element->QueryInt64Attribute("loop-iterations", &rule.loop_iterations) ==
+        tinyxml2::XML_WRONG_ATTRIBUTE_TYPE) {
+      file.reject(*element, "loop-iterations must be a whole number");
+    }
+    try {
+      if (!rule.target.empty()) ir::find_family(rule.target);
+    } catch (const Error& error) {
+      file.reject(*element, error.what());
+    }
+    rules_.push_back(std::move(rule));
+  }
+}
+
+bool Catalog::Rule::matches(const Description& device) const {
+  const std::vector<int> version = parse_version(device.driver_version);
+  return mentions(devices::name(device.api), api) &&
+         mentions(devices::name(device.type), type == "gpu" ? "discrete|integrated" : type) &&
+         mentions(device.vendor, vendor) && mentions(device.driver, driver) && mentions(device.name, name) &&
+         version >= since && (before.empty() || version < before);
+}
+
+Candidate Catalog::apply(Description device, bool experimental) const {
+  Candidate result{std::move(device), Tier::Experimental, "the catalog does not know this driver"};
+  std::string family = default_family(result);
+  for (const Rule& rule : rules_) {
+    if (!rule.matches(result)) continue;
+    const std::string reason = rule.reason.empty() ? "the catalog says so" : rule.reason;
+    if (!rule.target.empty()) family = rule.target;
+    if (rule.loop_iterations >= 0) result.target.limits.loop_iterations = rule.loop_iterations;
+    if (rule.tier == "supported") {
+      result.tier = Tier::Supported;
+      result.reason = "the catalog knows this driver";
+    } else if (!rule.tier.empty()) {
+      result.tier = rule.tier == "unusable" && !experimental ? Tier::Unusable : Tier::Experimental;
+      result.reason = reason;
+    }
+    if (!rule.disable.empty() && !experimental &&
+        std::exchange(feature(result.target.features, rule.disable), false)) {
+      result.overrides.push_back(
+          fmt::format("{} is off on {}: {} (--experimental lifts this)", rule.disable, result.id(), reason));
+    }
+  }
+  result.target = complete(result, family);
+  if (!result.obstacle.empty()) {
+    result.tier = Tier::Unusable;
+    result.reason = result.obstacle;
+  }
+  return result;
+}
+
+ir::Target retarget(ir::Target device, std::string_view family) {
+  device.family = ir::find_family(family);
+  if (device.language == ir::Language::Glsl)
+    device.family.vector_width = std::min(device.family.vector_width, 4);
+  return device;
+}
+
+}  // namespace gingham::devices

@@ -1,0 +1,71 @@
+#include "devices/kernel_cache.h"
+
+#include <gingham/error.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "support/files.h"
+#include "support/log.h"
+#include "support/text.h"
+
+namespace gingham::devices {
+namespace fs = std::filesystem;
+namespace {
+
+constexpr size_t kChecksumLength = 32;
+constexpr uint64_t kStoresBetweenTrims = 64;
+
+/// Covers the entry's name too, so that a file under a wrong name is noticed.
+std::string checksum(Hash entry, std::string_view content) { return mix(entry, hash_text(content)).hex(); }
+
+}  // namespace
+
+KernelCache::KernelCache(std::string_view scope)
+    : folder_(cache_folder() / "kernels"), scope_(hash_text(scope)) {}
+
+std::optional<std::string> KernelCache::load(Hash key) const {
+  const Hash entry = mix(scope_, key);
+  const fs::path path = folder_ / entry.hex();
+  SharedBytes file;
+  try {
+    file = map_file(path);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  const std::string_view text = as_text(file.bytes);
+  if (text.size() < kChecksumLength || !text.starts_with(checksum(entry, text.substr(kChecksumLength)))) {
+    log_message(LogLevel::Info, "ignoring the damaged cache entry {}", path.string());
+    return std::nullopt;
+  }
+  std::error_code ignored;
+  fs::last_write_time(path, fs::file_time_type::clock::now(), ignored);
+  return std::string(text.substr(kChecksumLength));
+}
+
+void KernelCache::store(Hash key, std::string_view content) const {
+  const Hash entry = mix(scope_, key);
+  std::error_code ignored;
+  fs::create_directories(folder_, ignored);
+  try {
+    write_file(folder_ / entry.hex(), checksum(entry, content).append(content));
+  } catch (const Error& error) {
+    log_message(LogLevel::Info, "a kernel was not cached: {}", error.what());
+  }
+  if (entry.low % kStoresBetweenTrims == 0) trim(kLimitBytes);
+}
+
+void KernelCache::trim(int64_t bytes) const {
+  std::vector<std::pair<fs::file_time_type, fs::path>> files;
+  std::error_code error, ignored;
+  for (fs::directory_iterator file(folder_, error), end; !error && file != end; file.increment(error)) {
+    files.emplace_back(file->last_write_time(ignored), file->path());
+  }
+  std::ranges::sort(files, std::greater{});
+  for (const auto& [used, path] : files) {
+    const uintmax_t size = fs::file_size(path, error);
+    if (!error && (bytes -= static_cast<int64_t>(size)) < 0) fs::remove(path, ignored);
+  }
+}
+
+}  // namespace gingham::devices

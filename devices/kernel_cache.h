@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "support/hash.h"
+
+namespace gingham::devices {
+
+/// Checksummed entries on disk, shared safely between processes and threads. A cache that is damaged, full or
+/// read-only only misses.
+class KernelCache {
+ public:
+  static constexpr int64_t kLimitBytes = int64_t{512} << 20;
+
+  /// `scope` is whatever else the entries depend on, such as the driver's version.
+  explicit KernelCache(std::string_view scope);
+
+  std::optional<std::string> load(Hash key) const;
+  void store(Hash key, std::string_view content) const;
+
+  /// Removes the entries that were used longest ago, of any scope, until at most `bytes` remain. store() does
+  /// so now and then.
+  void trim(int64_t bytes) const;
+
+ private:
+  std::filesystem::path folder_;
+  Hash scope_;
+};
+
+}  // namespace gingham::devices

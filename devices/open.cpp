@@ -1,0 +1,22 @@
+#include "devices/open.h"
+
+#include "devices/opencl/discover.h"
+#include "devices/vulkan/discover.h"
+#include "support/fail.h"
+
+namespace gingham::devices {
+
+Discovery discover(Api api, const DriverOptions& options) {
+  return api == Api::OpenCL ? opencl::discover(options) : vulkan::discover(options);
+}
+
+std::shared_ptr<Device> open_device(std::string_view id, const DriverOptions& options) {
+  const Discovery found = discover(id.starts_with("vulkan") ? Api::Vulkan : Api::OpenCL, options);
+  for (const Description& device : found.devices) {
+    if (device.id() == id) return device.adapter->open(Catalog().apply(device));
+  }
+  fail<DeviceError>("there is no device {}{}", id,
+                    found.problems.empty() ? "" : ": " + found.problems.front());
+}
+
+}  // namespace gingham::devices

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "devices/catalog.h"
+
+namespace gingham::devices {
+
+Discovery discover(Api api, const DriverOptions& options = {});
+
+/// Opens "opencl:0" or "vulkan:1" under the built-in catalog, with no self-test and no settings.
+std::shared_ptr<Device> open_device(std::string_view id, const DriverOptions& options = {});
+
+}  // namespace gingham::devices

@@ -1,0 +1,130 @@
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "devices/opencl/cl.h"
+#include "support/fail.h"
+#include "support/log.h"
+
+namespace gingham::devices::opencl {
+namespace {
+
+constexpr const char* kOptions = "-cl-std=CL1.2 -w";
+constexpr std::string_view kPrefix = "gingham_";
+
+/// A cached group is reused if it has at least 1 in this many of the wanted kernels. Reuse saves their
+/// compilation once, but costs one more program at each start.
+constexpr size_t kLeastShare = 4;
+
+std::string prefix_for(Hash kernel) { return fmt::format("g{}_", kernel.hex()); }
+std::string entry_name(Hash kernel) { return prefix_for(kernel) + "kernel"; }
+
+/// The source with names at file scope that no other kernel has.
+std::string renamed(std::string text, Hash kernel) {
+  const std::string prefix = prefix_for(kernel);
+  for (size_t at = 0; (at = text.find(kPrefix, at)) != text.npos;) text.replace(at, kPrefix.size(), prefix);
+  return text + '\n';
+}
+
+using Kernels = std::map<Hash, const KernelSource*>;
+
+std::vector<Hash> members(const std::string& group, const Kernels& among) {
+  std::vector<Hash> found;
+  for (const auto& [kernel, source] : among) {
+    if (group.find(entry_name(kernel)) != group.npos) found.push_back(kernel);
+  }
+  return found;
+}
+
+/// The texts of the groups that the kernels were last built in. The cache leads from a kernel to its group's
+/// name, and from that to the text.
+std::vector<std::string> cached_groups(const KernelCache& cache, const Kernels& kernels) {
+  std::set<std::string> names;
+  for (const auto& [kernel, source] : kernels) {
+    if (auto name = cache.load(kernel)) names.insert(std::move(*name));
+  }
+  std::vector<std::string> groups;
+  for (const std::string& name : names) {
+    if (auto text = cache.load(hash_text(name))) groups.push_back(std::move(*text));
+  }
+  return groups;
+}
+
+}  // namespace
+
+Builder::Builder(cl::Context context, cl::Device device, const Description& description, bool binaries)
+    : context_(std::move(context)),
+      device_(std::move(device)),
+      groups_("groups/" + description.compiler()),
+      programs_(fmt::format("programs/{}/{}", description.compiler(), kOptions)),
+      binaries_(binaries) {}
+
+cl::Program Builder::build_program(const std::string& text) const {
+  const Hash key = hash_text(text);
+  if (const auto binary = binaries_ ? programs_.load(key) : std::nullopt) {
+    try {
+      cl::Program program(context_, {device_}, cl::Program::Binaries{{binary->begin(), binary->end()}});
+      program.build(device_, kOptions);
+      return program;
+    } catch (const cl::Error& error) {
+      log_message(LogLevel::Info, "the driver refused a cached program: {}", explain(error));
+    }
+  }
+  cl::Program program(context_, text);
+  try {
+    program.build(device_, kOptions);
+  } catch (const cl::BuildError&) {
+    fail<DeviceError>("a kernel did not build:\n{}", program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device_));
+  }
+  if (binaries_) {
+    const std::vector<unsigned char> binary = program.getInfo<CL_PROGRAM_BINARIES>().at(0);
+    if (!binary.empty()) programs_.store(key, std::string(binary.begin(), binary.end()));
+  }
+  return program;
+}
+
+std::vector<Entry> Builder::build(std::span<const KernelSource> sources) const {
+  std::vector<Hash> keys;
+  Kernels missing;
+  for (const KernelSource& source : sources) missing[keys.emplace_back(hash_text(source.text))] = &source;
+  const size_t wanted = missing.size();
+
+  std::map<Hash, cl::Program> programs;
+  const auto build_group = [&](const std::string& text) {
+    const cl::Program program = build_program(text);
+    for (const Hash kernel : members(text, missing)) {
+      programs[kernel] = program;
+      missing.erase(kernel);
+    }
+  };
+
+  const std::vector<std::string> groups = cached_groups(groups_, missing);
+  const auto supply = [&](const std::string& group) { return members(group, missing).size(); };
+  while (!groups.empty() && !missing.empty()) {
+    const std::string& best = *std::ranges::max_element(groups, {}, supply);
+    if (supply(best) * kLeastShare < wanted) break;
+    build_group(best);
+  }
+
+  if (const Kernels fresh = missing; !fresh.empty()) {
+    log_message(LogLevel::Info, "building {} of {} OpenCL kernels", fresh.size(), wanted);
+    std::string text;
+    for (const auto& [kernel, source] : fresh) text += renamed(source->text, kernel);
+    try {
+      build_group(text);
+      const std::string name = hash_text(text).hex();
+      groups_.store(hash_text(name), text);
+      for (const auto& [kernel, source] : fresh) groups_.store(kernel, name);
+    } catch (const DeviceError&) {
+      if (fresh.size() == 1) throw;
+      // Alone, a kernel at fault is reported with its own line numbers.
+      for (const auto& [kernel, source] : fresh) build_group(renamed(source->text, kernel));
+    }
+  }
+
+  std::vector<Entry> entries;
+  for (const Hash key : keys) entries.push_back({programs[key], entry_name(key)});
+  return entries;
+}
+
+}  // namespace gingham::devices::opencl

@@ -1,0 +1,44 @@
+#pragma once
+
+#define CL_HPP_ENABLE_EXCEPTIONS
+#define CL_HPP_MINIMUM_OPENCL_VERSION 120
+#define CL_HPP_TARGET_OPENCL_VERSION 120
+#include <CL/opencl.hpp>
+
+#include "devices/description.h"
+#include "devices/kernel_cache.h"
+
+// What the files of this folder share.
+
+namespace gingham::devices::opencl {
+
+/// The call that failed and its status.
+std::string explain(const cl::Error& error);
+
+/// `native`: the device is PoCL on this CPU, which runs kernels on the host's own pages and caches its
+/// machine code.
+std::shared_ptr<Device> open(const cl::Device& device, const Description& description, bool native);
+
+struct Entry {
+  cl::Program program;
+  std::string name;
+};
+
+/// Builds kernels, many to a program: a driver's fixed cost for each program is most of a warm start.
+class Builder {
+ public:
+  /// `binaries`: keep programs as binaries, for a driver that has no good cache of its own.
+  Builder(cl::Context context, cl::Device device, const Description& description, bool binaries);
+
+  std::vector<Entry> build(std::span<const KernelSource> sources) const;
+
+ private:
+  cl::Program build_program(const std::string& text) const;
+
+  cl::Context context_;
+  cl::Device device_;
+  KernelCache groups_, programs_;
+  bool binaries_;
+};
+
+}  // namespace gingham::devices::opencl

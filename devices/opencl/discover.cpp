@@ -1,0 +1,174 @@
+#include "devices/opencl/discover.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "devices/opencl/cl.h"
+#include "support/system.h"
+#include "support/text.h"
+
+namespace gingham::devices::opencl {
+namespace {
+
+/// A query of an extension: absent if the driver refuses it.
+template <typename T>
+std::optional<T> query(const cl::Device& device, cl_device_info what) {
+  T value{};
+  if (clGetDeviceInfo(device(), what, sizeof value, &value, nullptr) != CL_SUCCESS) return std::nullopt;
+  return value;
+}
+
+bool has_extension(const cl::Device& device, std::string_view extension) {
+  const std::string all = device.getInfo<CL_DEVICE_EXTENSIONS>();
+  return std::ranges::count(split(all, ' '), extension) > 0;
+}
+
+class ClAdapter final : public Adapter {
+ public:
+  ClAdapter(cl::Device device, bool native) : device_(std::move(device)), native_(native) {}
+
+  std::shared_ptr<Device> open(const Description& description) const override {
+    return opencl::open(device_, description, native_);
+  }
+
+  std::optional<Capacity> capacity() const override {
+    if (!has_extension(device_, "cl_amd_device_attribute_query")) return std::nullopt;
+    // The free total and the largest free block, in KiB.
+    const auto free = query<std::array<size_t, 2>>(device_, CL_DEVICE_GLOBAL_FREE_MEMORY_AMD);
+    if (!free) return std::nullopt;
+    return Capacity{static_cast<int64_t>(free->front()) << 10,
+                    static_cast<int64_t>(device_.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>())};
+  }
+
+ private:
+  cl::Device device_;
+  bool native_;
+};
+
+std::string find_pci_address(const cl::Device& device) {
+  if (has_extension(device, "cl_khr_pci_bus_info")) {
+    if (const auto bus = query<cl_device_pci_bus_info_khr>(device, CL_DEVICE_PCI_BUS_INFO_KHR)) {
+      return pci_address(bus->pci_domain, bus->pci_bus, bus->pci_device, bus->pci_function);
+    }
+  }
+  if (has_extension(device, "cl_amd_device_attribute_query")) {
+    constexpr cl_device_info kTopology = 0x4037;
+    // A kind (1 is PCIe) in the first word, and bus, device and function in the last three bytes.
+    if (const auto bytes = query<std::array<uint8_t, 24>>(device, kTopology); bytes && bytes->front() == 1) {
+      return pci_address(0, (*bytes)[21], (*bytes)[22], (*bytes)[23]);
+    }
+  }
+  if (has_extension(device, "cl_nv_device_attribute_query")) {
+    constexpr cl_device_info kBus = 0x4008, kSlot = 0x4009, kDomain = 0x400a;
+    const auto bus = query<cl_uint>(device, kBus), slot = query<cl_uint>(device, kSlot);
+    if (bus && slot)
+      return pci_address(query<cl_uint>(device, kDomain).value_or(0), *bus, *slot >> 3, *slot & 7);
+  }
+  return "";
+}
+
+ir::Target find_target(const cl::Device& device, bool cpu) {
+  ir::Target target{ir::Language::OpenCL, unknown_family()};
+  target.family.compute_units = static_cast<int>(device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>());
+  if (cpu)
+    target.family.vector_width = static_cast<int>(device.getInfo<CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT>());
+
+  constexpr int64_t kScalarBytes = 128, kBindingBytes = 16;
+  ir::Limits& limits = target.limits;
+  limits.group_size = static_cast<int>(std::min(device.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>(),
+                                                device.getInfo<CL_DEVICE_MAX_WORK_ITEM_SIZES>().at(0)));
+  limits.local_memory_bytes = static_cast<int64_t>(device.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>());
+  // OpenCL has no query for the grid, but GPUs have these limits.
+  limits.groups = {INT32_MAX, cpu ? INT32_MAX : 65535, cpu ? INT32_MAX : 65535};
+  limits.bindings =
+      static_cast<int>((device.getInfo<CL_DEVICE_MAX_PARAMETER_SIZE>() - kScalarBytes) / kBindingBytes);
+  limits.allocation_bytes = static_cast<int64_t>(device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>());
+  limits.binding_bytes = limits.allocation_bytes;
+  limits.binding_alignment = std::max<int64_t>(64, device.getInfo<CL_DEVICE_MEM_BASE_ADDR_ALIGN>() / 8);
+
+  target.features = {
+      .fp16 = has_extension(device, "cl_khr_fp16"),
+      .fp64 = has_extension(device, "cl_khr_fp64"),
+      .int64 =
+          device.getInfo<CL_DEVICE_PROFILE>() == "FULL_PROFILE" || has_extension(device, "cles_khr_int64"),
+      .subgroups = has_extension(device, "cl_khr_subgroups") || has_extension(device, "cl_intel_subgroups"),
+      .matrix_units = has_extension(device, "cl_intel_subgroup_matrix_multiply_accumulate") ||
+                      (has_extension(device, "cl_nv_device_attribute_query") &&
+                       query<cl_uint>(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) >= 7u),
+  };
+  return target;
+}
+
+Description describe(const cl::Device& device, const std::string& platform, const DriverOptions& options) {
+  Description d;
+  d.api = Api::OpenCL;
+  d.name = trim(device.getInfo<CL_DEVICE_NAME>());
+  d.driver = platform;
+  d.driver_version = device.getInfo<CL_DRIVER_VERSION>();
+  // An emulator may claim every type at once.
+  const bool cpu = (device.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_CPU) != 0;
+  const bool unified = query<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) == cl_bool{CL_TRUE};
+  d.type = cpu ? Type::Cpu : unified ? Type::Integrated : Type::Discrete;
+  if (!cpu) d.vendor = vendor_name(device.getInfo<CL_DEVICE_VENDOR_ID>());
+  if (d.vendor.empty()) d.vendor = device.getInfo<CL_DEVICE_VENDOR>();
+  d.memory_bytes = static_cast<int64_t>(device.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>());
+  d.pci = find_pci_address(device);
+  if (has_extension(device, "cl_khr_device_uuid")) {
+    if (const auto uuid = query<std::array<uint8_t, CL_UUID_SIZE_KHR>>(device, CL_DEVICE_UUID_KHR)) {
+      d.uuid = fmt::format("{:02x}", fmt::join(*uuid, ""));
+    }
+  }
+  d.target = find_target(device, cpu);
+
+  const std::string version = device.getInfo<CL_DEVICE_VERSION>();
+  if (version < "OpenCL 1.2")
+    d.obstacle = fmt::format("OpenCL 1.2 is needed, and the driver has {}", version);
+  if (!device.getInfo<CL_DEVICE_COMPILER_AVAILABLE>()) d.obstacle = "the driver has no compiler";
+  if (!device.getInfo<CL_DEVICE_AVAILABLE>()) d.obstacle = "the driver says that it is not available";
+
+  const bool native = cpu && platform == "Portable Computing Language" && !options.as_discrete;
+  d.adapter = std::make_shared<ClAdapter>(device, native);
+  return d;
+}
+
+}  // namespace
+
+Discovery discover(const DriverOptions& options) {
+  static std::mutex environment_mutex;
+  const std::lock_guard lock(environment_mutex);
+  // PoCL reads these when it is first asked for devices. It pins thread n to CPU n whatever the process may
+  // use.
+  const std::vector<int> cpus = allowed_cpus();
+  const EnvironmentDefault threads("POCL_MAX_PTHREAD_COUNT", std::to_string(cpus.size()));
+  const bool can_pin =
+      cpus.back() + 1 == cpus.size() && environment("POCL_MAX_PTHREAD_COUNT") == std::to_string(cpus.size());
+  const EnvironmentDefault affinity("POCL_AFFINITY", can_pin ? "1" : "0");
+
+  Discovery found;
+  std::vector<cl::Platform> platforms;
+  try {
+    cl::Platform::get(&platforms);
+  } catch (const cl::Error& error) {
+    found.problems.push_back(error.err() == CL_PLATFORM_NOT_FOUND_KHR ? "no OpenCL driver could be loaded"
+                                                                      : explain(error));
+  }
+  for (const cl::Platform& platform : platforms) {
+    std::string platform_name = "an OpenCL driver";
+    try {
+      platform_name = platform.getInfo<CL_PLATFORM_NAME>();
+      std::vector<cl::Device> devices;
+      platform.getDevices(CL_DEVICE_TYPE_ALL, &devices);
+      for (const cl::Device& device : devices) {
+        found.devices.push_back(describe(device, platform_name, options));
+        found.devices.back().index = static_cast<int>(found.devices.size()) - 1;
+      }
+    } catch (const cl::Error& error) {
+      if (error.err() != CL_DEVICE_NOT_FOUND) found.problems.push_back(platform_name + ": " + explain(error));
+    }
+  }
+  return found;
+}
+
+}  // namespace gingham::devices::opencl

@@ -1,0 +1,39 @@
+#pragma once
+
+#define VK_NO_PROTOTYPES
+#define VULKAN_HPP_NO_SETTERS
+#define VULKAN_HPP_NO_SMART_HANDLE
+#define VULKAN_HPP_NO_SPACESHIP_OPERATOR
+#include <mutex>
+#include <vulkan/vulkan_raii.hpp>
+
+#include "devices/description.h"
+
+// What the files of this folder share.
+
+namespace gingham::devices::vulkan {
+
+/// The loader is opened at run time, so a machine without one still has OpenCL.
+struct Instance {
+  explicit Instance(const DriverOptions& options);
+
+  /// Throws a DeviceError if the validation layer has said anything since the last call.
+  void check_validation();
+
+  DriverOptions options;
+  std::mutex mutex;
+  std::string complaints;
+  vk::raii::Context loader;
+  vk::raii::Instance handle = nullptr;
+  vk::raii::DebugUtilsMessengerEXT messenger = nullptr;
+};
+
+bool has_extension(const vk::raii::PhysicalDevice& device, std::string_view extension);
+
+/// The first queue family that runs kernels.
+std::optional<uint32_t> compute_family(const vk::raii::PhysicalDevice& device);
+
+std::shared_ptr<Device> open(std::shared_ptr<Instance> instance, const vk::raii::PhysicalDevice& physical,
+                             const Description& description);
+
+}  // namespace gingham::devices::vulkan
