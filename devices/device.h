@@ -48,6 +48,9 @@ struct Dispatch {
   std::vector<int32_t> scalars;
   /// Work-groups, none of them 0.
   std::array<uint32_t, 3> groups{1, 1, 1};
+  /// Roughly its operations plus four for each byte moved; 0 if unknown. A CPU device runs commands with
+  /// little work on the calling thread, as waking others would take longer.
+  int64_t work = 0;
 };
 
 /// Dispatches recorded once and submitted many times. Their programs and buffers must outlive them.
@@ -83,6 +86,7 @@ class Device {
                     const std::function<void(std::span<std::byte>)>& produce) = 0;
 
   /// One program a source, through the kernel cache on disk. One call is much quicker than a call a source.
+  /// A driver may put off building until the programs are recorded.
   virtual std::vector<std::unique_ptr<Program>> compile(std::span<const KernelSource> sources) = 0;
 
   virtual std::unique_ptr<Commands> record(std::span<const Dispatch> dispatches) = 0;

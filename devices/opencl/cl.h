@@ -15,9 +15,15 @@ namespace gingham::devices::opencl {
 /// The call that failed and its status.
 std::string explain(const cl::Error& error);
 
-/// `native`: the device is PoCL on this CPU, which runs kernels on the host's own pages and caches its
-/// machine code.
-std::shared_ptr<Device> open(const cl::Device& device, const Description& description, bool native);
+struct Handle {
+  cl::Device device;
+  /// The device is PoCL on this CPU, which runs kernels on the host's own pages and caches its machine code.
+  bool native = false;
+  /// With `native`, PoCL's second device for the same CPU, which runs kernels on the thread that queues them.
+  std::optional<cl::Device> serial;
+};
+
+std::shared_ptr<Device> open(const Handle& handle, const Description& description);
 
 struct Entry {
   cl::Program program;

@@ -1,5 +1,4 @@
-#include <chrono>
-#include <thread>
+#include <mutex>
 #include <utility>
 
 #include "devices/backend.h"
@@ -10,14 +9,34 @@
 namespace gingham::devices::opencl {
 namespace {
 
+/// Where commands run: on the device proper, or on PoCL's serial device.
+enum LaneId { kMain, kSerial };
+
+struct Lane {
+  Lane(const cl::Device& on, const Description& description, bool native)
+      : device(on), context(on), queue(context, on), builder(context, on, description, !native) {}
+
+  cl::Device device;
+  cl::Context context;
+  cl::CommandQueue queue;
+  Builder builder;
+};
+
 struct ClBlock final : Block {
   std::shared_ptr<std::byte> pages;
-  cl::Buffer buffer;
+  /// For each lane, over the same pages.
+  std::vector<cl::Buffer> buffers;
+};
+
+/// The kernels of one call of compile(), built for a lane when it first needs them.
+struct Batch {
+  std::vector<KernelSource> sources;
+  std::array<std::vector<Entry>, 2> entries;
 };
 
 struct ClProgram final : Program {
-  Entry entry;
-  size_t group_size = 1;
+  std::shared_ptr<Batch> batch;
+  size_t position = 0;
 };
 
 /// Has a kernel object of its own, so that the arguments are set only once.
@@ -27,25 +46,44 @@ struct Launch {
 };
 
 struct ClCommands final : Commands {
+  LaneId lane = kMain;
   std::vector<Launch> launches;
 };
 
-const cl::Buffer& buffer_of(const Block& block) { return static_cast<const ClBlock&>(block).buffer; }
+const cl::Buffer& buffer_of(const Block& block, LaneId lane) {
+  return static_cast<const ClBlock&>(block).buffers[lane];
+}
 
 bool out_of_memory(cl_int status) {
   return status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_HOST_MEMORY;
 }
 
+/// Whether one core is done sooner than several, which must be woken for the run and again for each kernel.
+bool is_light(std::span<const Dispatch> dispatches) {
+  constexpr int64_t kWorkOfRun = 2'000'000, kWorkOfLaunch = 700'000;
+  int64_t spare = kWorkOfRun;
+  for (const Dispatch& dispatch : dispatches) {
+    if (dispatch.work == 0) return false;
+    spare += kWorkOfLaunch - dispatch.work;
+  }
+  return spare >= 0;
+}
+
+/// Used by two threads at once, the serial device may run a command on the other's thread, and not wait for
+/// it.
+std::unique_lock<std::mutex> claim(LaneId lane) {
+  static std::mutex serial_device;
+  return lane == kSerial ? std::unique_lock(serial_device) : std::unique_lock<std::mutex>();
+}
+
 class ClDevice final : public Backend {
  public:
-  ClDevice(const cl::Device& device, const Description& description, bool native)
-      : Backend(description),
-        device_(device),
-        context_(device),
-        queue_(context_, device),
-        builder_(context_, device, description, !native),
-        native_(native) {}
-  ~ClDevice() override { clFinish(queue_()); }
+  ClDevice(const Handle& handle, const Description& description)
+      : Backend(description), native_(handle.native) {
+    lanes_.emplace_back(handle.device, description, native_);
+    if (handle.serial) lanes_.emplace_back(*handle.serial, description, native_);
+  }
+  ~ClDevice() override { clFinish(lanes_[kMain].queue()); }
 
  private:
   std::unique_ptr<Block> allocate_block(size_t bytes) override {
@@ -56,9 +94,9 @@ class ClDevice final : public Backend {
       block->host = block->pages.get();
       if (!block->host) return nullptr;
     }
+    const cl_mem_flags flags = CL_MEM_READ_WRITE | (native_ ? CL_MEM_USE_HOST_PTR : 0);
     try {
-      block->buffer =
-          cl::Buffer(context_, CL_MEM_READ_WRITE | (native_ ? CL_MEM_USE_HOST_PTR : 0), bytes, block->host);
+      for (const Lane& lane : lanes_) block->buffers.emplace_back(lane.context, flags, bytes, block->host);
     } catch (const cl::Error& error) {
       if (out_of_memory(error.err()) || error.err() == CL_OUT_OF_RESOURCES) return nullptr;
       throw;
@@ -67,38 +105,52 @@ class ClDevice final : public Backend {
   }
 
   void queue_write(const Block& block, size_t offset, std::span<const std::byte> bytes) override {
-    queue_.enqueueWriteBuffer(buffer_of(block), CL_FALSE, offset, bytes.size(), bytes.data());
+    if (block.host && !pending_) return void(std::memcpy(block.host + offset, bytes.data(), bytes.size()));
+    pending_ = true;
+    lanes_[kMain].queue.enqueueWriteBuffer(buffer_of(block, kMain), CL_FALSE, offset, bytes.size(),
+                                           bytes.data());
   }
 
   void queue_read(const Block& block, size_t offset, std::span<std::byte> bytes) override {
-    queue_.enqueueReadBuffer(buffer_of(block), CL_FALSE, offset, bytes.size(), bytes.data());
+    if (block.host && !pending_) return void(std::memcpy(bytes.data(), block.host + offset, bytes.size()));
+    pending_ = true;
+    lanes_[kMain].queue.enqueueReadBuffer(buffer_of(block, kMain), CL_FALSE, offset, bytes.size(),
+                                          bytes.data());
+  }
+
+  const std::vector<Entry>& entries(Batch& batch, LaneId lane) const {
+    if (batch.entries[lane].empty()) batch.entries[lane] = lanes_[lane].builder.build(batch.sources);
+    return batch.entries[lane];
   }
 
   std::vector<std::unique_ptr<Program>> build(std::span<const KernelSource> sources) override {
+    const auto batch = std::make_shared<Batch>(Batch{{sources.begin(), sources.end()}});
+    if (lanes_.size() == 1) entries(*batch, kMain);
     std::vector<std::unique_ptr<Program>> programs;
-    for (Entry& entry : builder_.build(sources)) {
+    for (size_t i = 0; i < sources.size(); ++i) {
       auto program = std::make_unique<ClProgram>();
-      program->group_size = sources[programs.size()].group_size;
-      const cl::Kernel kernel(entry.program, entry.name.c_str());
-      const size_t most = kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(device_);
-      if (program->group_size > most) {
-        fail<DeviceError>("a kernel needs groups of {} work-items, but the driver can run it with only {}",
-                          program->group_size, most);
-      }
-      program->entry = std::move(entry);
+      program->batch = batch;
+      program->position = i;
       programs.push_back(std::move(program));
     }
     return programs;
   }
 
-  static Launch bind(const Dispatch& dispatch) {
+  Launch bind(const Dispatch& dispatch, LaneId lane) const {
     const auto& program = static_cast<const ClProgram&>(*dispatch.program);
-    Launch launch{cl::Kernel(program.entry.program, program.entry.name.c_str()),
-                  {dispatch.groups[0] * program.group_size, dispatch.groups[1], dispatch.groups[2]},
-                  {program.group_size, 1, 1}};
+    const Entry& entry = entries(*program.batch, lane)[program.position];
+    const size_t group_size = program.batch->sources[program.position].group_size;
+    Launch launch{cl::Kernel(entry.program, entry.name.c_str()),
+                  {dispatch.groups[0] * group_size, dispatch.groups[1], dispatch.groups[2]},
+                  {group_size, 1, 1}};
+    const size_t most = launch.kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(lanes_[lane].device);
+    if (group_size > most) {
+      fail<DeviceError>("a kernel needs groups of {} work-items, but the driver can run it with only {}",
+                        group_size, most);
+    }
     cl_uint argument = 0;
     for (const Binding& binding : dispatch.bindings) {
-      launch.kernel.setArg(argument++, buffer_of(block_of(*binding.buffer)));
+      launch.kernel.setArg(argument++, buffer_of(block_of(*binding.buffer), lane));
       launch.kernel.setArg(argument++, cl_ulong{binding.offset});
     }
     for (const cl_int scalar : dispatch.scalars) launch.kernel.setArg(argument++, scalar);
@@ -107,41 +159,37 @@ class ClDevice final : public Backend {
 
   std::unique_ptr<Commands> prepare(std::span<const Dispatch> dispatches) override {
     auto commands = std::make_unique<ClCommands>();
-    for (const Dispatch& dispatch : dispatches) commands->launches.push_back(bind(dispatch));
+    commands->lane = lanes_.size() > kSerial && is_light(dispatches) ? kSerial : kMain;
+    for (const Dispatch& dispatch : dispatches) commands->launches.push_back(bind(dispatch, commands->lane));
     return commands;
   }
 
-  static void enqueue(const cl::CommandQueue& queue, const Launch& launch, cl::Event* event) {
+  static void enqueue(const cl::CommandQueue& queue, const Launch& launch, cl::Event* event = nullptr) {
     queue.enqueueNDRangeKernel(launch.kernel, cl::NullRange, launch.global, launch.local, nullptr, event);
   }
 
-  void queue_commands(Commands& commands) override {
-    const std::vector<Launch>& launches = static_cast<ClCommands&>(commands).launches;
-    for (const Launch& launch : launches)
-      enqueue(queue_, launch, &launch == &launches.back() ? &last_ : nullptr);
+  void queue_commands(Commands& recorded) override {
+    const auto& commands = static_cast<const ClCommands&>(recorded);
+    const cl::CommandQueue& queue = lanes_[commands.lane].queue;
+    if (commands.lane == kSerial) finish();
+    const auto lock = claim(commands.lane);
+    pending_ = commands.lane == kMain;
+    for (const Launch& launch : commands.launches) enqueue(queue, launch);
+    if (commands.lane == kSerial) queue.finish();
   }
 
   void finish() override {
-    const cl::Event last = std::exchange(last_, {});
-    if (last() && native_) {
-      // Falling asleep and waking costs more than a small model does.
-      const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(100);
-      while (status(last) > CL_COMPLETE && std::chrono::steady_clock::now() < deadline)
-        std::this_thread::yield();
-    }
-    queue_.finish();
-    if (last() && status(last) < 0) throw cl::Error(status(last), "a kernel");
+    if (std::exchange(pending_, false)) lanes_[kMain].queue.finish();
   }
 
-  static cl_int status(const cl::Event& event) { return event.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>(); }
-
   std::vector<double> profile(std::span<const Dispatch> dispatches) override {
-    const cl::CommandQueue queue(context_, device_, CL_QUEUE_PROFILING_ENABLE);
-    const std::unique_ptr<Commands> commands = prepare(dispatches);
+    const std::unique_ptr<Commands> recorded = prepare(dispatches);
+    const auto& commands = static_cast<const ClCommands&>(*recorded);
+    const Lane& lane = lanes_[commands.lane];
+    const auto lock = claim(commands.lane);
+    const cl::CommandQueue queue(lane.context, lane.device, CL_QUEUE_PROFILING_ENABLE);
     std::vector<cl::Event> events;
-    for (const Launch& launch : static_cast<ClCommands&>(*commands).launches) {
-      enqueue(queue, launch, &events.emplace_back());
-    }
+    for (const Launch& launch : commands.launches) enqueue(queue, launch, &events.emplace_back());
     queue.finish();
     std::vector<double> seconds;
     for (const cl::Event& event : events) {
@@ -157,13 +205,10 @@ class ClDevice final : public Backend {
     return status ? opencl::explain(*status) : error.what();
   }
 
-  cl::Device device_;
-  cl::Context context_;
-  cl::CommandQueue queue_;
-  Builder builder_;
   bool native_;
-  /// The last kernel that was queued since finish().
-  cl::Event last_;
+  std::vector<Lane> lanes_;
+  /// Whether the main queue may have work. The serial one never has, between calls.
+  bool pending_ = false;
 };
 
 }  // namespace
@@ -176,9 +221,9 @@ std::string explain(const cl::Error& error) {
   return fmt::format("{} failed with OpenCL status {}{}", error.what(), error.err(), meaning);
 }
 
-std::shared_ptr<Device> open(const cl::Device& device, const Description& description, bool native) {
+std::shared_ptr<Device> open(const Handle& handle, const Description& description) {
   try {
-    return std::make_shared<ClDevice>(device, description, native);
+    return std::make_shared<ClDevice>(handle, description);
   } catch (const cl::Error& error) {
     fail<DeviceError>("{} ({}) cannot be opened: {}", description.id(), description.name, explain(error));
   }

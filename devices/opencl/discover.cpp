@@ -27,24 +27,23 @@ bool has_extension(const cl::Device& device, std::string_view extension) {
 
 class ClAdapter final : public Adapter {
  public:
-  ClAdapter(cl::Device device, bool native) : device_(std::move(device)), native_(native) {}
+  explicit ClAdapter(Handle handle) : handle_(std::move(handle)) {}
 
   std::shared_ptr<Device> open(const Description& description) const override {
-    return opencl::open(device_, description, native_);
+    return opencl::open(handle_, description);
   }
 
   std::optional<Capacity> capacity() const override {
-    if (!has_extension(device_, "cl_amd_device_attribute_query")) return std::nullopt;
+    if (!has_extension(handle_.device, "cl_amd_device_attribute_query")) return std::nullopt;
     // The free total and the largest free block, in KiB.
-    const auto free = query<std::array<size_t, 2>>(device_, CL_DEVICE_GLOBAL_FREE_MEMORY_AMD);
+    const auto free = query<std::array<size_t, 2>>(handle_.device, CL_DEVICE_GLOBAL_FREE_MEMORY_AMD);
     if (!free) return std::nullopt;
     return Capacity{static_cast<int64_t>(free->front()) << 10,
-                    static_cast<int64_t>(device_.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>())};
+                    static_cast<int64_t>(handle_.device.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>())};
   }
 
  private:
-  cl::Device device_;
-  bool native_;
+  Handle handle_;
 };
 
 std::string find_pci_address(const cl::Device& device) {
@@ -101,7 +100,7 @@ ir::Target find_target(const cl::Device& device, bool cpu) {
   return target;
 }
 
-Description describe(const cl::Device& device, const std::string& platform, const DriverOptions& options) {
+Description describe(const cl::Device& device, const std::string& platform) {
   Description d;
   d.api = Api::OpenCL;
   d.name = trim(device.getInfo<CL_DEVICE_NAME>());
@@ -127,10 +126,19 @@ Description describe(const cl::Device& device, const std::string& platform, cons
     d.obstacle = fmt::format("OpenCL 1.2 is needed, and the driver has {}", version);
   if (!device.getInfo<CL_DEVICE_COMPILER_AVAILABLE>()) d.obstacle = "the driver has no compiler";
   if (!device.getInfo<CL_DEVICE_AVAILABLE>()) d.obstacle = "the driver says that it is not available";
-
-  const bool native = cpu && platform == "Portable Computing Language" && !options.as_discrete;
-  d.adapter = std::make_shared<ClAdapter>(device, native);
   return d;
+}
+
+/// Takes PoCL's single-threaded device out of the list, unless it is the only one.
+std::optional<cl::Device> take_serial_device(std::vector<cl::Device>& devices) {
+  const auto found = std::ranges::find_if(devices, [](const cl::Device& device) {
+    const std::string name = device.getInfo<CL_DEVICE_NAME>();
+    return name.starts_with("basic-") || name.starts_with("cpu-minimal-");
+  });
+  if (found == devices.end() || devices.size() == 1) return std::nullopt;
+  cl::Device serial = *found;
+  devices.erase(found);
+  return serial;
 }
 
 }  // namespace
@@ -145,6 +153,7 @@ Discovery discover(const DriverOptions& options) {
   const bool can_pin =
       cpus.back() + 1 == cpus.size() && environment("POCL_MAX_PTHREAD_COUNT") == std::to_string(cpus.size());
   const EnvironmentDefault affinity("POCL_AFFINITY", can_pin ? "1" : "0");
+  const EnvironmentDefault kinds("POCL_DEVICES", "pthread basic");
 
   Discovery found;
   std::vector<cl::Platform> platforms;
@@ -160,9 +169,15 @@ Discovery discover(const DriverOptions& options) {
       platform_name = platform.getInfo<CL_PLATFORM_NAME>();
       std::vector<cl::Device> devices;
       platform.getDevices(CL_DEVICE_TYPE_ALL, &devices);
+      const bool pocl = platform_name == "Portable Computing Language";
+      const std::optional<cl::Device> serial = pocl ? take_serial_device(devices) : std::nullopt;
       for (const cl::Device& device : devices) {
-        found.devices.push_back(describe(device, platform_name, options));
-        found.devices.back().index = static_cast<int>(found.devices.size()) - 1;
+        Description description = describe(device, platform_name);
+        description.index = static_cast<int>(found.devices.size());
+        const bool native = pocl && description.type == Type::Cpu && !options.as_discrete;
+        description.adapter =
+            std::make_shared<ClAdapter>(Handle{device, native, native ? serial : std::nullopt});
+        found.devices.push_back(std::move(description));
       }
     } catch (const cl::Error& error) {
       if (error.err() != CL_DEVICE_NOT_FOUND) found.problems.push_back(platform_name + ": " + explain(error));

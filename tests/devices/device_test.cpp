@@ -94,6 +94,26 @@ TEST_P(DeviceTest, KeepsTheOrderOfWritesKernelsAndReads) {
   EXPECT_THAT(once, Each(13 * 15));
 }
 
+TEST_P(DeviceTest, KeepsTheOrderOfLightAndHeavyCommands) {
+  const auto programs = device->compile(std::vector{affine(*device, 2)});
+  const auto buffer = device->allocate(2 * kBytes);
+  std::vector back{step(programs[0].get(), buffer.get(), 1, 0)};
+  back[0].work = 100;
+  const auto heavy = device->record(std::vector{step(programs[0].get(), buffer.get(), 0, 1, 1)});
+  const auto light = device->record(back);
+  std::vector<int32_t> zeros(kCount);
+  std::vector results(3, zeros);
+  device->write(*buffer, 0, bytes_of(zeros));
+  for (std::vector<int32_t>& result : results) {
+    device->submit(*heavy);
+    device->submit(*light);
+    device->read(*buffer, 0, bytes_of(result));
+  }
+  device->wait();
+  EXPECT_THAT(results, ElementsAre(Each(2), Each(10), Each(42)));
+  EXPECT_THAT(device->time(back), ElementsAre(Gt(0)));
+}
+
 TEST_P(DeviceTest, CopiesMoreThanTheStagingBlockHolds) {
   std::vector<int32_t> sent(5'000'011), received(sent.size());
   std::iota(sent.begin(), sent.end(), 0);
@@ -124,8 +144,12 @@ TEST_P(DeviceTest, AccountsForMemoryAndReusesBlocks) {
 TEST_P(DeviceTest, ReportsTheCompilersLog) {
   KernelSource broken = affine(*device, 2);
   broken.text.insert(broken.text.rfind('}'), "no_such_name = 1;");
-  EXPECT_THAT([&] { device->compile(std::vector{broken}); },
-              ThrowsMessage<DeviceError>(HasSubstr("no_such_name")));
+  const auto buffer = device->allocate(2 * kBytes);
+  const auto build = [&] {
+    const auto programs = device->compile(std::vector{affine(*device, 2), broken});
+    device->record(std::vector{step(programs[1].get(), buffer.get(), 0, 1)});
+  };
+  EXPECT_THAT(build, ThrowsMessage<DeviceError>(HasSubstr("no_such_name")));
 }
 
 INSTANTIATE_TEST_SUITE_P(BothApis, DeviceTest,
