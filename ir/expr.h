@@ -70,7 +70,8 @@ struct ExprNode {
   DType type = DType::Index;
   /// A Variable has its extent here, if it has one; a Load has its indices.
   std::vector<Expr> args;
-  /// Literal: the value. Variable and Symbol: the identity. Linear: the constant term. Load: the node's result.
+  /// Literal: the value. Variable and Symbol: the identity. Linear: the constant term. Load: the node's
+  /// result.
   Scalar value;
   /// Linear: one for each argument.
   std::vector<int64_t> coefficients;
@@ -84,13 +85,16 @@ struct ExprNode {
   Range range;
   /// Bit (identity mod 64) for each Variable below, to skip subtrees that cannot hold a given one.
   uint64_t variables = 0;
-  bool has_loads = false;
+  bool has_loads = false, has_symbols = false;
 };
 
 inline Op Expr::op() const { return node_->op; }
 inline DType Expr::type() const { return node_->type; }
 inline const std::vector<Expr>& Expr::args() const { return node_->args; }
 inline Hash Expr::hash() const { return node_->hash; }
+
+/// Fills in a node's derived fields, and simplifies nothing.
+Expr seal(ExprNode node);
 
 /// Builds and simplifies any operation whose operands decide its type.
 Expr apply(Op op, std::vector<Expr> args);
@@ -163,10 +167,13 @@ class Axis : public Expr {
  public:
   /// Distinct from every other axis.
   explicit Axis(const Expr& extent);
-  /// The same as any other axis with this identity and extent. Identities are below 2^32.
+  /// The same as any other axis with this identity and extent. Identities are below kFirstFresh.
   Axis(int64_t identity, const Expr& extent);
 
+  static constexpr int64_t kFirstFresh = int64_t{1} << 32;
+
   const Expr& extent() const { return arg(0); }
+  int64_t identity() const { return (*this)->value.integer; }
 };
 
 /// Sizes, or a position. Each is an Index.

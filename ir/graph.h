@@ -16,12 +16,14 @@ struct TensorType {
   bool operator==(const TensorType&) const = default;
 };
 
-/// One result of a node: an immutable tensor. Values that are computed alike from the same operands are equal.
+/// One result of a node: an immutable tensor. Values that are computed alike from the same operands are
+/// equal.
 class Value {
  public:
   /// No tensor; false as a bool.
   Value() = default;
-  explicit Value(std::shared_ptr<const Node> node, int result = 0) : node_(std::move(node)), result_(result) {}
+  explicit Value(std::shared_ptr<const Node> node, int result = 0)
+      : node_(std::move(node)), result_(result) {}
 
   explicit operator bool() const { return node_ != nullptr; }
   const Node& node() const { return *node_; }
@@ -71,8 +73,8 @@ struct Constant {
   Tensor tensor;
 };
 
-/// result[axes] = body, reduced over `reduced` if there is a reducer. The axes' identities are their places in
-/// `axes` followed by `reduced`.
+/// result[axes] = body, reduced over `reduced` if there is a reducer. The axes' identities are their places
+/// in `axes` followed by `reduced`.
 struct Compute {
   Axes axes;
   Axes reduced;
@@ -80,8 +82,8 @@ struct Compute {
   Expr body;
 };
 
-/// A copy of operand 0 in which, for each point of `axes` in row-major order, `update` replaces the element at
-/// `index` or is merged into it. An index outside the tensor is skipped.
+/// A copy of operand 0 in which, for each point of `axes` in row-major order, `update` replaces the element
+/// at `index` or is merged into it. An index outside the tensor is skipped.
 struct Scatter {
   Axes axes;
   Dims index;
@@ -101,9 +103,9 @@ struct Sort {
   bool descending = false;
 };
 
-/// Runs `body` `trips` times. Its inputs are the node's operands, of which the first `carried` are replaced by
-/// its first outputs after each trip. The node's results are those values at the end, then each further output
-/// stacked along a new first axis.
+/// Runs `body` `trips` times. Its inputs are the node's operands, of which the first `carried` are replaced
+/// by its first outputs after each trip. The node's results are those values at the end, then each further
+/// output stacked along a new first axis.
 struct Loop {
   Axis step;
   Graph body;
@@ -123,6 +125,9 @@ using HostFunction = std::function<std::vector<Tensor>(std::span<const Tensor>)>
 struct Host {
   std::string name;
   HostFunction function;
+
+  /// Calls the function, and throws an Error unless its results have the expected types.
+  std::vector<Tensor> call(std::span<const Tensor> operands, const std::vector<TensorType>& expected) const;
 };
 
 struct Node {
@@ -132,6 +137,8 @@ struct Node {
   /// Every value that the operation reads.
   Values operands;
   std::vector<TensorType> types;
+  /// The steps of enclosing loops that the operation itself uses.
+  std::vector<Expr> steps;
   Hash hash;
   /// The layer that the node came from; see label().
   mutable std::string origin;
@@ -146,11 +153,18 @@ const T* Value::as() const {
   return std::get_if<T>(&node_->operation);
 }
 
+/// Makes a node. The operands of a Compute, and those of a Scatter after the first, are found from its
+/// expressions.
+Values make_node(Node::Operation operation, Values operands, std::vector<TensorType> types);
+
+/// All results of a node.
+Values results(const std::shared_ptr<const Node>& node);
+
 /// The tensor that a Load reads.
 inline Value loaded(const Expr& load) { return Value(load->source, static_cast<int>(load->value.integer)); }
 
 /// The nodes that `values` depend on, operands first. Bodies of loops and branches are not entered.
-std::vector<const Node*> topological_order(const Values& values);
+std::vector<std::shared_ptr<const Node>> topological_order(const Values& values);
 
 /// Gives `origin` to each node behind `values` that has none yet. Importers call it after each layer.
 void label(const Values& values, const std::string& origin);

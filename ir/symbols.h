@@ -6,9 +6,9 @@ namespace gingham::ir {
 
 /// Sizes that are known only at run time, and what was assumed about them.
 ///
-/// Each symbol has the value that it has in the run at hand. Code that must decide something about a size asks
-/// holds() or fixed(), which answer from those values and note the answer as a guard. What was built is valid
-/// for all values that satisfy the guards.
+/// Each symbol has the value that it has in the run at hand. Code that must decide something about a size
+/// asks holds() or fixed(), which answer from those values and note the answer as a guard. What was built is
+/// valid for all values that satisfy the guards.
 class Symbols : public std::enable_shared_from_this<Symbols> {
  public:
   static constexpr int64_t kLargest = (int64_t{1} << 30) - 1;
@@ -23,7 +23,7 @@ class Symbols : public std::enable_shared_from_this<Symbols> {
   bool admits(std::span<const int64_t> values) const;
 
  private:
-  /// A guard refers to this table, so a copy with plain variables is kept instead.
+  /// A guard refers to this table, so a copy that does not is kept.
   std::vector<Expr> guards_;
   std::vector<int64_t> values_, least_;
 };

@@ -1,0 +1,336 @@
+#include "ir/reference.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+#include <unordered_map>
+
+#include "ir/symbols.h"
+#include "support/fail.h"
+
+namespace gingham::ir {
+namespace {
+
+struct Array {
+  DType dtype;
+  Shape shape;
+  std::vector<Scalar> elements;
+};
+using Arrays = std::vector<std::shared_ptr<const Array>>;
+using Steps = std::unordered_map<int64_t, int64_t>;
+
+int64_t count(std::span<const int64_t> shape) {
+  return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies{});
+}
+
+std::shared_ptr<Array> zeros(DType dtype, const Shape& shape) {
+  return std::make_shared<Array>(Array{dtype, shape, std::vector<Scalar>(count(shape))});
+}
+std::shared_ptr<Array> zeros(const TensorType& type) { return zeros(type.dtype, typical(type.shape)); }
+
+std::shared_ptr<Array> widen(const Tensor& tensor) {
+  auto array = zeros(tensor.dtype(), tensor.shape());
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    array->elements[i] =
+        is_float(tensor.dtype()) ? Scalar{.real = tensor.real(i)} : Scalar{tensor.integer(i)};
+  }
+  return array;
+}
+
+std::vector<Tensor> narrow(const Arrays& arrays) {
+  std::vector<Tensor> tensors;
+  for (const auto& array : arrays) {
+    Tensor& tensor = tensors.emplace_back(array->dtype, array->shape);
+    for (int64_t i = 0; i < tensor.size(); ++i) {
+      if (is_float(array->dtype)) {
+        tensor.set_real(i, array->elements[i].real);
+      } else {
+        tensor.set_integer(i, array->elements[i].integer);
+      }
+    }
+  }
+  return tensors;
+}
+
+/// Whether a sorts before b, with NaN after every number.
+bool before(DType type, Scalar a, Scalar b) {
+  if (is_float(type) && (std::isnan(a.real) || std::isnan(b.real))) return !std::isnan(a.real);
+  return evaluate(Op::Less, DType::Bool, type, std::array{a, b}).integer != 0;
+}
+
+/// Folds terms in order.
+class Accumulator {
+ public:
+  Accumulator(Reducer reducer, DType type)
+      : reducer_(reducer), type_(type), initial_(identity(reducer, type)[0]->value) {
+    reset();
+  }
+
+  void reset() { restart(initial_); }
+  void restart(Scalar value) {
+    value_ = value;
+    seen_ = best_ = 0;
+  }
+
+  void add(Scalar term) {
+    if (reducer_ == Reducer::ArgMax || reducer_ == Reducer::ArgMin) {
+      const bool settled = is_float(type_) && std::isnan(value_.real);
+      const bool better =
+          (is_float(type_) && std::isnan(term.real)) ||
+          (reducer_ == Reducer::ArgMax ? before(type_, value_, term) : before(type_, term, value_));
+      if (!settled && better) {
+        value_ = term;
+        best_ = seen_;
+      }
+      ++seen_;
+    } else {
+      constexpr std::array kOps{Op::Add, Op::Mul, Op::Max, Op::Min};
+      value_ = evaluate(kOps.at(static_cast<size_t>(reducer_)), type_, type_, std::array{value_, term});
+    }
+  }
+
+  Scalar result() const {
+    return reducer_ == Reducer::ArgMax || reducer_ == Reducer::ArgMin ? Scalar{best_} : value_;
+  }
+
+ private:
+  Reducer reducer_;
+  DType type_;
+  Scalar initial_, value_;
+  int64_t seen_ = 0, best_ = 0;
+};
+
+/// Expressions as a list of instructions over slots. The first slots hold the axes.
+class Tape {
+ public:
+  Tape(size_t axes, const std::unordered_map<Value, std::shared_ptr<const Array>>& arrays, const Steps& steps)
+      : slots_(axes), arrays_(arrays), steps_(steps) {}
+
+  size_t add(const Expr& expr) {
+    if (expr.op() == Op::Variable && expr->value.integer < Axis::kFirstFresh) return expr->value.integer;
+    if (const auto found = places_.find(expr.hash()); found != places_.end()) return found->second;
+    Scalar known;
+    if (expr.op() == Op::Literal) {
+      known = expr->value;
+    } else if (expr.op() == Op::Symbol) {
+      known.integer = typical(expr);
+    } else if (expr.op() == Op::Variable) {
+      known.integer = steps_.at(expr->value.integer);
+    } else {
+      Instruction instruction{&*expr, expr.op() == Op::Load ? arrays_.at(loaded(expr)).get() : nullptr};
+      for (const Expr& arg : expr.args()) instruction.args.push_back(add(arg));
+      instruction.result = slots_.size();
+      instructions_.push_back(std::move(instruction));
+    }
+    slots_.push_back(known);
+    return places_[expr.hash()] = slots_.size() - 1;
+  }
+
+  void run() {
+    for (const Instruction& instruction : instructions_) slots_[instruction.result] = execute(instruction);
+  }
+
+  /// Moves the axes from `first` on to the next point in row-major order, or back to the start.
+  void advance(size_t first, const Shape& extents) {
+    for (size_t i = extents.size(); i-- > 0;) {
+      if (++slots_[first + i].integer < extents[i]) return;
+      slots_[first + i].integer = 0;
+    }
+  }
+
+  Scalar operator[](size_t slot) const { return slots_[slot]; }
+
+  /// The offset of the position in `slots`, or -1 outside the array.
+  int64_t locate(const Array& array, const std::vector<size_t>& slots) const {
+    int64_t offset = 0;
+    for (size_t i = 0; i < slots.size(); ++i) {
+      const int64_t index = slots_[slots[i]].integer;
+      if (index < 0 || index >= array.shape[i]) return -1;
+      offset = offset * array.shape[i] + index;
+    }
+    return offset;
+  }
+
+ private:
+  struct Instruction {
+    const ExprNode* node;
+    const Array* array;
+    std::vector<size_t> args;
+    size_t result = 0;
+  };
+
+  Scalar execute(const Instruction& instruction) const {
+    const ExprNode& node = *instruction.node;
+    if (instruction.array) {
+      const int64_t offset = locate(*instruction.array, instruction.args);
+      return offset < 0 ? Scalar{} : instruction.array->elements[offset];
+    }
+    if (node.op == Op::Linear) {
+      int64_t sum = node.value.integer;
+      for (size_t i = 0; i < node.args.size(); ++i)
+        sum += node.coefficients[i] * slots_[instruction.args[i]].integer;
+      return {sum};
+    }
+    std::array<Scalar, 3> args;
+    for (size_t i = 0; i < node.args.size(); ++i) args[i] = slots_[instruction.args[i]];
+    return evaluate(node.op, node.type, node.args.back().type(), {args.data(), node.args.size()});
+  }
+
+  std::vector<Scalar> slots_;
+  std::vector<Instruction> instructions_;
+  std::unordered_map<Hash, size_t> places_;
+  const std::unordered_map<Value, std::shared_ptr<const Array>>& arrays_;
+  const Steps& steps_;
+};
+
+/// Calls `each(first, stride, length)` on every line of an array along an axis.
+void for_each_line(const Shape& shape, int axis, const std::function<void(int64_t, int64_t, int64_t)>& each) {
+  const int64_t stride = count(std::span(shape).subspan(axis + 1)), length = shape[axis];
+  for (int64_t outer = 0; outer < count(std::span(shape).first(axis)); ++outer) {
+    for (int64_t inner = 0; inner < stride; ++inner) each(outer * length * stride + inner, stride, length);
+  }
+}
+
+class Evaluator {
+ public:
+  explicit Evaluator(Steps steps) : steps_(std::move(steps)) {}
+
+  Arrays run(const Graph& graph, const Arrays& inputs) {
+    for (size_t i = 0; i < inputs.size(); ++i) arrays_[graph.inputs[i]] = inputs[i];
+    for (const auto& node : topological_order(graph.outputs)) {
+      if (arrays_.contains(Value(node))) continue;
+      const Arrays operands = gather(node->operands);
+      const Arrays all =
+          std::visit([&](const auto& operation) { return run(operation, *node, operands); }, node->operation);
+      for (size_t i = 0; i < all.size(); ++i) arrays_[Value(node, static_cast<int>(i))] = all[i];
+    }
+    return gather(graph.outputs);
+  }
+
+ private:
+  Arrays gather(const Values& values) const {
+    Arrays arrays;
+    for (const Value& value : values) arrays.push_back(arrays_.at(value));
+    return arrays;
+  }
+
+  static Arrays run(const Input& input, const Node&, const Arrays&) {
+    fail("a size depends on '{}', whose value is not known before the model runs",
+         input.name.empty() ? "a value inside a loop or a branch" : input.name);
+  }
+
+  static Arrays run(const Constant& constant, const Node&, const Arrays&) { return {widen(constant.tensor)}; }
+
+  Arrays run(const Compute& compute, const Node& node, const Arrays&) const {
+    const auto result = zeros(node.types[0]);
+    Tape tape(compute.axes.size() + compute.reduced.size(), arrays_, steps_);
+    const size_t body = tape.add(compute.body);
+    const Shape reduced = typical(extents(compute.reduced));
+    Accumulator accumulator(compute.reducer.value_or(Reducer::Sum), compute.body.type());
+    for (Scalar& element : result->elements) {
+      accumulator.reset();
+      for (int64_t left = count(reduced); left > 0; --left) {
+        tape.run();
+        if (compute.reducer) accumulator.add(tape[body]);
+        tape.advance(compute.axes.size(), reduced);
+      }
+      element = compute.reducer ? accumulator.result() : tape[body];
+      tape.advance(0, result->shape);
+    }
+    return {result};
+  }
+
+  Arrays run(const Scatter& scatter, const Node&, const Arrays& operands) const {
+    const auto result = std::make_shared<Array>(*operands[0]);
+    Tape tape(scatter.axes.size(), arrays_, steps_);
+    std::vector<size_t> index;
+    for (const Expr& coordinate : scatter.index) index.push_back(tape.add(coordinate));
+    const size_t update = tape.add(scatter.update);
+    const Shape points = typical(extents(scatter.axes));
+    Accumulator accumulator(scatter.reducer.value_or(Reducer::Sum), result->dtype);
+    for (int64_t left = count(points); left > 0; --left, tape.advance(0, points)) {
+      tape.run();
+      const int64_t offset = tape.locate(*result, index);
+      if (offset < 0) continue;
+      accumulator.restart(result->elements[offset]);
+      accumulator.add(tape[update]);
+      result->elements[offset] = scatter.reducer ? accumulator.result() : tape[update];
+    }
+    return {result};
+  }
+
+  static Arrays run(const Scan& scan, const Node& node, const Arrays& operands) {
+    const auto result = zeros(node.types[0]);
+    Accumulator accumulator(scan.reducer, operands[0]->dtype);
+    for_each_line(result->shape, scan.axis, [&](int64_t first, int64_t stride, int64_t length) {
+      accumulator.reset();
+      for (int64_t i = 0; i < length; ++i) {
+        accumulator.add(operands[0]->elements[first + i * stride]);
+        result->elements[first + i * stride] = accumulator.result();
+      }
+    });
+    return {result};
+  }
+
+  static Arrays run(const Sort& sort, const Node& node, const Arrays& operands) {
+    const auto result = zeros(node.types[0]);
+    const Array& keys = *operands[0];
+    for_each_line(result->shape, sort.axis, [&](int64_t first, int64_t stride, int64_t length) {
+      std::vector<int64_t> order(length);
+      std::iota(order.begin(), order.end(), 0);
+      std::ranges::stable_sort(order, [&](int64_t a, int64_t b) {
+        if (sort.descending) std::swap(a, b);
+        return before(keys.dtype, keys.elements[first + a * stride], keys.elements[first + b * stride]);
+      });
+      for (int64_t i = 0; i < length; ++i) result->elements[first + i * stride].integer = order[i];
+    });
+    return {result};
+  }
+
+  Arrays run(const Loop& loop, const Node& node, Arrays operands) const {
+    std::vector<std::shared_ptr<Array>> stacks;
+    for (size_t i = loop.carried; i < node.types.size(); ++i) stacks.push_back(zeros(node.types[i]));
+    Steps steps = steps_;
+    const int64_t trips = typical(loop.step.extent());
+    for (int64_t trip = 0; trip < trips && (!loop.conditional || operands[0]->elements[0].integer); ++trip) {
+      steps[loop.step.identity()] = trip;
+      const Arrays outputs = Evaluator(steps).run(loop.body, operands);
+      std::copy_n(outputs.begin(), loop.carried, operands.begin());
+      for (size_t i = 0; i < stacks.size(); ++i) {
+        const std::vector<Scalar>& slice = outputs[loop.carried + i]->elements;
+        std::ranges::copy(slice, stacks[i]->elements.begin() + trip * std::ssize(slice));
+      }
+    }
+    operands.resize(loop.carried);
+    operands.insert(operands.end(), stacks.begin(), stacks.end());
+    return operands;
+  }
+
+  Arrays run(const If& branch, const Node&, const Arrays& operands) const {
+    return Evaluator(steps_).run(operands[0]->elements[0].integer ? branch.yes : branch.no,
+                                 {operands.begin() + 1, operands.end()});
+  }
+
+  static Arrays run(const Host& host, const Node& node, const Arrays& operands) {
+    std::vector<TensorType> shapes;
+    for (const TensorType& type : node.types) shapes.push_back({type.dtype, to_dims(typical(type.shape))});
+    Arrays arrays;
+    for (const Tensor& tensor : host.call(narrow(operands), shapes)) arrays.push_back(widen(tensor));
+    return arrays;
+  }
+
+  Steps steps_;
+  std::unordered_map<Value, std::shared_ptr<const Array>> arrays_;
+};
+
+}  // namespace
+
+std::vector<Tensor> evaluate(const Graph& graph, std::span<const Tensor> inputs) {
+  invariant(inputs.size() == graph.inputs.size(), "a graph is given each of its inputs");
+  Arrays arrays;
+  for (const Tensor& tensor : inputs) arrays.push_back(widen(tensor));
+  return narrow(Evaluator({}).run(graph, arrays));
+}
+
+}  // namespace gingham::ir

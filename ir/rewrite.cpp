@@ -1,0 +1,148 @@
+#include "ir/rewrite.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "ir/index_algebra.h"
+
+namespace gingham::ir {
+namespace {
+
+Values with_operands(const std::shared_ptr<const Node>& node, const ValueMap& replaced) {
+  Values operands;
+  for (const Value& operand : node->operands) operands.push_back(replaced.at(operand));
+  if (operands == node->operands) return results(node);
+  Rewriter redirect =
+      load_replacement([&](const Value& value, const Dims& index) { return replaced.at(value).at(index); });
+  Node::Operation operation = node->operation;
+  if (auto* compute = std::get_if<Compute>(&operation)) {
+    compute->body = redirect(compute->body);
+  } else if (auto* scatter = std::get_if<Scatter>(&operation)) {
+    scatter->index = redirect(scatter->index);
+    scatter->update = redirect(scatter->update);
+  }
+  Values rebuilt = make_node(std::move(operation), std::move(operands), node->types);
+  if (!rebuilt.empty()) rebuilt[0].node().origin = node->origin;
+  return rebuilt;
+}
+
+}  // namespace
+
+Expr with_args(const Expr& expr, std::vector<Expr> args) {
+  if (args == expr.args()) return expr;
+  switch (expr.op()) {
+    case Op::Load: return loaded(expr).at(std::move(args));
+    case Op::Cast: return cast(expr.type(), args[0]);
+    case Op::Bitcast: return bitcast(expr.type(), args[0]);
+    case Op::Read:
+      if (args[1].is(0)) return Expr::integer(expr.type(), 0);
+      return seal({.op = Op::Read, .type = expr.type(), .args = std::move(args), .value = expr->value});
+    case Op::Linear: {
+      Linear sum(expr->value.integer);
+      for (size_t i = 0; i < args.size(); ++i) sum.add(args[i], expr->coefficients[i]);
+      return sum.expr();
+    }
+    default: return apply(expr.op(), std::move(args));
+  }
+}
+
+void visit(const Expr& expr, const std::function<bool(const Expr&)>& enter) {
+  std::unordered_set<Hash> seen;
+  std::vector<const Expr*> pending{&expr};
+  while (!pending.empty()) {
+    const Expr& next = *pending.back();
+    pending.pop_back();
+    if (!seen.insert(next.hash()).second || !enter(next) || next.op() == Op::Variable) continue;
+    for (size_t i = next.args().size(); i-- > 0;) pending.push_back(&next.arg(i));
+  }
+}
+
+std::vector<Expr> find_all(const Expr& expr, Op op) {
+  std::vector<Expr> found;
+  visit(expr, [&](const Expr& part) {
+    if (part.op() == op) found.push_back(part);
+    return op != Op::Load || part->has_loads;
+  });
+  return found;
+}
+
+bool uses(const Expr& expr, const Expr& variable) {
+  if (!(expr->variables & variable->variables)) return false;
+  bool found = false;
+  visit(expr, [&](const Expr& part) {
+    found |= part == variable;
+    return !found && (part->variables & variable->variables);
+  });
+  return found;
+}
+
+std::vector<Expr> conjuncts(const Expr& condition) {
+  std::vector<Expr> parts;
+  visit(condition, [&](const Expr& part) {
+    if (part.op() != Op::And && !part.is(1)) parts.push_back(part);
+    return part.op() == Op::And;
+  });
+  return parts;
+}
+
+Expr Rewriter::operator()(const Expr& expr) {
+  if (const auto found = done_.find(expr.hash()); found != done_.end()) return found->second;
+  std::optional<Expr> result = rule_(expr, *this);
+  if (!result) result = expr.op() == Op::Variable ? expr : with_args(expr, (*this)(expr.args()));
+  return done_.emplace(expr.hash(), *result).first->second;
+}
+
+std::vector<Expr> Rewriter::operator()(const std::vector<Expr>& exprs) {
+  std::vector<Expr> all;
+  all.reserve(exprs.size());
+  for (const Expr& expr : exprs) all.push_back((*this)(expr));
+  return all;
+}
+
+Rewriter substitution(const Axes& variables, const Dims& values) {
+  uint64_t wanted = 0;
+  for (const Axis& variable : variables) wanted |= variable->variables;
+  return Rewriter([=](const Expr& expr, Rewriter&) -> std::optional<Expr> {
+    if (!(expr->variables & wanted)) return expr;
+    if (expr.op() != Op::Variable) return {};
+    for (size_t i = 0; i < variables.size(); ++i) {
+      if (variables[i] == expr) return values[i];
+    }
+    return expr;
+  });
+}
+
+Rewriter load_replacement(std::function<std::optional<Expr>(const Value&, const Dims&)> replace) {
+  return Rewriter([replace = std::move(replace)](const Expr& expr, Rewriter& rewrite) -> std::optional<Expr> {
+    if (!expr->has_loads) return expr;
+    if (expr.op() != Op::Load) return {};
+    return replace(loaded(expr), rewrite(expr.args()));
+  });
+}
+
+Expr inlined(const Value& value, const Dims& index) {
+  const Compute& compute = *value.as<Compute>();
+  const Expr zero = Expr::integer(value.dtype(), 0);
+  const Expr within = inside(index, value.shape());
+  if (within.is(0)) return zero;
+  return select(within, substitute(compute.body, compute.axes, index), zero);
+}
+
+Values rewrite_graph(const Values& values, const std::function<Value(const Value&)>& rule,
+                     ValueMap replaced) {
+  for (const auto& node : topological_order(values)) {
+    const Values before = results(node);
+    if (std::ranges::all_of(before, [&](const Value& value) { return replaced.contains(value); })) continue;
+    const Values after = with_operands(node, replaced);
+    for (size_t i = 0; i < after.size(); ++i) {
+      const Value result = rule ? rule(after[i]) : after[i];
+      label({result}, node->origin);
+      replaced.emplace(before[i], result);
+    }
+  }
+  Values rewritten;
+  for (const Value& value : values) rewritten.push_back(replaced.at(value));
+  return rewritten;
+}
+
+}  // namespace gingham::ir

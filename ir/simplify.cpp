@@ -1,0 +1,165 @@
+// The constructors of expressions: they settle types, fold literals and apply identities that are exact.
+
+#include <algorithm>
+#include <array>
+
+#include "ir/expr.h"
+#include "ir/index_algebra.h"
+#include "support/fail.h"
+#include "support/numbers.h"
+
+namespace gingham::ir {
+namespace {
+
+bool is_literal(const Expr& x) { return x.op() == Op::Literal; }
+
+Expr make(Op op, DType type, std::vector<Expr> args) {
+  if (!std::ranges::all_of(args, is_literal)) return seal({.op = op, .type = type, .args = std::move(args)});
+  std::array<Scalar, 3> values;
+  for (size_t i = 0; i < args.size(); ++i) values[i] = args[i]->value;
+  return seal({.type = type, .value = evaluate(op, type, args.back().type(), {values.data(), args.size()})});
+}
+
+/// How firmly an operand holds on to its type when it meets another.
+int firmness(const Expr& x) {
+  if (x.type() == DType::Index) return 0;
+  if (!is_literal(x)) return 3;
+  return x.type() == DType::Float32 ? 1 : 2;
+}
+
+DType unify(Op op, std::span<Expr> operands) {
+  const DType type = std::ranges::max(operands, {}, firmness).type();
+  for (Expr& x : operands) {
+    if (is_literal(x) && is_float(x.type()) && is_float(type)) {
+      x = Expr::real(type, is_comparison(op) ? round_real(type, x->value.real) : x->value.real);
+    } else if (x.type() == type) {
+      continue;
+    } else if (x.type() == DType::Index || x.as_integer()) {
+      x = cast(type, x);
+    } else if (is_literal(x) && x.is(static_cast<double>(truncate_real(type, x->value.real)))) {
+      x = Expr::real(type, x->value.real);
+    } else {
+      fail("the operands of '{}' have different types: {} and {}", info(op).name, name(type), name(x.type()));
+    }
+  }
+  return type;
+}
+
+/// Integer arithmetic on sizes, as exporters write it, stays in the index algebra.
+std::optional<Expr> apply_to_sizes(Op op, DType type, std::vector<Expr> args) {
+  if ((type != DType::Int64 && type != DType::Int32) || op < Op::Add || (op > Op::Equal && op != Op::Select))
+    return {};
+  if (std::ranges::all_of(args, is_literal)) return {};
+  for (Expr& x : args) {
+    if (x->variables != 0 || x->has_loads) return {};
+    if (x.type() == DType::Bool) continue;
+    if (x.op() == Op::Cast && x.arg(0).type() == DType::Index) {
+      x = Expr(x.arg(0));
+    } else if (is_literal(x) &&
+               (op >= Op::Min || std::max(x->range.high, -x->range.low) < Axis::kFirstFresh)) {
+      x = x->value.integer;
+    } else {
+      return {};
+    }
+  }
+  const Expr result = apply(op, std::move(args));
+  return is_comparison(op) ? result : cast(type, result);
+}
+
+std::optional<Expr> apply_to_truth_values(Op op, const std::vector<Expr>& args) {
+  const Expr &a = args.front(), &b = args.back();
+  switch (op) {
+    case Op::Min:
+    case Op::Mul: return a & b;
+    case Op::Max:
+    case Op::Add: return a | b;
+    case Op::Equal: return ~(a ^ b);
+    case Op::Less: return ~a & b;
+    case Op::LessEqual: return ~a | b;
+    case Op::And:
+    case Op::Or: {
+      const bool neutral = op == Op::And;
+      if (a == b || a.is(neutral) || b.is(!neutral)) return b;
+      if (b.is(neutral) || a.is(!neutral)) return a;
+      return {};
+    }
+    case Op::Not:
+      if (a.op() == Op::Not) return a.arg(0);
+      if (a.op() == Op::Less && a.arg(0).type() == DType::Index) return a.arg(0) >= a.arg(1);
+      return {};
+    default: return {};
+  }
+}
+
+std::optional<Expr> apply_identity(Op op, const std::vector<Expr>& args) {
+  const Expr &a = args.front(), &b = args.back();
+  switch (op) {
+    case Op::Add: return a.is(0) ? std::optional(b) : b.is(0) ? std::optional(a) : std::nullopt;
+    case Op::Mul: return a.is(1) ? std::optional(b) : b.is(1) ? std::optional(a) : std::nullopt;
+    case Op::Sub: return b.is(0) ? std::optional(a) : std::nullopt;
+    case Op::Div: return b.is(1) ? std::optional(a) : std::nullopt;
+    case Op::Neg: return a.op() == Op::Neg ? std::optional(a.arg(0)) : std::nullopt;
+    case Op::Min: return a == b || b == highest(a.type()) ? std::optional(a) : std::nullopt;
+    case Op::Max: return a == b || b == lowest(a.type()) ? std::optional(a) : std::nullopt;
+    case Op::Pow:
+      if (b.is(1)) return a;
+      if (b.is(2)) return a * a;
+      if (b.is(3)) return a * a * a;
+      if (b.is(-1)) return 1 / a;
+      if (b.is(0.5)) return sqrt(a);
+      return {};
+    default: return {};
+  }
+}
+
+Expr make_select(DType type, std::vector<Expr> args) {
+  if (args[0].type() != DType::Bool) fail("a condition must be a bool, not {}", name(args[0].type()));
+  if (is_literal(args[0])) return args[args[0].is(1) ? 1 : 2];
+  if (args[1] == args[2]) return args[1];
+  if (type == DType::Bool) return (args[0] & args[1]) | (~args[0] & args[2]);
+  if (args[1].op() == Op::Select && args[1].arg(2) == args[2]) {
+    return select(args[0] & args[1].arg(0), args[1].arg(1), args[2]);
+  }
+  return make(Op::Select, type, std::move(args));
+}
+
+}  // namespace
+
+Expr apply(Op op, std::vector<Expr> args) {
+  const DType type = unify(op, std::span(args).subspan(op == Op::Select ? 1 : 0));
+  if (auto result = apply_to_sizes(op, type, args)) return *result;
+  if (op == Op::Select) return make_select(type, std::move(args));
+  if (is_float(type) ? !info(op).on_reals : !info(op).on_integers) {
+    fail("'{}' does not take {} operands", info(op).name, name(type));
+  }
+  if (!std::ranges::all_of(args, is_literal)) {
+    // A literal goes second, where later rules look for it.
+    if ((op == Op::Min || op == Op::Max) && is_literal(args[0])) std::swap(args[0], args[1]);
+    const auto result = type == DType::Index  ? apply_to_indices(op, args.front(), args.back())
+                        : type == DType::Bool ? apply_to_truth_values(op, args)
+                                              : apply_identity(op, args);
+    if (result) return *result;
+  }
+  return make(op, is_comparison(op) ? DType::Bool : type, std::move(args));
+}
+
+Expr cast(DType type, const Expr& x) {
+  if (x.type() == type) return x;
+  if (type == DType::Bool) return ne(x, 0);
+  if (x.op() == Op::Cast && x.arg(0).type() == DType::Index && !is_float(x.type()) && bits(x.type()) >= 32 &&
+      is_signed(x.type())) {
+    return cast(type, x.arg(0));
+  }
+  if (x.op() == Op::Select && is_literal(x.arg(1)) && is_literal(x.arg(2))) {
+    return select(x.arg(0), cast(type, x.arg(1)), cast(type, x.arg(2)));
+  }
+  return make(Op::Cast, type, {x});
+}
+
+Expr bitcast(DType type, const Expr& x) {
+  invariant(bits(type) == 32 && bits(x.type()) == 32, "bitcast takes 32-bit types");
+  if (!is_float(type) && !is_float(x.type())) return cast(type, x);
+  return x.type() == type ? x : make(Op::Bitcast, type, {x});
+}
+
+}  // namespace gingham::ir
