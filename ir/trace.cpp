@@ -115,10 +115,20 @@ Elements Trace::known_elements(const Value& value) {
 
 std::vector<Expr> Trace::elements(const Value& value) {
   if (auto known = known_elements(value)) return *known;
-  Graph graph{{}, {value}};
+  return with_integers_as_indices(literals(evaluate_now({value})[0]));
+}
+
+Values Trace::call_host(const std::string&, const HostFunction& function, const Values& operands) {
+  Values results;
+  for (Tensor& tensor : function(evaluate_now(operands))) results.push_back(constant(std::move(tensor)));
+  return results;
+}
+
+std::vector<Tensor> Trace::evaluate_now(const Values& values) {
+  Graph graph{{}, values};
   std::vector<Tensor> tensors;
   const auto fix_symbols = [](const Expr& expr) { fixed(find_all(expr, Op::Symbol)); };
-  for (const auto& node : topological_order({value})) {
+  for (const auto& node : topological_order(values)) {
     if (!node->steps.empty()) fail("a size depends on the step of a loop");
     for (const TensorType& type : node->types) std::ranges::for_each(type.shape, fix_symbols);
     if (const auto* compute = std::get_if<Compute>(&node->operation)) {
@@ -131,7 +141,7 @@ std::vector<Expr> Trace::elements(const Value& value) {
     graph.inputs.push_back(*found);
     tensors.push_back(tensors_[found - inputs_.begin()]);
   }
-  return with_integers_as_indices(literals(evaluate(graph, tensors)[0]));
+  return evaluate(graph, tensors);
 }
 
 Value Trace::read_state(const std::string& name, const Tensor& initial) {

@@ -30,7 +30,9 @@ class Trace {
   /// Like known_elements(), for a tensor that decides a shape and so must be known. If it depends on what inputs
   /// hold, it is evaluated for this run, and the graph is valid only while those inputs hold the same.
   std::vector<Expr> elements(const Value& value);
-  /// Whether elements() has read that input.
+  /// Calls a function whose results have shapes that depend on what its operands hold.
+  Values call_host(const std::string& name, const HostFunction& function, const Values& operands);
+  /// Whether elements() or call_host() has read that input.
   bool depends_on_content(size_t input) const { return content_read_[input]; }
 
   /// What the state of this name holds when a run starts: `initial` in the first run, or if its type changes.
@@ -46,6 +48,9 @@ class Trace {
   uint64_t seed = 0;
 
  private:
+  /// What the values hold in this run. The graph is then valid only while the inputs behind them stay the same.
+  std::vector<Tensor> evaluate_now(const Values& values);
+
   Values inputs_;
   std::vector<Tensor> tensors_;
   std::vector<bool> content_read_;

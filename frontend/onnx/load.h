@@ -1,5 +1,7 @@
 #pragma once
 
+#include <gingham/host_operator.h>
+
 #include <filesystem>
 
 #include "frontend/model.h"
@@ -10,8 +12,10 @@ namespace gingham::frontend::onnx {
 /// last.
 bool recognizes(std::span<const std::byte> bytes);
 
-/// Reads a model whose weights stay in the mapped file. One Error lists all the operators that are not
-/// supported.
-Model load(const std::filesystem::path& path);
+/// Reads a model whose weights stay in the mapped file. One Error lists all that is not supported in it.
+Model load(const std::filesystem::path& path, const HostOperators& custom = {});
+
+/// In alphabetical order, with "domain." before those outside the default domain.
+std::vector<std::string> supported_operators();
 
 }  // namespace gingham::frontend::onnx

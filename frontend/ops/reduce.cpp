@@ -59,8 +59,14 @@ Value softmax(const Value& x, const std::vector<int>& axes) {
 
 Value log_softmax(const Value& x, const std::vector<int>& axes) {
   const Value shifted = below_peak(x, axes);
-  const Value total = reduce(exponential(shifted), Reducer::Sum, axes, true);
-  return cast(subtract(shifted, map(total, ir::log)), x.dtype());
+  // The peak's own term, 1, is kept out of the sum, where it would swallow the digits of a result near 0.
+  const auto total = [&](const Activation& term) {
+    return reduce(map(shifted, term), Reducer::Sum, axes, true);
+  };
+  const Value others = total([](const Expr& e) { return select(eq(e, 0), 0.0, exp(e)); });
+  const Value peaks = total([](const Expr& e) { return ir::cast(e.type(), eq(e, 0)); });
+  const Value scale = zip(others, peaks, [](const Expr& a, const Expr& b) { return log1p(a + (b - 1.0)); });
+  return cast(subtract(shifted, scale), x.dtype());
 }
 
 Value cumulative(const Value& x, Reducer reducer, int axis, bool exclusive, bool reverse) {

@@ -89,16 +89,14 @@ class Sampler {
   std::optional<Fraction> exact_source(const Expr& position) const {
     constexpr int64_t kSteps = 1024;
     Fraction step = reduced(input_, axis_.size);
-    if (axis_.scale) {
+    if (resizing_.coordinates == Coordinates::AlignCorners) {
+      step = reduced(input_ - 1, max(axis_.size - 1, 1));
+    } else if (axis_.scale) {
       const double steps = *axis_.scale * kSteps;
       if (steps != std::floor(steps) || steps > 1e9) return {};
       step = reduced(kSteps, static_cast<int64_t>(steps));
     }
     const bool whole = !axis_.scale || holds(eq(axis_.size * step.numerator, input_ * step.denominator));
-    if (resizing_.coordinates == Coordinates::AlignCorners) {
-      if (!whole) return {};
-      step = reduced(input_ - 1, max(axis_.size - 1, 1));
-    }
     const auto& [n, d] = step;
     if (!n.is(1) && !holds(axis_.size * n < (1 << 28))) return {};
     const Fraction centred{(position * 2 + 1) * n - d, d * 2};
@@ -124,12 +122,12 @@ class Sampler {
       case Coordinates::HalfPixelSymmetric:
         return centred + real(input_) * 0.5 * (1.0 - real(axis_.size) / length);
       case Coordinates::PytorchHalfPixel: return select(axis_.size > 1, centred, 0.0);
-      case Coordinates::AlignCorners: return select(axis_.size > 1, x * last / (length - 1.0), 0.0);
+      case Coordinates::AlignCorners: return select(axis_.size > 1, x * last / real(axis_.size - 1), 0.0);
       case Coordinates::Asymmetric: return x / scale();
       case Coordinates::HalfPixelForNearest: return (x + 0.5) / scale();
       case Coordinates::CropAndResize: break;
     }
-    const Expr share = select(axis_.size > 1, x / (length - 1.0), 0.5);
+    const Expr share = select(axis_.size > 1, x / real(axis_.size - 1), 0.5);
     return (share * (axis_.end - axis_.start) + axis_.start) * last;
   }
 

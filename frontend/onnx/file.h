@@ -1,0 +1,85 @@
+#pragma once
+
+#include <gingham/signature.h>
+
+#include <filesystem>
+#include <map>
+#include <set>
+#include <variant>
+
+// What an ONNX file holds, as plain records.
+
+namespace gingham::frontend::onnx {
+
+struct Graph;
+
+struct Attribute {
+  /// Inside a function: stands for the caller's attribute of this name.
+  struct Reference {
+    std::string name;
+  };
+
+  /// A single number or text is a list of one. Kinds that no operator reads are left empty.
+  std::variant<std::monostate, std::vector<int64_t>, std::vector<float>, std::vector<std::string>, Tensor,
+               std::shared_ptr<const Graph>, Reference>
+      value;
+  bool is_list = false;
+};
+using Attributes = std::map<std::string, Attribute, std::less<>>;
+
+struct Node {
+  std::string name;
+  /// The default domain is empty, and `kind` has any other before the operator: "com.microsoft.Attention".
+  std::string domain, kind;
+  /// Tells apart functions of one name.
+  std::string overload;
+  /// An empty name means omitted.
+  std::vector<std::string> inputs, outputs;
+  Attributes attributes;
+
+  /// The graphs among the attributes.
+  std::vector<const Graph*> bodies() const;
+};
+
+struct Port {
+  TensorInfo info;
+  /// Sequences, optionals and maps are not.
+  bool is_tensor = true;
+};
+
+struct Graph {
+  std::string name;
+  /// The inputs leave out those that have an initializer.
+  std::vector<Port> inputs, outputs;
+  std::map<std::string, Tensor> initializers;
+  /// Those that the outputs need, each after the ones that it reads.
+  std::vector<Node> nodes;
+  /// The names that it reads from enclosing graphs.
+  std::set<std::string> captures;
+};
+
+/// Versions by domain.
+using Opsets = std::map<std::string, int64_t>;
+
+struct Function {
+  Graph body;
+  Attributes defaults;
+  Opsets opsets;
+};
+
+struct File {
+  std::string producer;
+  Opsets opsets;
+  Graph graph;
+  /// By kind and overload.
+  std::map<std::pair<std::string, std::string>, Function> functions;
+  /// The names of element types that the file has and Gingham lacks. Tensors of them are left empty.
+  std::set<std::string> unsupported_types;
+};
+
+File read_file(const std::filesystem::path& path);
+
+/// Establishes what Graph says of `nodes` and `captures`.
+void order_nodes(Graph& graph);
+
+}  // namespace gingham::frontend::onnx

@@ -1,0 +1,101 @@
+#include "frontend/onnx/load.h"
+
+#include <fmt/format.h>
+
+#include "frontend/onnx/operators/table.h"
+
+namespace gingham::frontend::onnx {
+namespace {
+
+constexpr int64_t kNewestOpset = 29;
+
+/// The operators that the graph needs, through its bodies and functions too, and that nothing provides.
+std::set<std::string> missing_operators(const File& file, const HostOperators& custom) {
+  std::set<std::string> missing;
+  std::set<const Graph*> seen;
+  for (std::vector<const Graph*> pending{&file.graph}; !pending.empty();) {
+    const Graph* graph = pending.back();
+    pending.pop_back();
+    if (!seen.insert(graph).second) continue;
+    for (const Node& node : graph->nodes) {
+      if (custom.contains(node.kind)) continue;
+      for (const Graph* body : node.bodies()) pending.push_back(body);
+      if (const auto function = file.functions.find({node.kind, node.overload});
+          function != file.functions.end()) {
+        pending.push_back(&function->second.body);
+      } else if (!operators().contains(node.kind)) {
+        missing.insert(node.kind);
+      }
+    }
+  }
+  return missing;
+}
+
+void require_supported(const File& file, const HostOperators& custom) {
+  if (file.opsets.empty()) fail("the model names no opset; the file may be cut short");
+  if (file.opsets.contains("") && file.opsets.at("") > kNewestOpset) {
+    fail(
+        "the model has opset {}, but the newest that is supported is {}; export it with that or an older one",
+        file.opsets.at(""), kNewestOpset);
+  }
+  std::set<std::string> others;
+  for (const auto* ports : {&file.graph.inputs, &file.graph.outputs}) {
+    for (const Port& port : *ports) {
+      if (!port.is_tensor) others.insert("'" + port.info.name + "'");
+    }
+  }
+  std::vector<std::string> problems;
+  const auto note = [&](std::string_view what, const std::set<std::string>& names) {
+    if (!names.empty()) problems.push_back(fmt::format("{}: {}", what, fmt::join(names, ", ")));
+  };
+  note("operators that are not supported", missing_operators(file, custom));
+  note("element types that are not supported", file.unsupported_types);
+  note("inputs or outputs that are not tensors", others);
+  if (!problems.empty()) fail("the model has {}", fmt::join(problems, "; and "));
+}
+
+ModelInfo describe_model(const File& file) {
+  ModelInfo info{file.graph.name, "ONNX"};
+  if (file.opsets.contains("")) info.format += fmt::format(" opset {}", file.opsets.at(""));
+  if (!file.producer.empty()) info.format += ", from " + file.producer;
+  for (const Port& input : file.graph.inputs) info.inputs.push_back(input.info);
+  for (const Port& output : file.graph.outputs) info.outputs.push_back(output.info);
+  std::set<std::string> counted;
+  for (const Node& node : file.graph.nodes) {
+    if (node.kind == "Constant") continue;
+    LayerInfo& layer = info.layers.emplace_back(LayerInfo{node.name, node.kind});
+    for (const std::string& input : node.inputs) {
+      const auto stored = file.graph.initializers.find(input);
+      if (stored != file.graph.initializers.end() && counted.insert(input).second) {
+        layer.parameters += stored->second.size();
+      }
+    }
+  }
+  return info;
+}
+
+}  // namespace
+
+bool recognizes(std::span<const std::byte> bytes) {
+  // Writers put the first field first: the format's version, a small number.
+  return bytes.size() >= 2 && bytes[0] == std::byte{0x08} && bytes[1] > std::byte{0} &&
+         bytes[1] < std::byte{64};
+}
+
+Model load(const std::filesystem::path& path, const HostOperators& custom) {
+  const auto file = std::make_shared<const File>(read_file(path));
+  require_supported(*file, custom);
+  return {
+      describe_model(*file), [file, custom](ir::Trace& trace) {
+        const Context context{*file, custom, trace};
+        return tensors_of(Scope(context).run(file->graph, {trace.inputs().begin(), trace.inputs().end()}));
+      }};
+}
+
+std::vector<std::string> supported_operators() {
+  std::vector<std::string> names;
+  for (const auto& [name, lower] : operators()) names.push_back(name);
+  return names;
+}
+
+}  // namespace gingham::frontend::onnx

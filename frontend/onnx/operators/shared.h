@@ -1,0 +1,31 @@
+#pragma once
+
+#include "frontend/onnx/operators/table.h"
+#include "frontend/ops/window.h"
+
+// Parts of operators that other families use too, such as the quantised and the fused ones.
+
+namespace gingham::frontend::onnx {
+
+/// The activation that an operator of this name computes. `parameter` gives the value of "alpha", "beta" or
+/// "gamma", from its default.
+Activation activation_named(std::string_view name,
+                            const std::function<double(const char*, double)>& parameter);
+
+/// Reads strides, dilations, pads, auto_pad and ceil_mode.
+Sliding sliding_of(Call& call);
+/// The spatial sizes of a (batch, channels, space...) tensor.
+Dims space_of(const Value& x);
+
+// With the attributes of Conv, AveragePool, GlobalAveragePool, Gemm and Softmax.
+Value convolution(Call& call, const Value& x, const Value& weights, const Value& bias);
+Value average_pooling(Call& call, const Value& x);
+Value global_average(const Value& x);
+Value transposed_product(Call& call, const Value& a, const Value& b);
+std::vector<int> softmax_axes(Call& call, int rank, int64_t opset);
+
+/// com.microsoft.Attention from the projected input on. Its other inputs have these places.
+Results packed_attention(Call& call, const Value& projected, int mask_input, int past_input,
+                         const Value& bias);
+
+}  // namespace gingham::frontend::onnx

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <gingham/tensor.h>
+
+#include <map>
+#include <optional>
+#include <protozero/pbf_reader.hpp>
+#include <set>
+
+#include "support/files.h"
+
+namespace gingham::frontend::onnx {
+
+/// The keys of protobuf fields, for a switch on `tag_and_type()`.
+constexpr uint32_t number_field(uint32_t tag) {
+  return protozero::tag_and_type(tag, protozero::pbf_wire_type::varint);
+}
+constexpr uint32_t float_field(uint32_t tag) {
+  return protozero::tag_and_type(tag, protozero::pbf_wire_type::fixed32);
+}
+constexpr uint32_t bytes_field(uint32_t tag) {
+  return protozero::tag_and_type(tag, protozero::pbf_wire_type::length_delimited);
+}
+
+/// Appends the present field of a repeated integer, packed or not.
+void read_integers(protozero::pbf_reader& message, std::vector<int64_t>& list);
+
+/// Decodes the tensors of one model. Where the stored bytes are the elements, the tensor is a view of them.
+class TensorReader {
+ public:
+  struct Named {
+    std::string name;
+    Tensor tensor;
+  };
+
+  TensorReader(std::filesystem::path model, SharedBytes file)
+      : model_(std::move(model)), file_(std::move(file)) {}
+
+  Named dense(protozero::pbf_reader message);
+  Named sparse(protozero::pbf_reader message);
+
+  /// Notes a type that Gingham lacks, and gives nothing for it.
+  std::optional<DType> element_type(int64_t code);
+  const std::set<std::string>& unsupported_types() const { return unsupported_types_; }
+
+ private:
+  struct Fields;
+  Tensor decode(const Fields& fields, DType dtype);
+  SharedBytes external_bytes(const std::map<std::string, std::string>& entries, size_t needed);
+
+  std::filesystem::path model_;
+  SharedBytes file_;
+  std::map<std::string, SharedBytes> external_files_;
+  std::set<std::string> unsupported_types_;
+};
+
+}  // namespace gingham::frontend::onnx

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <gingham/dtype.h>
+
+#include <optional>
+#include <string>
+
+namespace gingham::frontend::onnx {
+
+/// The type that a number of TensorProto.DataType stands for, if Gingham has it.
+std::optional<DType> dtype_for(int64_t code);
+std::string type_name(int64_t code);
+
+}  // namespace gingham::frontend::onnx

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "frontend/ops/elementwise.h"
+#include "ir/trace.h"
+
+namespace gingham::frontend::ops {
+
+// New numbers in every run, decided by the trace's seed, by `stream` and by how many runs went before. Each
+// random operation of a model has a stream of its own.
+
+/// In [0, 1).
+Value random_uniform(ir::Trace& trace, const std::string& stream, DType dtype, const Dims& shape);
+/// With mean 0 and variance 1.
+Value random_normal(ir::Trace& trace, const std::string& stream, DType dtype, const Dims& shape);
+
+}  // namespace gingham::frontend::ops
