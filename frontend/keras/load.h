@@ -1,20 +1,16 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
 
+#include "frontend/layers/replacement.h"
 #include "frontend/model.h"
 
 namespace gingham::frontend::keras {
 
-/// Computes a layer whose computation is not in the file, from its input tensors and its stored weights.
-using Replacement = std::function<ir::Values(const ir::Values& inputs, const ir::Values& weights)>;
-
 struct LoadOptions {
   /// The weights of an architecture JSON, or others than a model file's own.
   std::filesystem::path weights;
-  /// By layer name or by class; the name wins.
-  std::map<std::string, Replacement> replacements;
+  layers::Replacements replacements;
 };
 
 /// Whether this is for load(), going by its first bytes: a folder, a zip, HDF5 or a JSON object.

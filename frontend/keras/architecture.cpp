@@ -1,0 +1,179 @@
+#include "frontend/keras/architecture.h"
+
+#include <algorithm>
+
+#include "frontend/keras/graph.h"
+#include "frontend/keras/tensorflow.h"
+#include "frontend/layers/catalog.h"
+
+namespace gingham::frontend::keras {
+namespace {
+
+using layers::Datum;
+using layers::Layer;
+using layers::Setting;
+
+/// Whether a record's module is Keras itself. Old formats do not tell.
+bool from_keras(const Setting& record) {
+  if (!record.has("module")) return true;
+  const std::string module = record["module"].text("") + ".";
+  return module.starts_with("keras.") || module.starts_with("tf_keras.") || module.starts_with("tensorflow.");
+}
+
+/// The name in the source of a class that is saved under another.
+std::string source_name(const std::string& saved) {
+  if (saved == "GroupQueryAttention") return "GroupedQueryAttention";
+  if (saved == "BatchNormalizationV1" || saved == "BatchNormalizationV2") return "BatchNormalization";
+  return saved;
+}
+
+class Reader {
+ public:
+  Reader(const layers::Release& release, const layers::Replacements& replacements)
+      : release_(release), replacements_(replacements) {}
+
+  std::shared_ptr<Layer> read(const Setting& record) {
+    const Setting identity = record["shared_object_id"];
+    if (!identity.is<int64_t>()) return read_new(record);
+    const int64_t key = *identity.datum().as<int64_t>();
+    if (!shared_.contains(key)) shared_.emplace(key, read_new(record));
+    return shared_.at(key);
+  }
+
+  /// Those that no layer took.
+  std::vector<std::string> unused_replacements() const {
+    std::vector<std::string> names;
+    for (const auto& [name, replacement] : replacements_) {
+      if (!used_.contains(name)) names.push_back(name);
+    }
+    return names;
+  }
+
+ private:
+  std::shared_ptr<Layer> read_new(const Setting& record) {
+    const auto layer = std::make_shared<Layer>();
+    const Setting config = record["config"];
+    layer->class_name = record["class_name"].text();
+    layer->name = record["name"].text(config["name"].text(layer->class_name));
+    const std::string bare_class = layer->class_name.substr(layer->class_name.rfind('>') + 1);
+    for (const std::string& key :
+         {layer->name, layer->class_name, record["registered_name"].text(bare_class), bare_class}) {
+      if (layer->replacement || !replacements_.contains(key)) continue;
+      layer->replacement = replacements_.at(key);
+      used_.insert(key);
+    }
+    if (!from_keras(record)) return layer;
+
+    const bool sequential = layer->class_name == "Sequential";
+    if (sequential ||
+        ((layer->class_name == "Functional" || layer->class_name == "Model") && config["layers"])) {
+      layer->config = Datum::Dict{{"trainable", config["trainable"].datum()}};
+      const auto read_layer = [this](const Setting& inner) { return read(inner); };
+      (sequential ? read_sequential : read_functional)(*layer, record, release_, read_layer);
+      return layer;
+    }
+    if (!config.is<Datum::Dict>()) config.reject("a dictionary");
+    layer->config = config.datum();
+    if (const layers::Kind* kind = stock_kind(*layer, record)) {
+      layers::set_kind(*layer, *kind);
+      if (!kind->operation) read_children(*layer);
+    }
+    return layer;
+  }
+
+  const layers::Kind* stock_kind(Layer& layer, const Setting& record) const {
+    if (layer.class_name == "TFOpLambda" || layer.class_name == "SlicingOpLambda") {
+      const std::string function = layer["function"].text();
+      layer.class_name = "tf." + function;
+      layer.config = Datum::Dict{};
+      return find_tensorflow_function(function);
+    }
+    const std::string module = record["module"].text("");
+    const bool operation = module.empty() ? release_.since(3) && !record["config"].has("trainable")
+                                          : module.find(".ops") != std::string::npos ||
+                                                module.starts_with("keras.src.activations");
+    const layers::Kind* kind = layers::find_kind(source_name(layer.class_name), operation);
+    // A few layers save no `trainable`, and so look like operations in a format without modules.
+    return kind || !module.empty() || !operation ? kind : layers::find_kind(layer.class_name);
+  }
+
+  void read_children(Layer& layer) {
+    if (layer.kind->name == "Bidirectional") {
+      layer.children = {
+          {"forward_layer", read_new(layer["layer"])},
+          {"backward_layer", read_new(layer[layer["backward_layer"] ? "backward_layer" : "layer"])}};
+      if (layer["backward_layer"]) return;
+      Layer& backward = *layer.children[1].layer;
+      const bool backwards = !backward["go_backwards"].flag();
+      (*backward.config.as<Datum::Dict>())["go_backwards"] = backwards;
+      return;
+    }
+    for (const char* key : {"layer", "cell"}) {
+      if (layer[key] && (layer.kind->name == "RNN" || key[0] == 'l'))
+        layer.children.push_back({key, read(layer[key])});
+    }
+    for (const char* key : {"layers", "cells"}) {
+      for (const Setting& record : layer[key].items()) layer.children.push_back({key, read(record), true});
+    }
+  }
+
+  const layers::Release& release_;
+  const layers::Replacements& replacements_;
+  std::map<int64_t, std::shared_ptr<Layer>> shared_;
+  std::set<std::string> used_;
+};
+
+/// The layers that are called, directly or not, but have no computation.
+std::vector<const Layer*> uncomputable(const Layer& root) {
+  std::vector<const Layer*> all{&root}, found;
+  std::set<const Layer*> seen;
+  for (size_t i = 0; i < all.size(); ++i) {
+    const Layer* layer = all[i];
+    if (!layer || layer->replacement || !seen.insert(layer).second) continue;
+    if (layer->network) {
+      for (const layers::Node& node : layer->network->nodes) all.push_back(node.layer.get());
+    } else if (layer->kind) {
+      for (const Layer::Child& child : layer->children) all.push_back(child.layer.get());
+    } else {
+      found.push_back(layer);
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+std::shared_ptr<Layer> read_architecture(const Setting& model, const layers::Release& release,
+                                         const layers::Replacements& replacements) {
+  if (!model["class_name"].is<std::string>()) fail("this JSON is not the architecture of a Keras model");
+  Reader reader(release, replacements);
+  const std::shared_ptr<Layer> root = reader.read(model);
+  if (!root->network) {
+    fail(
+        "the model is of the class '{}', whose computation is Python code and not in the file; rebuild it as "
+        "a "
+        "Sequential or Functional model, or export it to ONNX",
+        root->class_name);
+  }
+  std::string problems;
+  for (const Layer* layer : uncomputable(*root)) {
+    problems += fmt::format("{}'{}' ({})", problems.empty() ? "" : ", ", layer->name, layer->class_name);
+  }
+  if (!problems.empty()) {
+    problems = fmt::format(
+        "these layers are Python code, which is never run, or are not supported: {}. Register a "
+        "replacement for each by its name or class (--custom NAME=FILE.tile)",
+        problems);
+  }
+  for (const std::string& name : reader.unused_replacements()) {
+    problems += fmt::format("{}there is a replacement for '{}', but no layer has that name or class",
+                            problems.empty() ? "" : "; ", name);
+  }
+  if (!problems.empty()) fail("{}", problems);
+  for (const TensorInfo& input : root->network->inputs) {
+    if (input.dtype == kNotNumeric) fail("the input '{}' does not hold numbers", input.name);
+  }
+  return root;
+}
+
+}  // namespace gingham::frontend::keras

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "support/files.h"
+
+namespace gingham::frontend::keras {
+
+/// The members of a `.keras` model: a zip, or a folder.
+class Archive {
+ public:
+  static bool is_zip(std::span<const std::byte> bytes);
+
+  explicit Archive(const std::filesystem::path& path);
+
+  /// A member that a zip stores without compression is a view of the mapped file.
+  std::optional<SharedBytes> find(const std::string& member) const;
+  SharedBytes read(const std::string& member) const;
+
+ private:
+  std::filesystem::path folder_;
+  SharedBytes zip_;
+};
+
+/// Maps the file `name` that the file `anchor` refers to, which must lie in the anchor's folder.
+SharedBytes map_neighbour(const std::filesystem::path& anchor, const std::string& name);
+
+}  // namespace gingham::frontend::keras

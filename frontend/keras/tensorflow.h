@@ -1,0 +1,19 @@
+#pragma once
+
+#include "frontend/layers/call.h"
+
+// Keras 2 saves a TensorFlow function that is applied to a symbolic tensor as a TFOpLambda layer. Each such
+// function is lowered as the keras.ops operation that does the same.
+
+namespace gingham::frontend::keras {
+
+/// The names of the functions, as saved: without "tf.".
+std::vector<std::string_view> tensorflow_functions();
+
+/// Null if the function is not supported.
+const layers::Kind* find_tensorflow_function(std::string_view function);
+
+/// The function's keywords as the operation's.
+layers::Datum translate_keywords(std::string_view function, const layers::Datum& keywords);
+
+}  // namespace gingham::frontend::keras

@@ -1,0 +1,122 @@
+#pragma once
+
+#include <cmath>
+#include <set>
+#include <utility>
+
+#include "frontend/layers/network.h"
+#include "frontend/ops/elementwise.h"
+#include "frontend/ops/shape.h"
+#include "ir/build.h"
+#include "support/fail.h"
+#include "support/text.h"
+
+// What the lowering of a stock layer or a keras.ops operation works with.
+
+namespace gingham::frontend::layers {
+
+using ir::Axes;
+using ir::Axis;
+using ir::Dims;
+using ir::Expr;
+using ir::Reducer;
+using ir::Value;
+using ir::Values;
+using Flows = std::vector<Flow>;
+
+struct Outputs {
+  Outputs(const Value& value) : flows{{value}} {}
+  Outputs(Flow flow) : flows{std::move(flow)} {}
+  Outputs(Flows all) : flows(std::move(all)) {}
+  Outputs(const Values& values);
+
+  Flows flows;
+};
+
+class Call;
+
+/// What becomes of the first input's mask where the lowering gives its output none.
+enum class Masks { Dropped, Kept, KeptSinceKeras3 };
+
+/// A class of layer, or an operation.
+struct Kind {
+  std::string name;
+  std::function<Outputs(Call&)> lower;
+  /// The weights that a layer with this configuration stores, without their values.
+  std::vector<Weight> (*weights)(const Layer&) = nullptr;
+  Masks masks = Masks::Dropped;
+  /// Settings that cannot change the result, between spaces; "*" for all. One that is neither here nor read
+  /// by `lower` is refused.
+  std::string_view ignored;
+  /// The names of the positional arguments, between spaces.
+  std::string_view parameters = "inputs";
+  /// A keras.ops function rather than a layer.
+  bool operation = false;
+};
+
+class Call {
+ public:
+  Call(const Node& node, const Scope& scope);
+
+  const Layer& layer() const { return *node_.layer; }
+  const Node& node() const { return node_; }
+  const Scope& scope() const { return scope_; }
+  bool since(int major, int minor = 0, int patch = 0) const {
+    return scope_.release.since(major, minor, patch);
+  }
+  /// The N of a class whose name has "ND" in it.
+  int spatial_rank() const;
+  /// The type that the layer computes in.
+  DType dtype() const { return dtype_; }
+
+  /// A positional argument, a keyword or a key of the configuration.
+  Setting operator[](std::string_view key);
+  /// The first argument, whatever it is called.
+  Setting first();
+  /// The tensors in the first argument, with their masks: a `mask` keyword overrides those that they carry.
+  Flows flows();
+  /// The first argument, which must be one tensor.
+  Flow flow();
+  /// The same, as dtype().
+  Value input() { return ops::cast(flow().value, dtype_); }
+  /// Numbers, and the elements of tensors, that decide a shape.
+  Dims dims(const Setting& setting) const;
+
+  /// A weight as dtype(), or no value if the layer has none of this name.
+  Value weight(std::string_view name, const Dims& shape, std::string_view holder = {});
+  /// A weight that the layer must have, with whatever shape and type it was stored.
+  const Value& stored_weight(std::string_view name) const;
+
+  /// Calls a layer inside this one.
+  Flows call_child(size_t child, const Flow& input, Datum::Dict keywords = {}) const;
+
+  /// Refuses settings that were not read, and passes on the mask.
+  Flows finish(Flows outputs);
+
+ private:
+  const Node& node_;
+  const Scope& scope_;
+  DType dtype_ = DType::Float32;
+  bool half_ = false;
+  std::set<std::string, std::less<>> read_;
+};
+
+inline std::vector<std::string_view> words(std::string_view text) { return split(text, ' '); }
+
+/// float32 for a 16-bit float, which is only a way to store one; any other type as it is.
+DType widened(DType dtype);
+
+/// `mask` with axes of size 1 after its own, so that it broadcasts against `x`.
+Value mask_for(const Value& mask, const Value& x);
+
+/// Whether `data_format` puts channels on axis 1.
+bool channels_first(Call& call);
+/// Applies `function` to the first input, with channels last, and puts them back where `data_format` has
+/// them. The input must have this many spatial axes.
+Value with_channels_last(Call& call, const Value& x, int spatial_rank,
+                         const std::function<Value(const Value&)>& function);
+
+/// "kernel", and "bias" unless `use_bias` is off.
+std::vector<Weight> kernel_and_bias(const Layer& layer);
+
+}  // namespace gingham::frontend::layers

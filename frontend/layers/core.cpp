@@ -1,0 +1,268 @@
+// Dense layers, embeddings, dropout and wrappers.
+
+#include "frontend/layers/activations.h"
+#include "frontend/layers/catalog.h"
+#include "frontend/ops/matmul.h"
+#include "frontend/ops/random.h"
+#include "frontend/ops/reduce.h"
+
+namespace gingham::frontend::layers {
+namespace {
+
+Outputs dense(Call& call) {
+  const Value x = call.input();
+  const int units = call["units"].size();
+  const Value y = ops::matmul(x, call.weight("kernel", {x.dim(-1), units}));
+  return activate(call, ops::add_bias(y, call.weight("bias", {units})));
+}
+
+/// The kernel counts as -1, 0 or 1.
+Outputs ternary_dense(Call& call) {
+  const Value x = call.input();
+  const int units = call["units"].size();
+  const Value kernel = call.weight("kernel", {x.dim(-1), units});
+  const Expr typical = ops::mean(ops::map(kernel, ir::abs), {0, 1})();
+  const Setting threshold = call["threshold"];
+  const Value levels = ops::map(kernel, [&](const Expr& w) {
+    const Expr level = threshold ? ops::sign(w) : ops::sign(w) * typical;
+    return ir::select(ir::abs(w) > (threshold ? Expr(threshold.real()) : typical * 0.5), level,
+                      ops::number(w, 0));
+  });
+  return activate(call, ops::add_bias(ops::matmul(x, levels), call.weight("bias", {units})));
+}
+
+Outputs einsum_dense(Call& call) {
+  const Value x = call.input();
+  std::string equation = call["equation"].text();
+  std::erase(equation, ' ');
+  const size_t comma = equation.find(','), arrow = equation.find("->");
+  if (arrow == std::string::npos || comma > arrow) call["equation"].reject("like 'ab,bc->ac'");
+  std::string input = equation.substr(0, comma), output = equation.substr(arrow + 2);
+  const bool elided_left = input.starts_with('.'), elided_right = !elided_left && input.ends_with('.');
+  std::erase(input, '.');
+  std::erase(output, '.');
+  const int elided = x.rank() - static_cast<int>(input.size());
+  if (elided < 0) fail("the input has too few axes for '{}'", equation);
+
+  // `output_shape` leaves out the batch, so it lines up with the last letters, or else from the second on.
+  const std::vector<Setting> given = call["output_shape"].items();
+  const auto size_of = [&](char letter) -> Expr {
+    if (const size_t at = input.find(letter); at != std::string::npos) {
+      return x.dim(static_cast<int>(at) + (elided_left ? elided : 0));
+    }
+    const size_t at = output.find(letter);
+    const size_t place = elided_left ? at + given.size() - output.size() : at - 1;
+    if (at == std::string::npos || place >= given.size()) fail("nothing gives the size of '{}'", letter);
+    return given[place].size();
+  };
+  Dims kernel_shape, bias_shape;
+  for (const char letter : equation.substr(comma + 1, arrow - comma - 1))
+    kernel_shape.push_back(size_of(letter));
+  Value y = ops::einsum(equation, {x, call.weight("kernel", kernel_shape)});
+
+  if (call["bias_axes"]) {
+    const std::string biased = call["bias_axes"].text();
+    for (const char letter : output.substr(std::min(output.find_first_of(biased), output.size()))) {
+      bias_shape.push_back(biased.find(letter) == std::string::npos ? Expr(1) : size_of(letter));
+    }
+    if (elided_right) bias_shape.resize(bias_shape.size() + elided, 1);
+    y = ops::add(y, call.weight("bias", bias_shape));
+  }
+  return activate(call, y);
+}
+
+std::vector<Weight> einsum_weights(const Layer& layer) {
+  if (!layer["bias_axes"]) return {{"kernel"}};
+  return {{"kernel"}, {"bias"}};
+}
+
+Outputs embedding(Call& call) {
+  const Value given = call.flow().value;
+  const Value table = call.weight("embeddings", {call["input_dim"].size(), call["output_dim"].size()});
+  Flow output{ops::gather(table, ops::cast(given, DType::Int32), 0)};
+  if (call["mask_zero"].flag()) output.mask = ops::cast(given, DType::Bool);
+  return output;
+}
+
+Outputs reversible_embedding(Call& call) {
+  const Setting cap = call["logit_soft_cap"];
+  if (!call["reverse"].flag()) return embedding(call);
+  const int tokens = call["input_dim"].size(), depth = call["output_dim"].size();
+  Value kernel = call.weight("reverse_embeddings", {depth, tokens});
+  if (!kernel) kernel = ops::transpose(call.weight("embeddings", {tokens, depth}), {1, 0});
+  const Value logits = ops::matmul(call.input(), kernel);
+  return cap ? ops::map(logits, [&](const Expr& x) { return ir::tanh(x / cap.real()) * cap.real(); })
+             : logits;
+}
+
+std::vector<Weight> embedding_weights(const Layer& layer) {
+  if (layer["tie_weights"].flag(true)) return {{"embeddings"}};
+  return {{"embeddings"}, {"reverse_embeddings"}};
+}
+
+Outputs masking(Call& call) {
+  const Value x = call.input();
+  const double blank = call["mask_value"].real(0);
+  const Value mask =
+      ops::reduce(ops::map(x, [&](const Expr& e) { return ir::ne(e, blank); }), Reducer::Max, {-1});
+  return Flow{ops::where(mask_for(mask, x), x, ops::zeros(x.dtype(), {})), mask};
+}
+
+Outputs identity(Call& call) { return call.flows(); }
+
+// Noise acts only where the model calls the layer with training=True.
+
+Value uniform_noise(Call& call, const Dims& shape) {
+  return ops::random_uniform(call.scope().trace, call.scope().path, call.dtype(), shape);
+}
+
+Value normal_noise(Call& call, const Dims& shape) {
+  return ops::random_normal(call.scope().trace, call.scope().path, call.dtype(), shape);
+}
+
+double drop_rate(Call& call, std::string_view key = "rate") {
+  const double rate = call[key].real();
+  if (!(rate >= 0 && rate < 1)) call[key].reject("at least 0 and below 1");
+  return rate;
+}
+
+/// Elements share their fate along each axis where `noise_shape` has 1.
+Value drop(Call& call, const Dims& noise_shape, double rate) {
+  return ops::zip(call.input(), uniform_noise(call, noise_shape), [&](const Expr& x, const Expr& draw) {
+    return ir::select(draw >= rate, x / (1 - rate), ops::number(x, 0));
+  });
+}
+
+Dims noise_shape(Call& call) {
+  Dims shape = call.input().shape();
+  const std::vector<Setting> given = call["noise_shape"].items();
+  if (given.size() > shape.size()) call["noise_shape"].reject("no longer than the input's shape");
+  if (!given.empty()) shape.erase(shape.begin(), shape.end() - std::ssize(given));
+  for (size_t i = 0; i < given.size(); ++i) {
+    if (given[i]) shape[i] = given[i].size();
+  }
+  return shape;
+}
+
+Outputs dropout(Call& call) { return drop(call, noise_shape(call), drop_rate(call)); }
+
+Outputs spatial_dropout(Call& call) {
+  const Value x = call.input();
+  ops::require_rank(x, call.spatial_rank() + 2, "the input");
+  Dims shape(x.rank(), 1);
+  for (const int axis : {0, channels_first(call) ? 1 : x.rank() - 1}) shape[axis] = x.dim(axis);
+  return drop(call, shape, drop_rate(call));
+}
+
+Outputs stochastic_depth(Call& call) {
+  Dims shape{call.input().dim(0)};
+  shape.resize(call.input().rank(), 1);
+  return drop(call, shape, drop_rate(call, "drop_path_rate"));
+}
+
+Outputs alpha_dropout(Call& call) {
+  const double rate = drop_rate(call), low = -1.7580993408473766;  // Where SELU saturates.
+  const double scale = 1 / std::sqrt((1 - rate) * (1 + rate * low * low));
+  return ops::zip(call.input(), uniform_noise(call, noise_shape(call)), [&](const Expr& x, const Expr& draw) {
+    return ir::select(draw >= rate, x, ops::number(x, low)) * scale - scale * low * rate;
+  });
+}
+
+Outputs gaussian_dropout(Call& call) {
+  const double rate = drop_rate(call);
+  return ops::zip(
+      call.input(), normal_noise(call, call.input().shape()),
+      [&](const Expr& x, const Expr& draw) { return x * (draw * std::sqrt(rate / (1 - rate)) + 1.0); });
+}
+
+Outputs gaussian_noise(Call& call) {
+  return ops::zip(call.input(), normal_noise(call, call.input().shape()),
+                  [&](const Expr& x, const Expr& draw) { return x + draw * call["stddev"].real(); });
+}
+
+Kind noise(std::string name, Outputs (*lower)(Call&)) {
+  return {std::move(name),
+          [lower](Call& call) { return call.scope().training ? lower(call) : identity(call); },
+          nullptr,
+          Masks::Kept,
+          "rate noise_shape stddev data_format drop_path_rate",
+          "inputs training"};
+}
+
+/// Time joins the batch for the wrapped layer.
+Outputs time_distributed(Call& call) {
+  const Flow input = call.flow();
+  const Expr batch = input.value.dim(0), time = input.value.dim(1);
+  const auto regroup = [](const Value& x, int old_axes, Dims shape) {
+    if (x.rank() < old_axes) fail("a tensor of the shape {} has no time axis", ops::describe(x.shape()));
+    shape.insert(shape.end(), x.shape().begin() + old_axes, x.shape().end());
+    return ops::reshape(x, shape);
+  };
+  Flow joined{regroup(input.value, 2, {batch * time})};
+  if (input.mask && input.mask.rank() > 2) joined.mask = regroup(input.mask, 2, {batch * time});
+
+  Flows outputs = call.call_child(0, joined);
+  for (Flow& output : outputs) {
+    output.value = regroup(output.value, 1, {batch, time});
+    if (output.mask && !call.since(3)) {
+      output.mask = regroup(output.mask, 1, {batch, time});
+    } else if (joined.mask && !call.since(3)) {
+      output.mask = ops::reduce(input.mask, Reducer::Max, ops::axis_range(2, input.mask.rank()));
+    } else {
+      output.mask = call.since(3, 16) ? Value{} : input.mask;
+    }
+  }
+  return outputs;
+}
+
+Outputs pipeline(Call& call) {
+  Flow flow = call.flow();
+  for (size_t i = 0; i < call.layer().children.size(); ++i) flow = call.call_child(i, flow)[0];
+  return flow;
+}
+
+Outputs layer_scale(Call& call) {
+  return ops::multiply(call.input(), call.weight("gamma", {call["projection_dim"].size()}));
+}
+
+Outputs scaled_sum(Call& call) {
+  const double scale = call["scale"].real();
+  return ops::zip(call.first().at(0).tensor(), call.first().at(1).tensor(),
+                  [&](const Expr& a, const Expr& b) { return a + b * scale; });
+}
+
+}  // namespace
+
+void add_core(Kinds& kinds) {
+  kinds.add({"Dense", dense, kernel_and_bias, Masks::Kept, "use_bias"});
+  kinds.add({"TernaryDense", ternary_dense, kernel_and_bias, Masks::Kept, "use_bias"});
+  kinds.add({"EinsumDense", einsum_dense, einsum_weights});
+  kinds.add({"Embedding", embedding, embedding_weights, Masks::Dropped, "input_length sparse"});
+  kinds.add({"ReversibleEmbedding", reversible_embedding, embedding_weights, Masks::Dropped,
+             "tie_weights reverse_dtype mask_zero", "inputs reverse"});
+  kinds.add({"Masking", masking});
+  kinds.add({"Identity", identity});
+  kinds.add({"ActivityRegularization", identity, nullptr, Masks::Kept, "l1 l2"});
+
+  kinds.add(noise("Dropout", dropout));
+  kinds.add_ranks(noise("SpatialDropout#D", spatial_dropout));
+  kinds.add(noise("AlphaDropout", alpha_dropout));
+  kinds.add(noise("GaussianDropout", gaussian_dropout));
+  kinds.add(noise("GaussianNoise", gaussian_noise));
+
+  kinds.add({"TimeDistributed", time_distributed, nullptr, Masks::Dropped, "layer"});
+  kinds.add({"Pipeline", pipeline, nullptr, Masks::Dropped, "layers"});
+  // The kernel was normalised in place while training.
+  kinds.add({"SpectralNormalization",
+             [](Call& call) { return call.call_child(0, {call.flow().value})[0].value; },
+             [](const Layer&) { return std::vector<Weight>{{"vector_u", "", false}}; }, Masks::Dropped,
+             "layer power_iterations"});
+
+  // The layers that keras.applications defines for itself.
+  kinds.add({"LayerScale", layer_scale, [](const Layer&) { return std::vector<Weight>{{"gamma"}}; },
+             Masks::Dropped, "init_values"});
+  kinds.add({"CustomScaleLayer", scaled_sum});
+  kinds.add(noise("StochasticDepth", stochastic_depth));
+}
+
+}  // namespace gingham::frontend::layers

@@ -1,0 +1,110 @@
+#pragma once
+
+#include "frontend/layers/datum.h"
+#include "frontend/layers/replacement.h"
+#include "frontend/model.h"
+
+// A model as Keras sees it: layers with their configurations and weights, and the calls that join them. The
+// Keras reader and the C++ layers both build one.
+
+namespace gingham::frontend::layers {
+
+struct Kind;
+struct Network;
+
+/// The Keras release whose arithmetic a network follows: one configuration means different things in
+/// different releases. The default is the newest.
+struct Release {
+  std::array<int, 3> number{3, 999, 0};
+  /// Keras 2 as it was before it became part of TensorFlow.
+  bool standalone = false;
+
+  bool since(int major, int minor = 0, int patch = 0) const {
+    return number >= std::array{major, minor, patch};
+  }
+};
+
+struct Weight {
+  std::string name;
+  /// The sublayer that holds it in Keras, if one does: "cell", "query_dense".
+  std::string holder;
+  bool trainable = true;
+  /// A Constant.
+  ir::Value value;
+};
+
+struct Layer {
+  struct Child {
+    /// The Python attribute that holds it.
+    std::string attribute;
+    std::shared_ptr<Layer> layer;
+    /// The attribute is a list of layers.
+    bool listed = false;
+  };
+
+  std::string name;
+  /// As the file gives it.
+  std::string class_name;
+  Datum config = Datum::Dict{};
+
+  /// What it computes: the first of these that it has.
+  Replacement replacement;
+  std::shared_ptr<Network> network;
+  const Kind* kind = nullptr;
+
+  /// Trainable ones first.
+  std::vector<Weight> weights;
+  /// What it wraps, or the layers of its network.
+  std::vector<Child> children;
+
+  Setting operator[](std::string_view key) const { return Setting("config", config)[key]; }
+  bool trainable() const { return (*this)["trainable"].flag(true); }
+};
+
+/// One call of a layer. A model's input is a node without a layer.
+struct Node {
+  std::shared_ptr<Layer> layer;
+  /// A list and a dictionary.
+  Datum arguments = Datum::List{}, keywords = Datum::Dict{};
+  /// The shape that Keras saw for the first output, if the file tells; -1 for a free size.
+  Shape recorded_shape;
+};
+
+struct Network {
+  /// The first nodes stand for these.
+  std::vector<TensorInfo> inputs;
+  /// Each links only to earlier ones.
+  std::vector<Node> nodes;
+  std::vector<Link> outputs;
+  std::vector<std::string> output_names;
+};
+
+/// `layer` and all inside it, parents first, each once.
+std::vector<Layer*> all_layers(Layer& layer);
+
+/// Makes a weight that a layer does not have yet.
+using Initializer = std::function<Tensor(const Layer& layer, const Weight& weight, const Shape& shape)>;
+
+/// What a call inherits from the calls around it.
+struct Scope {
+  ir::Trace& trace;
+  Release release;
+  Initializer initialize;
+  /// Tells this call from every other one in the model.
+  std::string path;
+  bool training = false;
+};
+
+/// Lowers a call whose tensors are Flows. Its errors name the layer.
+std::vector<Flow> lower_call(const Node& node, const Scope& scope);
+
+/// The model of a layer that has a network and all its weights. Throws if it cannot be lowered, where that
+/// shows without inputs.
+Model make_model(const std::shared_ptr<Layer>& root, const Release& release);
+
+/// An Input node with a new symbol for each free size: `batch` for the first axis, and `length` for others.
+ir::Value placeholder(const TensorInfo& input, int64_t batch, int64_t length, ir::Symbols& symbols);
+/// -1 for each size that is not a number.
+Shape declared_shape(const ir::Value& value);
+
+}  // namespace gingham::frontend::layers

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "frontend/layers/call.h"
+
+namespace gingham::frontend::layers {
+
+/// The type that two tensors meet in: a float beats an integer, and the wider beats the narrower.
+DType promote(DType a, DType b);
+
+/// The operands as tensors of one type. A bare number, or a list of them, takes the tensors' type, except
+/// that a fraction makes integers floats.
+Values common_tensors(const std::vector<Setting>& operands);
+
+/// `x`, or `x` as float32 if it is no float.
+Value as_float(const Value& x);
+
+}  // namespace gingham::frontend::layers
