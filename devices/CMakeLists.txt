@@ -8,8 +8,7 @@ find_package(tinyxml2 REQUIRED)
 
 gingham_layer(ir)
 target_link_libraries(gingham_devices PRIVATE
-  OpenCL::OpenCL Vulkan::Headers glslang::SPIRV glslang::glslang-default-resource-limits tinyxml2::tinyxml2
-  ${CMAKE_DL_LIBS})
+  OpenCL::OpenCL Vulkan::Headers glslang::SPIRV glslang::glslang-default-resource-limits tinyxml2::tinyxml2)
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS catalog.xml)
 file(READ catalog.xml catalog)

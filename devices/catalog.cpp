@@ -163,4 +163,16 @@ ir::Target retarget(ir::Target device, std::string_view family) {
   return device;
 }
 
+ir::Target typical_target(ir::Language language, std::string_view family) {
+  ir::Target target = retarget({.language = language}, family);
+  const bool native = target.family.cpu && language == ir::Language::OpenCL;
+  target.limits.group_size = 256;
+  target.limits.local_memory_bytes = native ? target.family.l2_bytes : 32 << 10;
+  target.limits.groups[0] = INT32_MAX;
+  target.limits.bindings = 31;
+  target.limits.binding_bytes = target.limits.allocation_bytes;
+  target.features.int64 = true;
+  return target;
+}
+
 }  // namespace gingham::devices

@@ -49,4 +49,7 @@ class Catalog {
 /// `device` with kernels made as for the named family. Its limits and features still bind.
 ir::Target retarget(ir::Target device, std::string_view family);
 
+/// The named family with the limits and features that its devices usually have, for compiling without one.
+ir::Target typical_target(ir::Language language, std::string_view family);
+
 }  // namespace gingham::devices

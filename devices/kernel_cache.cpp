@@ -58,9 +58,8 @@ void KernelCache::store(Hash key, std::string_view content) const {
 void KernelCache::trim(int64_t bytes) const {
   std::vector<std::pair<fs::file_time_type, fs::path>> files;
   std::error_code error, ignored;
-  for (fs::directory_iterator file(folder_, error), end; !error && file != end; file.increment(error)) {
-    files.emplace_back(file->last_write_time(ignored), file->path());
-  }
+  for (const fs::path& path : list_folder(folder_))
+    files.emplace_back(fs::last_write_time(path, ignored), path);
   std::ranges::sort(files, std::greater{});
   for (const auto& [used, path] : files) {
     const uintmax_t size = fs::file_size(path, error);

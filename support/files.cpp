@@ -6,9 +6,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
+#include <fstream>
 #include <random>
 
+#include "support/descriptor.h"
 #include "support/fail.h"
 
 namespace gingham {
@@ -18,20 +21,6 @@ namespace {
 [[noreturn]] void fail_on(const fs::path& path, std::string_view action) {
   fail("{}: cannot {}: {}", path.string(), action, std::generic_category().message(errno));
 }
-
-class Descriptor {
- public:
-  explicit Descriptor(int number) : number_(number) {}
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() {
-    if (number_ >= 0) close(number_);
-  }
-  operator int() const { return number_; }
-
- private:
-  int number_;
-};
 
 bool write_all(int file, std::span<const std::byte> bytes) {
   while (!bytes.empty()) {
@@ -56,7 +45,7 @@ fs::path user_folder(const char* variable, const char* below_home) {
 
 SharedBytes map_file(const fs::path& path) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  struct stat status {};
+  struct stat status{};
   if (file < 0 || fstat(file, &status) != 0) fail_on(path, "open");
   if (!S_ISREG(status.st_mode)) fail("{}: not a regular file", path.string());
   const auto size = static_cast<size_t>(status.st_size);
@@ -66,6 +55,24 @@ SharedBytes map_file(const fs::path& path) {
   return {{static_cast<const std::byte*>(start), size},
           std::shared_ptr<void>(start, [size](void* mapping) { munmap(mapping, size); })};
 }
+
+std::optional<std::string> read_line(const fs::path& path) {
+  std::ifstream file(path);
+  std::string line;
+  return std::getline(file, line) ? std::optional(line) : std::nullopt;
+}
+
+std::vector<fs::path> list_folder(const fs::path& folder) {
+  std::vector<fs::path> entries;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    entries.push_back(entry->path());
+  }
+  std::ranges::sort(entries);
+  return entries;
+}
+
+bool may_use(const fs::path& path) { return access(path.c_str(), R_OK | W_OK) == 0; }
 
 void write_file(const fs::path& path, std::span<const std::byte> bytes) {
   std::error_code ignored;

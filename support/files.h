@@ -2,7 +2,9 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
+#include <vector>
 
 namespace gingham {
 
@@ -14,6 +16,15 @@ struct SharedBytes {
 
 /// Maps a whole file. Throws an Error that names the file and the cause.
 SharedBytes map_file(const std::filesystem::path& path);
+
+/// The first line of a file that the system makes up, as in /sys. Absent if it cannot be read.
+std::optional<std::string> read_line(const std::filesystem::path& path);
+
+/// The entries of a folder, sorted; none if it cannot be read.
+std::vector<std::filesystem::path> list_folder(const std::filesystem::path& folder);
+
+/// Whether this process may read and write the file.
+bool may_use(const std::filesystem::path& path);
 
 /// Replaces a file in one step: a reader, or a crash, sees the old content or the new.
 void write_file(const std::filesystem::path& path, std::span<const std::byte> bytes);

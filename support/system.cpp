@@ -1,5 +1,6 @@
 #include "support/system.h"
 
+#include <dlfcn.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -39,6 +40,11 @@ std::shared_ptr<std::byte> allocate_pages(size_t bytes) {
     madvise(start, used, MADV_HUGEPAGE);
   }
   return {static_cast<std::byte*>(start), [=](std::byte*) { munmap(mapping, mapped); }};
+}
+
+void* find_symbol(const std::string& library, const char* name) {
+  void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
+  return handle ? dlsym(handle, name) : nullptr;
 }
 
 std::optional<std::string> environment(const char* name) {

@@ -18,6 +18,9 @@ int64_t cpu_cache_bytes(int level);
 /// left.
 std::shared_ptr<std::byte> allocate_pages(size_t bytes);
 
+/// A function of a shared library, which stays loaded. Null if either is missing.
+void* find_symbol(const std::string& library, const char* name);
+
 /// Absent when the variable is unset or empty.
 std::optional<std::string> environment(const char* name);
 

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <cstdint>
+#include <gingham/text.h>
+
 #include <span>
 #include <string>
 #include <string_view>
@@ -17,11 +18,5 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 
 /// Without white space at either end.
 std::string_view trim(std::string_view text);
-
-/// Lowers ASCII letters only.
-std::string lower_case(std::string_view text);
-
-/// "512 B", "1.5 MiB".
-std::string size_text(int64_t bytes);
 
 }  // namespace gingham

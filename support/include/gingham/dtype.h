@@ -1,5 +1,7 @@
 #pragma once
 
+#include <gingham/export.h>
+
 #include <cstdint>
 #include <string_view>
 #include <type_traits>
@@ -26,11 +28,11 @@ enum class DType : uint8_t {
 };
 
 /// NumPy's name: "float32", "uint8", "bool".
-std::string_view name(DType dtype);
-int bits(DType dtype);
+GINGHAM_API std::string_view name(DType dtype);
+GINGHAM_API int bits(DType dtype);
 constexpr bool is_float(DType dtype) { return dtype >= DType::Float16 && dtype <= DType::Float64; }
 /// Whether the type has negative values.
-bool is_signed(DType dtype);
+GINGHAM_API bool is_signed(DType dtype);
 
 template <typename T>
 constexpr DType dtype_of() {

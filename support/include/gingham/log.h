@@ -1,5 +1,7 @@
 #pragma once
 
+#include <gingham/export.h>
+
 #include <functional>
 #include <string_view>
 
@@ -8,9 +10,9 @@ namespace gingham {
 enum class LogLevel { Debug, Info, Notice, Warning, Off };
 
 /// Messages below `level` are dropped. The default is Notice.
-void set_log_level(LogLevel level);
+GINGHAM_API void set_log_level(LogLevel level);
 
 /// Hands messages to `callback`, one call at a time, instead of standard error. An empty one restores that.
-void set_log_callback(std::function<void(LogLevel, std::string_view)> callback);
+GINGHAM_API void set_log_callback(std::function<void(LogLevel, std::string_view)> callback);
 
 }  // namespace gingham

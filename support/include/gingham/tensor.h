@@ -13,10 +13,10 @@ namespace gingham {
 using Shape = std::vector<int64_t>;
 
 /// "1x224x224x3"; "?" for a negative size and "scalar" for no axes.
-std::string to_string(const Shape& shape);
+GINGHAM_API std::string to_string(const Shape& shape);
 
 /// A dense row-major array in host memory. Copies share their elements until one of them is written to.
-class Tensor {
+class GINGHAM_API Tensor {
  public:
   /// An empty float32 vector.
   Tensor() = default;
