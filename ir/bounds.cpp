@@ -38,37 +38,6 @@ Range range_of_cast(DType from) {
   return {is_signed(from) ? -high : 0, high};
 }
 
-/// An upper or a lower bound that is free of variables where their extents allow it.
-Expr bound(const Expr& x, bool upper) {
-  if (x->variables == 0) return x;
-  switch (x.op()) {
-    case Op::Variable: return upper ? x.arg(0) - 1 : 0;
-    case Op::Linear: {
-      Linear sum(x->value.integer);
-      for (size_t i = 0; i < x.args().size(); ++i) {
-        sum.add(bound(x.arg(i), upper == (x->coefficients[i] > 0)), x->coefficients[i]);
-      }
-      return sum.expr();
-    }
-    case Op::Mul:
-      if (x.arg(0)->range.low < 0 || x.arg(1)->range.low < 0 || !upper) break;
-      return bound(x.arg(0), true) * bound(x.arg(1), true);
-    case Op::Div:
-      if (x.arg(1)->variables != 0 || x.arg(1)->range.low < 0) break;
-      // (n - 1) / d is at most (n + d - 1) / d - 1, which is exact where d divides n.
-      return upper ? (bound(x.arg(0), true) + x.arg(1)) / x.arg(1) - 1 : bound(x.arg(0), false) / x.arg(1);
-    case Op::Mod:
-      if (x.arg(1)->variables != 0 || x.arg(1)->range.low < 1) break;
-      return upper ? x.arg(1) - 1 : 0;
-    case Op::Min:
-    case Op::Max:
-      if (upper != (x.op() == Op::Min)) break;
-      return bound(x.arg(x.arg(0)->variables == 0 ? 0 : 1), upper);
-    default: break;
-  }
-  return upper ? x->range.high : x->range.low;
-}
-
 /// Replaces a multiple of y / d by the nearest bound that is linear in y, so that it can cancel against y.
 Expr relax_divisions(const Expr& x) {
   Linear sum(x);
@@ -108,6 +77,36 @@ Range derive_range(const ExprNode& node) {
     case Op::Select: return span_of({node.args[1]->range.low, node.args[1]->range.high, b.low, b.high});
     default: return {};
   }
+}
+
+Expr bound(const Expr& x, bool upper) {
+  if (x->variables == 0) return x;
+  switch (x.op()) {
+    case Op::Variable: return upper ? x.arg(0) - 1 : 0;
+    case Op::Linear: {
+      Linear sum(x->value.integer);
+      for (size_t i = 0; i < x.args().size(); ++i) {
+        sum.add(bound(x.arg(i), upper == (x->coefficients[i] > 0)), x->coefficients[i]);
+      }
+      return sum.expr();
+    }
+    case Op::Mul:
+      if (x.arg(0)->range.low < 0 || x.arg(1)->range.low < 0 || !upper) break;
+      return bound(x.arg(0), true) * bound(x.arg(1), true);
+    case Op::Div:
+      if (x.arg(1)->variables != 0 || x.arg(1)->range.low < 0) break;
+      // (n - 1) / d is at most (n + d - 1) / d - 1, which is exact where d divides n.
+      return upper ? (bound(x.arg(0), true) + x.arg(1)) / x.arg(1) - 1 : bound(x.arg(0), false) / x.arg(1);
+    case Op::Mod:
+      if (x.arg(1)->variables != 0 || x.arg(1)->range.low < 1) break;
+      return upper ? x.arg(1) - 1 : 0;
+    case Op::Min:
+    case Op::Max:
+      if (upper != (x.op() == Op::Min)) break;
+      return bound(x.arg(x.arg(0)->variables == 0 ? 0 : 1), upper);
+    default: break;
+  }
+  return upper ? x->range.high : x->range.low;
 }
 
 bool provably_negative(const Expr& index) {

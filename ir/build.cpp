@@ -21,8 +21,7 @@ Expr storable(const Expr& element) {
 }
 
 Value make_compute(const Axes& axes, const Axes& reduced, std::optional<Reducer> reducer, const Expr& body) {
-  Axes all = axes;
-  all.insert(all.end(), reduced.begin(), reduced.end());
+  const Axes all = axes + reduced;
   const Axes renamed = numbered(all);
   const auto middle = renamed.begin() + std::ssize(axes);
   Compute compute{{renamed.begin(), middle},

@@ -183,9 +183,15 @@ using Axes = std::vector<Axis>;
 /// A fresh axis for each size.
 Axes axes_for(const Dims& shape);
 Dims extents(const Axes& axes);
+inline Axes operator+(Axes a, const Axes& b) {
+  a.insert(a.end(), b.begin(), b.end());
+  return a;
+}
 inline Dims position(const Axes& axes) { return {axes.begin(), axes.end()}; }
 inline Dims to_dims(const std::vector<int64_t>& shape) { return {shape.begin(), shape.end()}; }
 Expr product(const Dims& dims);
+/// The number of points that the axes span.
+inline Expr points(const Axes& axes) { return product(extents(axes)); }
 
 /// Row-major offset of a position, and its inverse.
 Expr flatten_index(const Dims& index, const Dims& shape);

@@ -259,7 +259,14 @@ Expr compare(Op op, const Expr& a, const Expr& b) {
 Expr drop_low_digits(const Expr& x) {
   for (const auto& term : Linear(x).terms) {
     const int64_t factor = std::abs(term.coefficient);
-    if (factor == 1) continue;
+    if (factor == 1) {
+      // y / d + z < 0 is y + d z < 0.
+      const int64_t divisor = term.atom.op() == Op::Div ? term.atom.arg(1).as_integer().value_or(0) : 0;
+      const Expr rest = x - term.atom * term.coefficient;
+      if (divisor <= 0 || rest->variables != 0) continue;
+      return drop_low_digits(term.coefficient > 0 ? term.atom.arg(0) + rest * divisor
+                                                  : (rest + 1) * divisor - 1 - term.atom.arg(0));
+    }
     const Division digits = split(x, factor);
     if (digits.rest->range.low >= 0 && digits.rest->range.high < factor)
       return drop_low_digits(digits.quotient);

@@ -34,6 +34,9 @@ bool divisible(const Expr& index, int64_t factor);
 /// The bounds that follow from a node's operands.
 Range derive_range(const ExprNode& node);
 
+/// An upper or a lower bound in terms of symbols alone.
+Expr bound(const Expr& x, bool upper);
+
 /// Whether `index < 0` can be shown for all values of its variables and symbols.
 bool provably_negative(const Expr& index);
 

@@ -14,14 +14,7 @@ Values with_operands(const std::shared_ptr<const Node>& node, const ValueMap& re
   if (operands == node->operands) return results(node);
   Rewriter redirect =
       load_replacement([&](const Value& value, const Dims& index) { return replaced.at(value).at(index); });
-  Node::Operation operation = node->operation;
-  if (auto* compute = std::get_if<Compute>(&operation)) {
-    compute->body = redirect(compute->body);
-  } else if (auto* scatter = std::get_if<Scatter>(&operation)) {
-    scatter->index = redirect(scatter->index);
-    scatter->update = redirect(scatter->update);
-  }
-  Values rebuilt = make_node(std::move(operation), std::move(operands), node->types);
+  Values rebuilt = make_node(with_expressions(node->operation, redirect), std::move(operands), node->types);
   if (!rebuilt.empty()) rebuilt[0].node().origin = node->origin;
   return rebuilt;
 }
@@ -76,6 +69,15 @@ bool uses(const Expr& expr, const Expr& variable) {
   return found;
 }
 
+Axes used_axes(const Expr& expr, const Axes& axes) {
+  const std::vector<Expr> variables = find_all(expr, Op::Variable);
+  Axes used;
+  for (const Axis& axis : axes) {
+    if (std::ranges::find(variables, static_cast<const Expr&>(axis)) != variables.end()) used.push_back(axis);
+  }
+  return used;
+}
+
 std::vector<Expr> conjuncts(const Expr& condition) {
   std::vector<Expr> parts;
   visit(condition, [&](const Expr& part) {
@@ -120,12 +122,29 @@ Rewriter load_replacement(std::function<std::optional<Expr>(const Value&, const 
   });
 }
 
-Expr inlined(const Value& value, const Dims& index) {
-  const Compute& compute = *value.as<Compute>();
-  const Expr zero = Expr::integer(value.dtype(), 0);
-  const Expr within = inside(index, value.shape());
+Expr inlined(const Compute& formula, const Dims& index) {
+  const Expr zero = Expr::integer(formula.body.type(), 0);
+  const Expr within = inside(index, extents(formula.axes));
   if (within.is(0)) return zero;
-  return select(within, substitute(compute.body, compute.axes, index), zero);
+  const Expr element = substitute(formula.body, formula.axes, index);
+  if (within.is(1) || element.op() != Op::Load) return select(within, element, zero);
+  // A load is zero outside its own tensor already.
+  const std::vector<Expr> implied = conjuncts(inside(element.args(), loaded(element).shape()));
+  Expr rest = true;
+  for (const Expr& condition : conjuncts(within)) {
+    if (std::ranges::find(implied, condition) == implied.end()) rest = rest & condition;
+  }
+  return select(rest, element, zero);
+}
+
+Node::Operation with_expressions(Node::Operation operation, Rewriter& rewrite) {
+  if (auto* compute = std::get_if<Compute>(&operation)) {
+    compute->body = rewrite(compute->body);
+  } else if (auto* scatter = std::get_if<Scatter>(&operation)) {
+    scatter->index = rewrite(scatter->index);
+    scatter->update = rewrite(scatter->update);
+  }
+  return operation;
 }
 
 Values rewrite_graph(const Values& values, const std::function<Value(const Value&)>& rule,

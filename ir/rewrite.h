@@ -19,6 +19,9 @@ std::vector<Expr> find_all(const Expr& expr, Op op);
 /// Whether `variable` occurs in `expr`.
 bool uses(const Expr& expr, const Expr& variable);
 
+/// Those of `axes` that occur in `expr`, in their order.
+Axes used_axes(const Expr& expr, const Axes& axes);
+
 /// The conditions that `&` joins in `condition`.
 std::vector<Expr> conjuncts(const Expr& condition);
 
@@ -46,8 +49,11 @@ inline Expr substitute(const Expr& expr, const Axes& variables, const Dims& valu
 /// Replaces each Load for which `replace` gives something. It gets the rewritten indices.
 Rewriter load_replacement(std::function<std::optional<Expr>(const Value&, const Dims&)> replace);
 
-/// An element of a Compute with no reducer, as its formula: what `value.at(index)` would read.
-Expr inlined(const Value& value, const Dims& index);
+/// An element of a Compute with no reducer, as its formula: what a load at `index` would read.
+Expr inlined(const Compute& formula, const Dims& index);
+
+/// The operation with each of its own expressions rewritten.
+Node::Operation with_expressions(Node::Operation operation, Rewriter& rewrite);
 
 using ValueMap = std::unordered_map<Value, Value>;
 

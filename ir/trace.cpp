@@ -41,8 +41,7 @@ std::vector<Expr> unroll(const Compute& compute, const std::unordered_map<Value,
     if (!holds(inside(index, value.shape()))) return Expr::integer(value.dtype(), 0);
     return (*known.at(value))[fixed(flatten_index(index, value.shape()))];
   });
-  Axes all = compute.axes;
-  all.insert(all.end(), compute.reduced.begin(), compute.reduced.end());
+  const Axes all = compute.axes + compute.reduced;
   const Dims shape = to_dims(fixed(extents(all)));
   const auto term = [&](int64_t point) {
     return look_up(substitute(compute.body, all, unflatten_index(point, shape)));

@@ -10,6 +10,8 @@ struct KernelReport {
   /// The model's layers that were fused into it.
   std::vector<std::string> layers;
   std::string schedule;
+  /// The places of the earlier kernels whose results it reads.
+  std::vector<int> reads;
   int64_t operations = 0;
   int64_t bytes_moved = 0;
 };

@@ -1,0 +1,139 @@
+#include "codegen/algorithms.h"
+
+#include <algorithm>
+
+#include "codegen/axis_order.h"
+#include "codegen/schedule.h"
+#include "ir/index_algebra.h"
+#include "support/numbers.h"
+
+namespace gingham::codegen {
+namespace {
+
+/// A window over few channels is too short to stage by vectors. Read from a padded copy, it needs no staging.
+std::optional<Stage> pad_input(Stage& stage, const Context& context) {
+  constexpr int64_t kShortRun = 8;
+  const auto contraction = as_contraction(stage, context.constants);
+  if (!context.target.family.cpu || !contraction || contraction->left.op() != Op::Load) return {};
+  const Expr& load = contraction->left;
+  const Value source = loaded(load);
+  if (context.constants.contains(source) || inside(load.args(), source.shape()).is(1)) return {};
+  Axes depth = contraction->depth;
+  sort_by_stride(depth, context.layouts.offset_of(load));
+  if (typical_size(contiguous_runs(depth, index_work({load}, context.layouts)).back()) >= kShortRun)
+    return {};
+
+  Axes axes;
+  Dims from, to;
+  for (const Expr& index : load.args()) {
+    if (index->has_loads ||
+        find_all(index, Op::Variable).size() != used_axes(index, stage.axes + depth).size())
+      return {};
+    const Expr low = bound(index, false);
+    from.push_back(axes.emplace_back(bound(index, true) - low + 1) + low);
+    to.push_back(index - low);
+  }
+  if (typical_size(axes) > 4 * typical_size(source)) return {};
+  Stage copy = copy_stage(axes, source.at(from));
+
+  stage.reductions[0].term = {copy.stores[0].target.at(to) * contraction->right};
+  return copy;
+}
+
+/// The most terms that one thread should take of the stage's only reduction.
+int64_t longest_useful_sweep(const Stage& stage, const Context& context) {
+  // A float32 sum that is much longer loses digits.
+  constexpr int64_t kLongest = 1 << 15, kShortest = 1 << 12, kShortestDepth = 256, kGpuTile = 64 * 64;
+  const Target& target = context.target;
+  const int64_t terms = typical_size(stage.reductions[0].axes),
+                outputs = std::max<int64_t>(typical_size(stage.axes), 1);
+  const int64_t units = target.family.compute_units;
+  const auto contraction = as_contraction(stage, context.constants);
+  if (target.family.cpu)
+    return contraction || outputs >= units ? kLongest : std::clamp(terms / (2 * units), kShortest, kLongest);
+  if (contraction && fills_gpu_tiles(*contraction)) {
+    return std::clamp(terms / std::max<int64_t>(units * kGpuTile / outputs, 1), kShortestDepth, kLongest);
+  }
+  return std::clamp(terms / std::max<int64_t>(4 * units / outputs, 1), kShortest, kLongest);
+}
+
+/// Cuts a long reduction into parts that run side by side; `stage` becomes the one that merges them.
+std::optional<Stage> split_reduction(Stage& stage, const Context& context) {
+  if (stage.reductions.size() != 1 ||
+      !std::ranges::all_of(stage.stores, [](const Stage::Store& store) { return store.inner.empty(); }))
+    return {};
+  Stage::Reduction& whole = stage.reductions[0];
+  int64_t most = longest_useful_sweep(stage, context);
+  bool split = typical_size(whole.axes) >= 2 * most;
+  // Staging and nested loops multiply the iterations that a driver counts.
+  if (const int64_t allowed = context.target.limits.loop_iterations / 8; allowed > 0) {
+    most = std::min(most, allowed);
+    split |= !holds(points(whole.axes) <= allowed);
+  }
+  if (!split) return {};
+
+  Stage::Reduction partial = make_reduction(whole.reducer, whole.axes, whole.term);
+  Axis& longest =
+      *std::ranges::max_element(partial.axes, {}, [](const Axis& axis) { return typical(axis.extent()); });
+  const int64_t size = typical(longest.extent());
+  int64_t length = std::clamp<int64_t>(most * size / typical_size(whole.axes), 1, ceil_div(size, 2));
+  if (longest.extent().as_integer()) {
+    for (int64_t even = length; even > length / 2; --even) {
+      if (size % even == 0) {
+        length = even;
+        break;
+      }
+    }
+  }
+  const Axis original = longest, part(ceil_div(original.extent(), length)), within(length);
+  longest = within;
+  const Expr place = part * length + within;
+  partial.term = substitution({original}, {place})(partial.term);
+  partial.term = masked_term(partial, place < original.extent());
+
+  Stage first{.axes = Axes{part} + stage.axes, .reductions = {partial}};
+  const Axis merged(part.extent());
+  whole.axes = {merged};
+  for (size_t i = 0; i < whole.term.size(); ++i) {
+    const Value partials = temporary(whole.term[i].type(), extents(first.axes));
+    first.stores.push_back({partials, position(first.axes), partial.result()[i]});
+    whole.term[i] = partials.at(position(Axes{merged} + stage.axes));
+  }
+  return first;
+}
+
+void append_split(Stage stage, const Context& context, std::vector<Stage>& stages) {
+  if (auto first = split_reduction(stage, context)) {
+    append_split(std::move(*first), context, stages);
+    append_split(std::move(stage), context, stages);
+  } else {
+    stages.push_back(std::move(stage));
+  }
+}
+
+}  // namespace
+
+Axis slice_inner_axes(Stage& stage, int64_t length) {
+  const Axes inner = stage.stores[0].inner;
+  const Axis slice(ceil_div(points(inner), length)), within(length);
+  const Expr place = slice * length + within;
+  stage.rewrite(substitution(inner, unflatten_index(place, extents(inner))));
+  Stage::Store& store = stage.stores[0];
+  store.inner = {within};
+  store.index[0] = select(place < points(inner), store.index[0], -1);
+  return slice;
+}
+
+std::vector<Stage> choose_algorithm(Stage stage, const Context& context) {
+  const std::vector<std::string> origins = stage.origins;
+  fold_scale_into_weights(stage, context.constants);
+  split_divided_axes(stage);
+  stage.drop_single_axes();
+  std::vector<Stage> stages;
+  if (auto padding = pad_input(stage, context)) stages.push_back(std::move(*padding));
+  append_split(std::move(stage), context, stages);
+  for (Stage& part : stages) part.origins = origins;
+  return stages;
+}
+
+}  // namespace gingham::codegen

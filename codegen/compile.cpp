@@ -1,0 +1,200 @@
+// The way of a graph, pass by pass.
+
+#include "codegen/compile.h"
+
+#include "codegen/algorithms.h"
+#include "codegen/expand.h"
+#include "codegen/lower.h"
+#include "codegen/program_builder.h"
+#include "support/fail.h"
+
+namespace gingham::codegen {
+namespace {
+
+/// Serial scatters are cut into launches of this many points where the driver limits loops.
+int64_t points_per_launch(const Target& target) { return target.limits.loop_iterations / 4; }
+
+class Compiler {
+ public:
+  Compiler(const Target& target, const Options& options)
+      : target_(target), options_(options), buffers_(target), builder_(buffers_, target) {}
+
+  Program run(const Graph& graph) {
+    verify(graph);
+    std::vector<Layout> inputs, outputs;
+    Program& program = builder_.program();
+    for (const Value& input : graph.inputs) {
+      program.inputs.push_back(
+          builder_.region(input.type(), inputs.emplace_back(new_layout(input.type(), Buffer::Kind::Input))));
+    }
+    for (const Value& output : graph.outputs) {
+      program.outputs.push_back(
+          builder_.region(output.type(), outputs.emplace_back(new_layout(output.type()))));
+    }
+    program.steps = compile(graph, inputs, outputs);
+    if (options_.list)
+      program.listings = {{"1-graph.txt", to_string(graph)},
+                          {"2-simplified.txt", simplified_},
+                          {"3-stages.txt", stages_},
+                          {"4-kernels.txt", kernels_}};
+    return std::move(program);
+  }
+
+ private:
+  Program::Steps compile(Graph graph, const std::vector<Layout>& inputs, const std::vector<Layout>& outputs) {
+    graph.outputs = expand_scans_and_sorts(graph.outputs);
+    graph.outputs = inline_views(graph.outputs);
+    constants_.find(graph.outputs);
+    if (options_.list) simplified_ += printer_.text(graph);
+    Fused fused = fuse(graph.outputs, constants_, target_, options_.fuse);
+
+    Layouts layouts(buffers_, constants_, std::move(fused.placements));
+    for (size_t i = 0; i < inputs.size(); ++i) layouts.pin(graph.inputs[i], inputs[i]);
+    for (size_t i = 0; i < outputs.size(); ++i) layouts.pin(fused.outputs[i], outputs[i]);
+    for (const auto& step : fused.steps) {
+      if (const auto* control = std::get_if<Control>(&step)) lay_out_operands(*control, layouts);
+    }
+
+    const Context context{target_, constants_, layouts};
+    Program::Steps steps;
+    for (auto& step : fused.steps) {
+      if (auto* stage = std::get_if<Stage>(&step)) {
+        add_stage(std::move(*stage), context, steps);
+      } else {
+        add_control(std::get<Control>(step), context, steps);
+      }
+    }
+    return steps;
+  }
+
+  void add_stage(Stage fused, const Context& context, Program::Steps& steps) {
+    if (fused.ordered && points_per_launch(target_) > 0 &&
+        !holds(points(fused.stores[0].inner) <= points_per_launch(target_))) {
+      Program::Loop loop{slice_inner_axes(fused, points_per_launch(target_))};
+      add_stage(std::move(fused), context, loop.body);
+      return steps.push_back({std::move(loop)});
+    }
+    for (Stage& stage : choose_algorithm(std::move(fused), context)) {
+      verify(stage);
+      const Schedule schedule = schedule_stage(stage, context);
+      KernelBuilder kernel_builder(context, schedule.threads());
+      lower(kernel_builder, stage, schedule, true);
+      const BoundKernel kernel = std::move(kernel_builder).finish();
+      KernelReport report = describe(stage, schedule.contraction);
+      report.schedule = to_string(schedule);
+      const Program::Launch launch = builder_.launch(kernel, report);
+      if (options_.list) {
+        stages_ +=
+            fmt::format("{}  kernel {}: {}\n", to_string(stage, printer_), launch.kernel, report.schedule);
+        kernels_ += fmt::format("# kernel {}\n{}", launch.kernel, to_string(kernel.kernel));
+      }
+      steps.push_back({launch});
+    }
+  }
+
+  /// A row-major buffer for `copies` tensors of a type.
+  Layout new_layout(const TensorType& type, Buffer::Kind kind = Buffer::Kind::Activation, int copies = 1) {
+    return Layout::row_major(buffers_.add(kind, type.dtype, product(type.shape) * copies), type.shape);
+  }
+
+  /// The layout of copy `number` in the buffer of the first.
+  static Layout copy_of(const Layout& first, const TensorType& type, const Expr& number) {
+    return Layout::row_major(first.buffer, type.shape, number * product(type.shape));
+  }
+
+  /// Operands are row-major. A value that a loop carries has two places, which its trips use in turn.
+  void lay_out_operands(const Control& control, Layouts& layouts) {
+    const Loop* loop = std::get_if<Loop>(&control.node->operation);
+    for (size_t i = 0; i < control.operands.size(); ++i) {
+      const Value& operand = control.operands[i];
+      const bool written_by_stages = (loop && i < loop->carried) || operand.as<Compute>() ||
+                                     operand.as<Scatter>() || operand.as<Input>();
+      if (!written_by_stages || layouts.has_layout(operand) || constants_.contains(operand)) continue;
+      layouts.pin(operand,
+                  new_layout(operand.type(), Buffer::Kind::Activation, loop && i < loop->carried ? 2 : 1));
+    }
+  }
+
+  void add_control(const Control& control, const Context& context, Program::Steps& steps) {
+    std::vector<Layout> operands;
+    for (const Value& operand : control.operands) operands.push_back(context.layouts[operand]);
+    const Values values = results(control.node);
+    if (const Loop* loop = std::get_if<Loop>(&control.node->operation))
+      return add_loop(*loop, values, operands, context, steps);
+
+    const If* branch = std::get_if<If>(&control.node->operation);
+    std::vector<Layout> outputs;
+    for (const Value& value : values) {
+      context.layouts.pin(value, outputs.emplace_back(new_layout(
+                                     value.type(), branch ? Buffer::Kind::Activation : Buffer::Kind::Input)));
+    }
+    if (branch) {
+      const std::vector<Layout> inputs(operands.begin() + 1, operands.end());
+      Program::Branch step{builder_.region(control.operands[0].type(), operands[0]),
+                           compile(branch->yes, inputs, outputs), compile(branch->no, inputs, outputs)};
+      return steps.push_back({std::move(step)});
+    }
+    Program::HostCall call{std::get<Host>(control.node->operation)};
+    for (size_t i = 0; i < operands.size(); ++i)
+      call.operands.push_back(builder_.region(control.operands[i].type(), operands[i]));
+    for (size_t i = 0; i < outputs.size(); ++i)
+      call.results.push_back(builder_.region(values[i].type(), outputs[i]));
+    steps.push_back({std::move(call)});
+  }
+
+  void add_loop(const Loop& loop, const Values& values, std::vector<Layout> inputs, const Context& context,
+                Program::Steps& steps) {
+    // When the last trip is not known, the second place is copied back to the first after each.
+    const Expr turn = loop.conditional ? Expr(0) : loop.step % 2,
+               last_turn = loop.conditional ? Expr(0) : loop.step.extent() % 2;
+    Program::Loop step{loop.step};
+    std::vector<Layout> outputs;
+    std::vector<Stage> copies;
+    const auto copy_into = [&](const Value& target, const std::function<Expr(const Dims&)>& element) {
+      const Axes axes = axes_for(target.shape());
+      return Stage{.axes = axes,
+                   .stores = {{target, position(axes), element(position(axes))}},
+                   .origins = {target.node().origin}};
+    };
+    for (size_t i = 0; i < values.size(); ++i) {
+      const TensorType& type = loop.body.outputs[i].type();
+      const bool is_empty = product(values[i].shape()).is(0);
+      if (i >= loop.carried) {
+        const Layout stack = new_layout(values[i].type());
+        context.layouts.pin(values[i], stack);
+        outputs.push_back(copy_of(stack, type, loop.step));
+        if (loop.conditional && !is_empty)
+          add_stage(copy_into(values[i], [&](const Dims&) { return Expr::integer(type.dtype, 0); }), context,
+                    steps);
+        continue;
+      }
+      context.layouts.pin(values[i], copy_of(inputs[i], type, last_turn));
+      outputs.push_back(copy_of(inputs[i], type, 1 - turn));
+      inputs[i] = copy_of(inputs[i], type, turn);
+      if (!loop.conditional || is_empty) continue;
+      const Value next = temporary(type.dtype, type.shape);
+      context.layouts.pin(next, outputs[i]);
+      copies.push_back(copy_into(values[i], [&](const Dims& index) { return next.at(index); }));
+    }
+    if (loop.conditional) step.condition = builder_.region(values[0].type(), inputs[0]);
+    step.body = compile(loop.body, inputs, outputs);
+    for (Stage& copy : copies) add_stage(std::move(copy), context, step.body);
+    steps.push_back({std::move(step)});
+  }
+
+  const Target& target_;
+  const Options& options_;
+  Buffers buffers_;
+  Constants constants_;
+  ProgramBuilder builder_;
+  Printer printer_;
+  std::string simplified_, stages_, kernels_;
+};
+
+}  // namespace
+
+Program compile(const Graph& graph, const Target& target, const Options& options) {
+  return Compiler(target, options).run(graph);
+}
+
+}  // namespace gingham::codegen

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "codegen/constants.h"
+
+namespace gingham::codegen {
+
+/// A sum of products seen as a batched matrix product. Axes are classed by which factors use them, so a
+/// user's own contraction is tiled like a built-in one.
+struct Contraction {
+  Axes batch, rows, columns, depth;
+  /// `left` uses the rows and `right` the columns, along which kernels are vectorised.
+  Expr left, right;
+};
+
+/// Whether `term` is a product of two tensors' elements, one of which is reused along some of `axes`.
+bool multiplies_tensors(const Expr& term, const Axes& axes);
+
+/// The stage as a contraction, if tiling it as one pays.
+std::optional<Contraction> as_contraction(const Stage& stage, const Constants& constants);
+
+/// The reduction's term where `condition` holds, and its identity elsewhere. A product stays a product.
+State masked_term(const Stage::Reduction& reduction, const Expr& condition);
+
+/// Whether everything that varies along `axis` is at most 32 bits wide, as the lanes of a vector are.
+bool can_vectorize(const Stage& stage, const Axis& axis);
+
+}  // namespace gingham::codegen

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "codegen/stage.h"
+
+namespace gingham::codegen {
+
+/// Rewrites each Scan and Sort as parallel Computes: a loop of log n passes over the whole tensor.
+Values expand_scans_and_sorts(const Values& outputs);
+
+/// Folds each view (a transpose, reshape, slice, padding, broadcast or fill) into the formulas that read it.
+Values inline_views(const Values& outputs);
+
+}  // namespace gingham::codegen

@@ -1,0 +1,132 @@
+#include "codegen/kernel.h"
+
+#include <algorithm>
+
+#include "ir/print.h"
+#include "ir/rewrite.h"
+#include "ir/symbols.h"
+#include "support/fail.h"
+
+namespace gingham::codegen {
+
+using namespace ir;
+
+namespace {
+
+void print(const Block& block, int depth, Printer& printer, std::string& text) {
+  for (const Statement& statement : block) {
+    text.append(2 * static_cast<size_t>(depth), ' ');
+    if (const auto* write = std::get_if<Write>(&statement.kind)) {
+      text +=
+          fmt::format("a{}[{}] = {}", write->array, printer.text(write->offset), printer.text(write->value));
+      if (!write->mask.is(1)) text += " if " + printer.text(write->mask);
+      text += write->lanes > 1 ? fmt::format(" for i0 < {}\n", write->lanes) : "\n";
+    } else if (const auto* let = std::get_if<Let>(&statement.kind)) {
+      text += fmt::format("let {} = {}\n", printer.text(let->variable), printer.text(let->value));
+    } else if (const auto* loop = std::get_if<For>(&statement.kind)) {
+      text += fmt::format("for {} in [{}, {})\n", printer.text(loop->variable), printer.text(loop->begin),
+                          printer.text(loop->end));
+      print(loop->body, depth + 1, printer, text);
+    } else if (const auto* prefetch = std::get_if<Prefetch>(&statement.kind)) {
+      text += fmt::format("prefetch a{}[{}]\n", prefetch->array, printer.text(prefetch->offset));
+    } else {
+      text += "barrier\n";
+    }
+  }
+}
+
+class Verifier {
+ public:
+  explicit Verifier(const Kernel& kernel) : kernel_(kernel), bound_(kernel.scalars) {
+    bound_.insert(bound_.end(), {kernel.group, kernel.thread});
+  }
+
+  /// Returns the loop iterations of one thread.
+  int64_t check(const Block& block, bool uniform) {
+    const size_t outer = bound_.size();
+    int64_t iterations = 0;
+    for (const Statement& statement : block) {
+      if (const auto* write = std::get_if<Write>(&statement.kind)) {
+        invariant(kernel_.arrays.at(write->array).written, "a write goes to an array marked as written");
+        for (const Expr& expr : {write->offset, write->value, write->mask}) check(expr, write->lanes);
+      } else if (const auto* let = std::get_if<Let>(&statement.kind)) {
+        check(let->value, 1);
+        bound_.push_back(let->variable);
+      } else if (const auto* loop = std::get_if<For>(&statement.kind)) {
+        check(loop->begin, 1);
+        check(loop->end, 1);
+        bound_.push_back(loop->variable);
+        iterations +=
+            loop->trips * (1 + check(loop->body, uniform && !uses(loop->end - loop->begin, kernel_.thread)));
+        bound_.pop_back();
+      } else if (std::holds_alternative<Barrier>(statement.kind)) {
+        invariant(uniform, "every thread reaches a barrier equally often");
+      }
+    }
+    bound_.erase(bound_.begin() + static_cast<ptrdiff_t>(outer), bound_.end());
+    return iterations;
+  }
+
+ private:
+  void check(const Expr& expr, int64_t lanes) const {
+    visit(expr, [&](const Expr& part) {
+      invariant(part.op() != Op::Load, "a kernel reads arrays, not tensors");
+      if (part.op() == Op::Variable && is_vector(part)) {
+        invariant(part.arg(0).is(static_cast<double>(lanes)), "a statement has one vector width");
+      } else if (part.op() == Op::Variable || part.op() == Op::Symbol) {
+        invariant(std::ranges::find(bound_, part) != bound_.end(), "a variable is used inside its scope");
+      }
+      return true;
+    });
+  }
+
+  const Kernel& kernel_;
+  std::vector<Expr> bound_;
+};
+
+}  // namespace
+
+Expr read(int array, DType type, const Expr& offset, const Expr& mask) {
+  if (mask.is(0)) return Expr::integer(type, 0);
+  return seal({.op = Op::Read, .type = type, .args = {offset, mask}, .value = {array}});
+}
+
+std::array<Expr, 3> grid_of(const Expr& count, const Limits& limits) {
+  if (count->range.high <= limits.groups[0] || limits.groups[0] >= INT32_MAX) return {count, 1, 1};
+  const Expr layers = ceil_div(count, limits.groups[0]);
+  return {ceil_div(count, max(layers, 1)), layers, 1};
+}
+
+std::string to_string(const Kernel& kernel) {
+  constexpr std::array kSpaces{"global", "local", "register"};
+  Printer printer;
+  std::string text = fmt::format("kernel({})\n", printer.text(Axes{kernel.group, kernel.thread}));
+  for (size_t i = 0; i < kernel.arrays.size(); ++i) {
+    const Array& array = kernel.arrays[i];
+    text += fmt::format("  {} {} a{}[{}]\n", kSpaces.at(static_cast<size_t>(array.space)), name(array.stored),
+                        i, array.size ? std::to_string(array.size) : "");
+  }
+  print(kernel.body, 1, printer, text);
+  return text;
+}
+
+void verify(const Kernel& kernel, const Limits& limits) {
+  int64_t bindings = 0, local_bytes = 0;
+  for (const Array& array : kernel.arrays) {
+    bindings += array.space == Array::Space::Global ? 1 : 0;
+    local_bytes += array.space == Array::Space::Local ? array.size * bits(array.stored) / 8 : 0;
+  }
+  if (bindings > limits.bindings)
+    fail("a kernel needs {} buffers, and the device binds at most {}", bindings, limits.bindings);
+  invariant(local_bytes <= limits.local_memory_bytes, "a kernel fits the device's local memory");
+  invariant(typical(kernel.thread.extent()) <= limits.group_size, "a kernel fits the device's group size");
+  const int64_t iterations = Verifier(kernel).check(kernel.body, true);
+  if (limits.loop_iterations > 0 && iterations >= limits.loop_iterations) {
+    fail(
+        "a kernel loops {} times, and this driver silently stops after {}; update it or choose another "
+        "device",
+        iterations, limits.loop_iterations);
+  }
+}
+
+}  // namespace gingham::codegen

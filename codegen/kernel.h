@@ -1,0 +1,82 @@
+#pragma once
+
+#include <variant>
+
+#include "ir/expr.h"
+#include "ir/target.h"
+
+namespace gingham::codegen {
+
+/// What a kernel reads and writes. There are no pointers, only arrays and offsets, since GLSL has none.
+struct Array {
+  enum class Space { Global, Local, Register };
+
+  Space space;
+  DType stored;
+  /// Elements of a local array, or lanes of a register.
+  int64_t size = 0;
+  bool written = false;
+};
+
+/// The variable with identity 0. An expression that uses it is a vector, with one lane for each of its
+/// values.
+inline ir::Axis lane_axis(int64_t lanes) { return {0, lanes}; }
+inline bool is_vector(const ir::Expr& expr) { return expr->variables & 1; }
+
+/// array[offset] where `mask` holds, else zero, as a 32- or 64-bit value.
+ir::Expr read(int array, DType type, const ir::Expr& offset, const ir::Expr& mask = true);
+
+struct Statement;
+using Block = std::vector<Statement>;
+
+struct Write {
+  int array;
+  ir::Expr offset, value, mask;
+  int64_t lanes = 1;
+};
+
+/// Names an index, and promises that it is within the variable's extent.
+struct Let {
+  ir::Axis variable;
+  ir::Expr value;
+};
+
+struct For {
+  ir::Axis variable;
+  ir::Expr begin, end;
+  /// How often it runs at most, in the run at hand.
+  int64_t trips;
+  Block body;
+};
+
+/// Waits for the group's threads, and for their writes to local memory.
+struct Barrier {};
+
+struct Prefetch {
+  int array;
+  ir::Expr offset;
+};
+
+struct Statement {
+  std::variant<Write, Let, For, Barrier, Prefetch> kind;
+};
+
+struct Kernel {
+  /// The global ones are the bindings, in order.
+  std::vector<Array> arrays;
+  /// Symbols and variables whose values come with each launch.
+  std::vector<ir::Expr> scalars;
+  /// The work-group's number and the thread's.
+  ir::Axis group{2, 1}, thread{3, 1};
+  Block body;
+};
+
+/// Work-groups along x, y and z for `count` of them in all, rounded up where one axis cannot hold them.
+std::array<ir::Expr, 3> grid_of(const ir::Expr& count, const ir::Limits& limits);
+
+std::string to_string(const Kernel& kernel);
+
+/// Throws if the kernel is malformed or breaks a limit.
+void verify(const Kernel& kernel, const ir::Limits& limits);
+
+}  // namespace gingham::codegen

@@ -1,0 +1,170 @@
+#include "codegen/kernel_builder.h"
+
+#include "codegen/legalize.h"
+
+namespace gingham::codegen {
+namespace {
+
+int64_t lanes_of(const Expr& expr) {
+  int64_t lanes = 1;
+  visit(expr, [&](const Expr& part) {
+    if (part.op() == Op::Variable && is_vector(part)) lanes = typical(part.arg(0));
+    return is_vector(part);
+  });
+  return lanes;
+}
+
+/// The type of the array that holds a buffer: devices have no 4-bit, bfloat16 or bool arrays.
+DType array_type(DType stored) {
+  if (stored == DType::BFloat16) return DType::UInt16;
+  return stored == DType::Bool || bits(stored) == 4 ? DType::UInt8 : stored;
+}
+
+Expr read_element(int array, DType stored, const Expr& offset, const Expr& mask) {
+  if (bits(stored) >= 32) return read(array, stored, offset, mask);
+  if (stored == DType::Float16) return read(array, DType::Float32, offset, mask);
+  if (stored == DType::BFloat16)
+    return bitcast(DType::Float32, read(array, DType::Int32, offset, mask) << 16);
+  if (bits(stored) != 4) return read(array, DType::Int32, offset, mask);
+  const Expr half = (read(array, DType::Int32, offset / 2, mask) >> (offset % 2 * 4)) & 15;
+  return is_signed(stored) ? (half ^ 8) - 8 : half;
+}
+
+Expr in_bank(const Buffer& buffer, int bank, const Expr& offset) {
+  const Expr from = bank == 0 ? Expr(true) : offset >= bank * buffer.bank_elements;
+  return bank + 1 == buffer.banks ? from : from & (offset < (bank + 1) * buffer.bank_elements);
+}
+
+}  // namespace
+
+KernelBuilder::KernelBuilder(const Context& context, int64_t threads)
+    : context_(context), resolve_(legalization(context.target, [this](const Expr& expr, Rewriter& rewrite) {
+        return leaf(expr, rewrite);
+      })) {
+  result_.kernel.thread = Axis(result_.kernel.thread.identity(), threads);
+}
+
+Axis KernelBuilder::variable(const Expr& extent) {
+  // Identities that would share the lane's bit are skipped.
+  if (++identities_ % 64 == 0) ++identities_;
+  return {identities_, extent};
+}
+
+Expr KernelBuilder::group(const Expr& count) {
+  resolve_(count);
+  result_.kernel.group = Axis(result_.kernel.group.identity(), count);
+  return result_.kernel.group + 0;
+}
+
+Expr KernelBuilder::let(const Expr& value, const Expr& extent) {
+  if (extent.is(1)) return 0;
+  if (value.op() == Op::Literal || (value.op() == Op::Variable && value.arg(0) == extent)) return value;
+  const Axis name = variable(extent);
+  append({Let{name, resolve_(value)}});
+  return name;
+}
+
+void KernelBuilder::loop(const Expr& begin, const Expr& end, const Expr& extent, int64_t trips,
+                         const std::function<void(const Expr&)>& body) {
+  if ((end - begin).is(0)) return;
+  if ((end - begin).is(1)) return body(let(begin, extent));
+  const Axis counter = variable(extent);
+  For statement{counter, resolve_(begin), resolve_(end), trips};
+  blocks_.emplace_back();
+  body(counter);
+  statement.body = std::move(blocks_.back());
+  blocks_.pop_back();
+  append({std::move(statement)});
+}
+
+void KernelBuilder::loop(const Expr& count, const std::function<void(const Expr&)>& body) {
+  loop(0, count, count, typical(count), body);
+}
+
+void KernelBuilder::barrier() {
+  if (threads() > 1) append({Barrier{}});
+}
+
+Expr KernelBuilder::declare(const Expr& value, int64_t lanes) {
+  std::vector<Array>& arrays = result_.kernel.arrays;
+  arrays.push_back({Array::Space::Register, computed_type(value.type(), context_.target), lanes, true});
+  const Expr place = read(static_cast<int>(arrays.size()) - 1, value.type(), lane_axis(lanes) + 0);
+  assign(place, value);
+  return place;
+}
+
+void KernelBuilder::assign(const Expr& place, const Expr& value) {
+  const int id = static_cast<int>(place->value.integer);
+  append({Write{id, place.arg(0), resolve_(value), true, result_.kernel.arrays[id].size}});
+}
+
+int KernelBuilder::array(int buffer, int bank) {
+  std::vector<Array>& arrays = result_.kernel.arrays;
+  const auto [place, added] =
+      arrays_.emplace(BoundKernel::Bank{buffer, bank}, static_cast<int>(arrays.size()));
+  if (added) {
+    const Buffer& memory = context_.layouts.buffers()[buffer];
+    const bool local = memory.kind == Buffer::Kind::Local;
+    arrays.push_back({local ? Array::Space::Local : Array::Space::Global, array_type(memory.stored),
+                      local ? typical(memory.elements) : 0});
+    if (!local) result_.bindings.push_back(place->first);
+  }
+  return place->second;
+}
+
+Expr KernelBuilder::bounds(const Value& tensor, const Dims& index) const {
+  // Only the compiler's own loops index a tile.
+  const bool local = context_.layouts.buffers()[context_.layouts[tensor].buffer].kind == Buffer::Kind::Local;
+  return local ? Expr(true) : inside(index, tensor.shape());
+}
+
+Expr KernelBuilder::load(const Expr& expr, Rewriter& rewrite) {
+  const Layout layout = context_.layouts[loaded(expr)];
+  const Buffer buffer = context_.layouts.buffers()[layout.buffer];
+  const Expr offset = rewrite(layout.offset_of(expr.args())),
+             mask = rewrite(bounds(loaded(expr), expr.args()));
+  std::optional<Expr> element;
+  for (int bank = 0; bank < buffer.banks; ++bank) {
+    const Expr here = in_bank(buffer, bank, offset);
+    if (here.is(0)) continue;
+    const Expr part = read_element(array(layout.buffer, bank), buffer.stored,
+                                   offset - bank * buffer.bank_elements, mask & here);
+    element = element ? select(here, part, *element) : part;
+  }
+  return expr.type() == DType::Bool ? ne(*element, 0) : *element;
+}
+
+Expr KernelBuilder::leaf(const Expr& expr, Rewriter& rewrite) {
+  if (expr.op() == Op::Load) return load(expr, rewrite);
+  if (expr.op() == Op::Variable && expr->value.integer < Axis::kFirstFresh) return expr;
+  result_.arguments.push_back(expr);
+  return result_.kernel.scalars.emplace_back(expr.op() == Op::Symbol ? expr : Expr(variable(expr.arg(0))));
+}
+
+void KernelBuilder::store(const Value& target, const Dims& index, const Expr& value, const Expr& mask) {
+  const Layout layout = context_.layouts[target];
+  const Buffer buffer = context_.layouts.buffers()[layout.buffer];
+  const Expr element = resolve_(value.type() == DType::Bool ? cast(DType::Int32, value) : value);
+  const Expr offset = resolve_(layout.offset_of(index)), wanted = resolve_(mask & bounds(target, index));
+  for (int bank = 0; bank < buffer.banks; ++bank) {
+    const Expr here = wanted & in_bank(buffer, bank, offset);
+    if (here.is(0)) continue;
+    const int id = array(layout.buffer, bank);
+    result_.kernel.arrays[id].written = true;
+    append({Write{id, offset - bank * buffer.bank_elements, element, here,
+                  std::max({lanes_of(offset), lanes_of(element), lanes_of(here)})}});
+  }
+}
+
+void KernelBuilder::prefetch(const Expr& load, const Expr& distance) {
+  const Layout layout = context_.layouts[loaded(load)];
+  if (context_.layouts.buffers()[layout.buffer].banks > 1) return;
+  append({Prefetch{array(layout.buffer, 0), resolve_(layout.offset_of(load.args()) + distance)}});
+}
+
+BoundKernel KernelBuilder::finish() && {
+  result_.kernel.body = std::move(blocks_.front());
+  return std::move(result_);
+}
+
+}  // namespace gingham::codegen

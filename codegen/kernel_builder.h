@@ -1,0 +1,74 @@
+#pragma once
+
+#include <map>
+
+#include "codegen/kernel.h"
+#include "codegen/layouts.h"
+
+namespace gingham::codegen {
+
+/// A kernel with what it is launched on.
+struct BoundKernel {
+  struct Bank {
+    int buffer, bank;
+    auto operator<=>(const Bank&) const = default;
+  };
+
+  Kernel kernel;
+  /// For each global array.
+  std::vector<Bank> bindings;
+  /// For each scalar: a symbol or a loop's step.
+  std::vector<Expr> arguments;
+};
+
+/// Appends statements to a kernel. Expressions are given over tensors, and become legal ones over arrays
+/// here. Arrays and variables are numbered as they come, so like stages give the same text and are compiled
+/// once.
+class KernelBuilder {
+ public:
+  KernelBuilder(const Context& context, int64_t threads);
+  KernelBuilder(const KernelBuilder&) = delete;
+  KernelBuilder& operator=(const KernelBuilder&) = delete;
+
+  const Context& context() const { return context_; }
+
+  /// Sets the number of work-groups, and gives this one's.
+  Expr group(const Expr& count);
+  Expr thread() const { return result_.kernel.thread + 0; }
+  int64_t threads() const { return typical(result_.kernel.thread.extent()); }
+
+  /// `value`, which is known to lie in [0, extent).
+  Expr let(const Expr& value, const Expr& extent);
+  /// Runs over [begin, end), which lies in [0, extent) and holds at most `trips` values.
+  void loop(const Expr& begin, const Expr& end, const Expr& extent, int64_t trips,
+            const std::function<void(const Expr&)>& body);
+  void loop(const Expr& count, const std::function<void(const Expr&)>& body);
+  void barrier();
+
+  /// A new register that holds `value`; the result reads it.
+  Expr declare(const Expr& value, int64_t lanes);
+  void assign(const Expr& place, const Expr& value);
+
+  void store(const Value& target, const Dims& index, const Expr& value, const Expr& mask = true);
+  /// Asks for the cache line `distance` elements past a load.
+  void prefetch(const Expr& load, const Expr& distance);
+
+  BoundKernel finish() &&;
+
+ private:
+  Axis variable(const Expr& extent);
+  int array(int buffer, int bank);
+  Expr leaf(const Expr& expr, Rewriter& rewrite);
+  Expr load(const Expr& expr, Rewriter& rewrite);
+  Expr bounds(const Value& tensor, const Dims& index) const;
+  void append(Statement statement) { blocks_.back().push_back(std::move(statement)); }
+
+  const Context& context_;
+  BoundKernel result_;
+  std::vector<Block> blocks_{1};
+  std::map<BoundKernel::Bank, int> arrays_;
+  Rewriter resolve_;
+  int64_t identities_ = 3;
+};
+
+}  // namespace gingham::codegen

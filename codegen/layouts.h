@@ -1,0 +1,95 @@
+#pragma once
+
+#include "codegen/fuse.h"
+
+namespace gingham::codegen {
+
+/// A stretch of memory that holds elements of one type.
+struct Buffer {
+  enum class Kind {
+    Activation,
+    /// Written by the host or the weights' loader, never by a kernel.
+    Input,
+    Constant,
+    /// A tile in one work-group's local memory.
+    Local,
+  };
+
+  Kind kind;
+  DType stored;
+  Expr elements;
+  /// A constant's elements, in row-major order.
+  Value recipe;
+  /// A buffer too large for one binding is split into banks of this many elements, each bound on its own.
+  int64_t bank_elements = 0;
+  int banks = 1;
+};
+
+/// The type that kernels compute a tensor's elements in: 32 bits at least, and 64 only if the device has
+/// them.
+DType computed_type(DType dtype, const Target& target);
+
+/// All the buffers of a program.
+class Buffers {
+ public:
+  explicit Buffers(const Target& target) : target_(target) {}
+
+  int add(Buffer::Kind kind, DType dtype, const Expr& elements);
+  /// The buffer of a constant, made at its first use.
+  int constant(const Value& value);
+
+  const Buffer& operator[](int id) const { return all_[id]; }
+  const std::vector<Buffer>& all() const { return all_; }
+
+ private:
+  const Target& target_;
+  std::vector<Buffer> all_;
+  std::unordered_map<Value, int> constants_;
+};
+
+/// Where a tensor's elements are: at offset + Σ index · stride of a buffer.
+struct Layout {
+  int buffer = 0;
+  Expr offset;
+  Dims strides;
+
+  static Layout row_major(int buffer, const Dims& shape, const Expr& offset = 0);
+  Expr offset_of(const Dims& index) const;
+};
+
+/// The layouts of one graph's tensors.
+class Layouts {
+ public:
+  Layouts(Buffers& buffers, const Constants& constants, std::unordered_map<Value, Placement> placements)
+      : buffers_(buffers), constants_(constants), placements_(std::move(placements)) {}
+
+  void pin(const Value& value, Layout layout) { layouts_[value] = std::move(layout); }
+  /// A new tensor in local memory, row-major, with `padding` elements after each index of dimension `padded`.
+  Value add_tile(DType dtype, const Dims& shape, size_t padded = 0, int64_t padding = 0);
+
+  /// Lays out a store's target, if it has no layout yet, so that its memory runs in the order of `axes`.
+  void choose(const Stage::Store& store, const Axes& axes);
+
+  bool has_layout(const Value& value) const { return layouts_.contains(value); }
+  const Layout& operator[](const Value& value);
+  Expr offset_of(const Expr& load) { return (*this)[loaded(load)].offset_of(load.args()); }
+  const Buffers& buffers() const { return buffers_; }
+
+ private:
+  /// `order` lists the tensor's dimensions, outermost first.
+  const Layout& resolve(const Value& value, const std::vector<size_t>& order);
+
+  Buffers& buffers_;
+  const Constants& constants_;
+  std::unordered_map<Value, Placement> placements_;
+  std::unordered_map<Value, Layout> layouts_;
+};
+
+/// What the passes after fusion work with.
+struct Context {
+  const Target& target;
+  Constants& constants;
+  Layouts& layouts;
+};
+
+}  // namespace gingham::codegen

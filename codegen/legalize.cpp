@@ -1,0 +1,124 @@
+#include "codegen/legalize.h"
+
+#include <algorithm>
+
+#include "codegen/elementary.h"
+#include "codegen/kernel.h"
+
+namespace gingham::codegen {
+namespace {
+
+bool is_narrow_integer(DType type) { return !is_float(type) && type != DType::Bool && bits(type) < 32; }
+
+/// Keeps the low bits of an Int32 that a narrow type has.
+Expr wrap(DType type, const Expr& x) {
+  if (!is_narrow_integer(type)) return x;
+  const int64_t mask = (int64_t{1} << bits(type)) - 1, sign = is_signed(type) ? (mask + 1) / 2 : 0;
+  return sign ? ((x & mask) ^ sign) - sign : x & mask;
+}
+
+/// Rounds a Float32 to the nearest value of a 16-bit type.
+Expr round_to(DType type, const Expr& x) {
+  const int dropped = type == DType::Float16 ? 13 : 16;
+  const Expr pattern = bitcast(DType::UInt32, x);
+  const Expr raised = pattern + ((int64_t{1} << (dropped - 1)) - 1) + ((pattern >> dropped) & 1);
+  Expr rounded = bitcast(DType::Float32, (raised >> dropped) << dropped);
+  if (type == DType::Float16) {
+    rounded = select(abs(x) < 0x1p-14, round_even(x * 0x1p24) * 0x1p-24, rounded);
+    rounded = select(abs(x) >= 65520.0, x * highest(DType::Float32), rounded);
+  }
+  return select((pattern & 0x7fffffff) > 0x7f800000, x, rounded);
+}
+
+/// Floor division or its remainder, through unsigned magnitudes: GLSL leaves signed remainders undefined.
+Expr divide(Op op, const Expr& a, const Expr& b) {
+  const DType type = a.type(), bare = bits(type) == 64 ? DType::UInt64 : DType::UInt32;
+  const Expr divisor = select(eq(b, 0), Expr::integer(type, 1), b);
+  Expr quotient = a / divisor;
+  if (is_signed(type)) {
+    const auto magnitude = [&](const Expr& x) { return select(x < 0, 0 - cast(bare, x), cast(bare, x)); };
+    const Expr toward_zero = cast(type, magnitude(a) / magnitude(divisor));
+    const Expr exact = eq(magnitude(a) % magnitude(divisor), 0);
+    quotient = select((a < 0) ^ (b < 0), select(exact, 0 - toward_zero, ~toward_zero), toward_zero);
+  }
+  return select(eq(b, 0), Expr::integer(type, 0), op == Op::Div ? quotient : a - quotient * b);
+}
+
+class Legalizer {
+ public:
+  Legalizer(const Target& target, std::function<Expr(const Expr&, Rewriter&)> leaf)
+      : target_(target), leaf_(std::move(leaf)) {}
+
+  std::optional<Expr> operator()(const Expr& expr, Rewriter& rewrite) const {
+    const Op op = expr.op();
+    const DType type = computed_type(expr.type(), target_);
+    if (op == Op::Load || op == Op::Symbol || op == Op::Variable) return leaf_(expr, rewrite);
+    if (op == Op::Literal) return literal(expr, type);
+    if (op == Op::Read)
+      return read(static_cast<int>(expr->value.integer), type, rewrite(expr.arg(0)), rewrite(expr.arg(1)));
+    if (op == Op::Cast) return convert(expr.type(), rewrite(expr.arg(0)));
+    if (op == Op::Linear || op == Op::Bitcast) return {};
+    if (is_elementary(op) && (type == DType::Float32 || target_.language == Language::Glsl)) {
+      const auto single = [](const Expr& x) { return cast(DType::Float32, x); };
+      return cast(type,
+                  rewrite(expand_elementary(op, single(expr.args().front()), single(expr.args().back()))));
+    }
+    const std::vector<Expr> args = rewrite(expr.args());
+    if (is_float(args.back().type())) return on_floats(op, args);
+    if (op == Op::Div || op == Op::Mod) {
+      if (type != DType::Index) return wrap(expr.type(), divide(op, args[0], args[1]));
+      if (args[1]->range.low < (args[1]->has_loads ? 1 : 0)) {
+        return cast(type, divide(op, cast(DType::Int32, args[0]), cast(DType::Int32, args[1])));
+      }
+    }
+    if (op == Op::Abs) return is_signed(expr.type()) ? wrap(expr.type(), max(args[0], 0 - args[0])) : args[0];
+    const Expr result = op == Op::Neg ? 0 - args[0] : apply(op, args);
+    const bool may_overflow = op == Op::Add || op == Op::Sub || op == Op::Mul || op == Op::Neg ||
+                              op == Op::Not || op == Op::ShiftLeft;
+    return may_overflow ? wrap(expr.type(), result) : result;
+  }
+
+ private:
+  static Expr literal(const Expr& expr, DType type) {
+    if (is_float(type)) return Expr::real(type, expr->value.real);
+    const bool narrowed = expr.type() == DType::Int64 && type == DType::Int32;
+    return Expr::integer(type, narrowed ? std::clamp<int64_t>(expr->value.integer, INT32_MIN, INT32_MAX)
+                                        : expr->value.integer);
+  }
+
+  Expr convert(DType to, Expr x) const {
+    constexpr int64_t kLargestIndex = int64_t{1} << 30;
+    const DType type = computed_type(to, target_);
+    if (x.type() == DType::Bool) return select(x, Expr::integer(type, 1), Expr::integer(type, 0));
+    if (to == DType::Index) {
+      x = select(x < kLargestIndex, x, kLargestIndex);
+      if (is_signed(x.type())) x = select(x > -kLargestIndex, x, -kLargestIndex);
+    }
+    if (is_float(to) && bits(to) == 16) return round_to(to, cast(type, x));
+    return wrap(to, cast(type, x));
+  }
+
+  Expr on_floats(Op op, const std::vector<Expr>& args) const {
+    const Expr &a = args.front(), &b = args.back();
+    if (op == Op::Min || op == Op::Max) {
+      const Expr second = op == Op::Min ? b < a : a < b;
+      return select(b.op() == Op::Literal ? second | is_nan(b) : second | on_floats(Op::IsNan, {b}), b, a);
+    }
+    // A shader compiler may assume that there are no NaNs, but it cannot argue with bits.
+    if (op == Op::IsNan && target_.language == Language::Glsl) {
+      return (bitcast(DType::Int32, cast(DType::Float32, a)) & 0x7fffffff) > 0x7f800000;
+    }
+    return apply(op, args);
+  }
+
+  const Target& target_;
+  std::function<Expr(const Expr&, Rewriter&)> leaf_;
+};
+
+}  // namespace
+
+Rewriter legalization(const Target& target, std::function<Expr(const Expr&, Rewriter&)> leaf) {
+  return Rewriter(Legalizer(target, std::move(leaf)));
+}
+
+}  // namespace gingham::codegen

@@ -1,0 +1,166 @@
+#include "codegen/lower.h"
+
+#include <algorithm>
+
+#include "codegen/axis_order.h"
+
+namespace gingham::codegen {
+namespace {
+
+using Results = std::unordered_map<Value, Expr>;
+
+/// Reductions in phases, then stores, for each of a thread's points.
+class MapReduce {
+ public:
+  MapReduce(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, const Nest& nest)
+      : builder_(builder),
+        stage_(stage),
+        schedule_(schedule),
+        nest_(nest),
+        points_(nest.points()),
+        results_(points_.size()) {}
+
+  void run() {
+    for (const Stage::Reduction& reduction : stage_.reductions) reduce(reduction);
+    for (size_t i = 0; i < points_.size(); ++i) {
+      Rewriter bind = binding(stage_.axes, points_[i].position, results_[i]);
+      for (const Stage::Store& store : stage_.stores) {
+        if (store.inner.empty())
+          builder_.store(store.target, bind(store.index), bind(store.value),
+                         points_[i].valid & eq(nest_.sweep_thread(), 0));
+      }
+    }
+    for (const Stage::Store& store : stage_.stores) {
+      if (!store.inner.empty()) store_rows(store);
+    }
+  }
+
+ private:
+  Rewriter bind(size_t point, const Axes& swept, const Dims& values) const {
+    Dims all = points_[point].position;
+    all.insert(all.end(), values.begin(), values.end());
+    return binding(stage_.axes + swept, all, results_[point]);
+  }
+
+  void sweep_over(const Axes& axes, const std::vector<Expr>& exprs, const SweepBody& body) const {
+    sweep(builder_, axes, index_work(exprs, builder_.context().layouts), schedule_.sweep,
+          nest_.sweep_thread(), body);
+  }
+
+  State declare(const State& state, int64_t lanes) const {
+    State registers;
+    for (const Expr& part : state) registers.push_back(builder_.declare(part, lanes));
+    return registers;
+  }
+
+  int64_t lanes() const { return schedule_.dimensions.back().vector * schedule_.sweep.vector; }
+
+  void accumulate(Reducer reducer, const State& registers, const State& term) const {
+    if (reducer == Reducer::Sum && term[0].op() == Op::Mul && is_float(term[0].type())) {
+      return builder_.assign(registers[0], fma(term[0].arg(0), term[0].arg(1), registers[0]));
+    }
+    State merged = merge(reducer, registers, term);
+    // Each part of a tuple depends on the old value of the others.
+    if (merged.size() > 1) merged = declare(merged, lanes());
+    for (size_t i = 0; i < merged.size(); ++i) builder_.assign(registers[i], merged[i]);
+  }
+
+  void reduce(const Stage::Reduction& reduction) {
+    const State start = identity(reduction.reducer, reduction.term[0].type());
+    std::vector<State> states;
+    for (size_t i = 0; i < points_.size(); ++i) states.push_back(declare(start, lanes()));
+    sweep_over(reduction.axes, reduction.term, [&](const Dims& position, const Expr& valid) {
+      for (size_t i = 0; i < points_.size(); ++i) {
+        State term = bind(i, reduction.axes, position)(reduction.term);
+        for (size_t part = 0; part < term.size(); ++part) term[part] = select(valid, term[part], start[part]);
+        accumulate(reduction.reducer, states[i], term);
+      }
+    });
+    for (size_t i = 0; i < points_.size(); ++i) {
+      const State state = merge_threads(reduction.reducer, merge_lanes(reduction.reducer, states[i]));
+      for (size_t part = 0; part < state.size(); ++part) results_[i][reduction.results[part]] = state[part];
+    }
+  }
+
+  State merge_lanes(Reducer reducer, const State& registers) const {
+    const int64_t width = schedule_.sweep.vector;
+    if (width == 1) return registers;
+    const Axis lane = lane_axis(width);
+    for (int64_t distance = width / 2; distance > 0; distance /= 2) {
+      accumulate(reducer, registers, substitution({lane}, {(lane + distance) % width})(registers));
+    }
+    return declare(substitution({lane}, {0})(registers), 1);
+  }
+
+  /// A tree through local memory, whose result every thread of the sweep reads.
+  State merge_threads(Reducer reducer, const State& registers) const {
+    const int64_t count = schedule_.sweep.threads,
+                  stride = schedule_.sweep_threads_adjacent ? 1 : builder_.threads() / count;
+    if (count == 1) return registers;
+    const Expr thread = builder_.thread(), own = nest_.sweep_thread();
+    Values shared;
+    for (const Expr& part : registers)
+      shared.push_back(builder_.context().layouts.add_tile(part.type(), {builder_.threads()}));
+    const auto publish = [&](const Expr& mask) {
+      for (size_t i = 0; i < shared.size(); ++i) builder_.store(shared[i], {thread}, registers[i], mask);
+      builder_.barrier();
+    };
+    const auto fetch = [&](const Expr& place) {
+      State state;
+      for (const Value& part : shared) state.push_back(part(place));
+      return state;
+    };
+    publish(true);
+    for (int64_t distance = count / 2; distance > 0; distance /= 2) {
+      // A thread whose part is done reads its own place, which no other writes, and publishes nothing.
+      accumulate(reducer, registers, fetch(thread + select(own < distance, distance * stride, 0)));
+      publish(own < distance);
+    }
+    return declare(fetch(thread - own * stride), 1);
+  }
+
+  void store_rows(const Stage::Store& store) const {
+    sweep_over(store.inner, {store.value, store.target.at(store.index)},
+               [&](const Dims& position, const Expr& valid) {
+                 for (size_t i = 0; i < points_.size(); ++i) {
+                   Rewriter at = bind(i, store.inner, position);
+                   const Expr exists =
+                       builder_.threads() == 1 ? inside(position, extents(store.inner)) : valid;
+                   builder_.store(store.target, at(store.index), at(store.value), points_[i].valid & exists);
+                 }
+               });
+  }
+
+  KernelBuilder& builder_;
+  const Stage& stage_;
+  const Schedule& schedule_;
+  const Nest& nest_;
+  std::vector<Nest::Point> points_;
+  std::vector<Results> results_;
+};
+
+}  // namespace
+
+Rewriter binding(const Axes& axes, const Dims& values, const Results& results) {
+  return Rewriter([=](const Expr& expr, Rewriter&) -> std::optional<Expr> {
+    if (expr.op() == Op::Load && expr.args().empty()) {
+      const auto found = results.find(loaded(expr));
+      return found == results.end() ? expr : found->second;
+    }
+    if (expr.op() != Op::Variable) return {};
+    const auto found = std::ranges::find_if(axes, [&](const Axis& axis) { return axis == expr; });
+    return found == axes.end() ? expr : values[found - axes.begin()];
+  });
+}
+
+void lower_map_reduce(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, Nest& nest) {
+  nest.for_each_tile([&] { MapReduce(builder, stage, schedule, nest).run(); });
+}
+
+void lower(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, bool whole_grid) {
+  Nest nest(builder, stage.axes, schedule, whole_grid);
+  nest.for_each_block(
+      [&] { (schedule.contraction ? lower_contraction : lower_map_reduce)(builder, stage, schedule, nest); });
+}
+
+}  // namespace gingham::codegen

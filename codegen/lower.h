@@ -1,0 +1,18 @@
+#pragma once
+
+#include "codegen/nest.h"
+
+namespace gingham::codegen {
+
+/// Appends the statements of a scheduled stage. With `whole_grid` it is spread over the kernel's work-groups;
+/// without, the work-group at hand does all of it.
+void lower(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, bool whole_grid);
+
+// The skeletons that lower() chooses from.
+void lower_map_reduce(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, Nest& nest);
+void lower_contraction(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, Nest& nest);
+
+/// Puts values in place of axes and of the results of reductions.
+Rewriter binding(const Axes& axes, const Dims& values, const std::unordered_map<Value, Expr>& results);
+
+}  // namespace gingham::codegen

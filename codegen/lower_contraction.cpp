@@ -1,0 +1,201 @@
+// The contraction skeleton: operands optionally staged in local memory, a register tile of sums, and an
+// epilogue.
+
+#include "codegen/axis_order.h"
+#include "codegen/lower.h"
+#include "support/numbers.h"
+
+namespace gingham::codegen {
+namespace {
+
+constexpr size_t kBatch = 0, kRows = 1, kColumns = 2;
+
+/// A factor as an expression of the depth axes, of its dimension's tile and of a place in that tile.
+struct Operand {
+  size_t dimension;
+  Axis tile, element;
+  Expr value;
+};
+
+class ContractionLowering {
+ public:
+  ContractionLowering(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, Nest& nest)
+      : builder_(builder),
+        context_(builder.context()),
+        stage_(stage),
+        schedule_(schedule),
+        nest_(nest),
+        depth_(stage.reductions[0].axes),
+        term_(stage.reductions[0].term[0]),
+        zero_(Expr::integer(term_.type(), 0)) {}
+
+  void run() {
+    Operand left = operand(kRows, term_.arg(0)), right = operand(kColumns, term_.arg(1));
+    if (schedule_.chunk == 0 && schedule_.stage_left) left = stage_block(left);
+    if (schedule_.chunk == 0 && schedule_.stage_right) right = stage_block(right);
+    nest_.for_each_tile([&] {
+      sums_.clear();
+      const Tiling& columns = schedule_.dimensions[kColumns];
+      for (int64_t i = 0; i < schedule_.dimensions[kRows].unroll * columns.unroll; ++i)
+        sums_.push_back(builder_.declare(zero_, columns.vector));
+      if (schedule_.chunk == 0) {
+        multiply(left, right, depth_);
+      } else {
+        multiply_in_chunks(left, right);
+      }
+      finish_tile();
+    });
+  }
+
+ private:
+  Operand operand(size_t dimension, Expr value) const {
+    const Axes &batch = nest_.axes(kBatch), &own = nest_.axes(dimension);
+    Operand result{dimension, Axis(nest_.tile_count(dimension)),
+                   Axis(schedule_.dimensions[dimension].tile())};
+    if (!schedule_.pack) value = context_.constants.folding(depth_ + batch + own)(value);
+    value = substitute(value, own, nest_.position(dimension, result.tile, result.element));
+    if (schedule_.pack)
+      value = context_.constants.folding(batch + Axes{result.tile} + depth_ + Axes{result.element})(value);
+    result.value = substitute(value, batch, nest_.position(kBatch, nest_.first_tile(kBatch), 0));
+    return result;
+  }
+
+  /// Has the whole group copy `value` into a new tile over `axes`, and gives a load of it.
+  Expr copy_to_tile(const Axes& axes, const Expr& value, size_t padded, int64_t padding) const {
+    const Value tile = context_.layouts.add_tile(value.type(), extents(axes), padded, padding);
+    Stage copy{.axes = axes, .stores = {{tile, position(axes), value}}};
+
+    const Schedule schedule = schedule_in_group(copy, builder_.threads(), context_);
+    lower(builder_, copy, schedule, false);
+    return tile.at(position(axes));
+  }
+
+  /// Stages all that the block needs of an operand: rows along their depth, columns tile by tile.
+  Operand stage_block(Operand operand) const {
+    const Expr first = nest_.first_tile(operand.dimension);
+    const Axis tile(schedule_.dimensions[operand.dimension].serial);
+    const Expr value =
+        substitute(operand.value, {operand.tile}, {min(first + tile, operand.tile.extent() - 1)});
+    const Expr staged = operand.dimension == kRows
+                            ? copy_to_tile(Axes{tile, operand.element} + depth_, value, 1,
+                                           context_.target.family.vector_width)
+                            : copy_to_tile(Axes{tile} + depth_ + Axes{operand.element}, value, 0, 0);
+    operand.value = substitute(staged, {tile}, {operand.tile - first});
+    return operand;
+  }
+
+  void multiply_in_chunks(const Operand& left, const Operand& right) const {
+    // The padding keeps rows aligned for vectors, and spreads a transposing copy over the memory banks.
+    constexpr int64_t kPadding = 4;
+    const Expr size = points(depth_);
+    builder_.loop(ceil_div(size, schedule_.chunk), [&](const Expr& chunk) {
+      const Axis step(schedule_.chunk);
+      const Expr place = chunk * schedule_.chunk + step;
+      const auto stage = [&](Operand operand) {
+        Dims values = unflatten_index(place, extents(depth_));
+        values.push_back(nest_.tile(operand.dimension));
+        const Expr value =
+            select(place < size, substitute(operand.value, depth_ + Axes{operand.tile}, values), zero_);
+        operand.value = copy_to_tile({step, operand.element}, value, 0, kPadding);
+        return operand;
+      };
+      const Operand staged_left = stage(left), staged_right = stage(right);
+      builder_.barrier();
+      multiply(staged_left, staged_right, {step});
+      builder_.barrier();
+    });
+  }
+
+  std::vector<Expr> fragment(const Operand& operand, const Axes& depth, const Dims& position) const {
+    const Expr value = substitute(substitute(operand.value, depth, position), {operand.tile},
+                                  {nest_.tile(operand.dimension)});
+    std::vector<Expr> elements;
+    for (int64_t i = 0; i < schedule_.dimensions[operand.dimension].unroll; ++i) {
+      elements.push_back(substitute(value, {operand.element}, {nest_.element(operand.dimension, i)}));
+    }
+    return elements;
+  }
+
+  void multiply(const Operand& left, const Operand& right, const Axes& depth) const {
+    sweep(builder_, depth, index_work({left.value, right.value}, context_.layouts), schedule_.sweep, 0,
+          [&](const Dims& position, const Expr&) {
+            if (schedule_.prefetch) prefetch(right, flatten_index(position, extents(depth)));
+            const std::vector<Expr> columns = fragment(right, depth, position);
+            auto sum = sums_.begin();
+            for (const Expr& a : fragment(left, depth, position)) {
+              for (const Expr& b : columns) {
+                builder_.assign(*sum, is_float(zero_.type()) ? fma(a, b, *sum) : a * b + *sum);
+                ++sum;
+              }
+            }
+          });
+  }
+
+  /// Spreads the fetching of the next tile of weights evenly over all the passes through this one.
+  void prefetch(const Operand& weights, const Expr& step) const {
+    constexpr int64_t kLine = 16;
+    if (weights.value.op() != Op::Load) return;
+    const int64_t width = schedule_.dimensions[kColumns].tile(),
+                  share = ceil_div(width, schedule_.dimensions[kRows].serial);
+    Dims start(depth_.size() + 1);
+    start.push_back(nest_.tile(kColumns));
+    const Expr load = substitute(weights.value, depth_ + Axes{weights.element, weights.tile}, start);
+    if (load.op() != Op::Load) return;
+    const Expr size = points(depth_), pass = nest_.tile(kRows) - nest_.first_tile(kRows);
+    for (int64_t line = 0; line < share; line += kLine)
+      builder_.prefetch(load, size * width + (pass * size + step) * share + line);
+  }
+
+  void store(const Nest::Point& point, const Expr& sum) const {
+    Rewriter bind = binding(stage_.axes, point.position, {{stage_.reductions[0].results[0], sum}});
+    for (const Stage::Store& store : stage_.stores)
+      builder_.store(store.target, bind(store.index), bind(store.value), point.valid);
+  }
+
+  /// Whether the epilogue is too long to repeat for each sum.
+  bool epilogue_is_long(const Nest::Point& point) const {
+    constexpr int kLongest = 8;
+    int cost = is_vector(point.valid) ? kLongest : 0;
+    for (const Stage::Store& store : stage_.stores) {
+      const Expr both = store.value + cast(store.value.type(), store.target.at(store.index));
+      const bool whole = loads_whole_vectors(both, nest_.axes(kColumns),
+                                             schedule_.dimensions[kColumns].vector, context_.layouts);
+      cost += 1 + arithmetic_cost(store.value) + (whole ? 0 : kLongest);
+    }
+    return cost > kLongest;
+  }
+
+  void finish_tile() const {
+    const std::vector<Nest::Point> all = nest_.points();
+    if (builder_.threads() > 1 || all.size() == 1 || !epilogue_is_long(all[0])) {
+      for (size_t i = 0; i < all.size(); ++i) store(all[i], sums_[i]);
+      return;
+    }
+    const Tiling &rows = schedule_.dimensions[kRows], &columns = schedule_.dimensions[kColumns];
+    const Value tile = context_.layouts.add_tile(zero_.type(), {rows.unroll, columns.tile()});
+    for (int64_t i = 0; i < std::ssize(sums_); ++i)
+      builder_.store(tile, {i / columns.unroll, nest_.element(kColumns, i % columns.unroll)}, sums_[i]);
+    builder_.loop(rows.unroll, [&](const Expr& row) {
+      builder_.loop(columns.unroll, [&](const Expr& column) {
+        store(nest_.point({0, row, column}), tile(row, nest_.element(kColumns, column)));
+      });
+    });
+  }
+
+  KernelBuilder& builder_;
+  const Context& context_;
+  const Stage& stage_;
+  const Schedule& schedule_;
+  Nest& nest_;
+  const Axes& depth_;
+  Expr term_, zero_;
+  std::vector<Expr> sums_;
+};
+
+}  // namespace
+
+void lower_contraction(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, Nest& nest) {
+  ContractionLowering(builder, stage, schedule, nest).run();
+}
+
+}  // namespace gingham::codegen

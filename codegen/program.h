@@ -1,0 +1,83 @@
+#pragma once
+
+#include <gingham/report.h>
+
+#include "ir/graph.h"
+#include "ir/target.h"
+
+namespace gingham::codegen {
+
+/// A compiled graph: kernels, the memory that they bind, and the order to launch them in. It knows no device,
+/// and its sizes are expressions of the graph's symbols.
+struct Program {
+  struct Kernel {
+    std::string source;
+    int bindings = 0, scalars = 0, group_size = 1;
+  };
+
+  /// What one binding covers.
+  struct Memory {
+    DType stored;
+    ir::Expr bytes;
+    /// For weights: the constant whose elements it holds, from `first` on.
+    ir::Value constant;
+    int64_t first = 0;
+  };
+
+  /// A row-major tensor that the host reads or writes. It starts `offset` elements into its banks, laid end
+  /// to end.
+  struct Region {
+    ir::TensorType type;
+    std::vector<int> banks;
+    ir::Expr offset;
+  };
+
+  struct Step;
+  using Steps = std::vector<Step>;
+
+  struct Launch {
+    struct Binding {
+      int memory;
+      bool written;
+    };
+
+    int kernel = 0;
+    std::vector<Binding> bindings;
+    /// Symbols and the steps of loops.
+    std::vector<ir::Expr> scalars;
+    std::array<ir::Expr, 3> groups;
+    /// Its place in `reports`.
+    int report = 0;
+  };
+
+  struct Loop {
+    ir::Axis step;
+    Steps body;
+    /// A flag that the host reads before each trip.
+    std::optional<Region> condition;
+  };
+
+  struct Branch {
+    Region condition;
+    Steps yes, no;
+  };
+
+  struct HostCall {
+    ir::Host host;
+    std::vector<Region> operands, results;
+  };
+
+  struct Step {
+    std::variant<Launch, Loop, Branch, HostCall> kind;
+  };
+
+  std::vector<Kernel> kernels;
+  std::vector<Memory> memories;
+  Steps steps;
+  std::vector<Region> inputs, outputs;
+  std::vector<KernelReport> reports;
+  /// Each level as text, if that was asked for.
+  std::vector<Listing> listings;
+};
+
+}  // namespace gingham::codegen

@@ -1,0 +1,87 @@
+#include "codegen/program_builder.h"
+
+#include <set>
+#include <unordered_set>
+
+#include "codegen/source.h"
+
+namespace gingham::codegen {
+
+int ProgramBuilder::memory(BoundKernel::Bank bank) {
+  const auto [place, added] = memories_.emplace(bank, static_cast<int>(program_.memories.size()));
+  if (added) {
+    const Buffer& buffer = buffers_[bank.buffer];
+    const int64_t first = bank.bank * buffer.bank_elements;
+    const Expr elements = bank.bank + 1 < buffer.banks ? Expr(buffer.bank_elements) : buffer.elements - first;
+    program_.memories.push_back(
+        {buffer.stored, ceil_div(elements * bits(buffer.stored), 8), buffer.recipe, first});
+  }
+  return place->second;
+}
+
+Program::Region ProgramBuilder::region(const TensorType& type, const Layout& layout) {
+  Program::Region region{type, {}, layout.offset};
+  for (int bank = 0; bank < buffers_[layout.buffer].banks; ++bank)
+    region.banks.push_back(memory({layout.buffer, bank}));
+  return region;
+}
+
+Program::Launch ProgramBuilder::launch(const BoundKernel& kernel, KernelReport report) {
+  verify(kernel.kernel, target_.limits);
+  std::string source = print_source(kernel.kernel, target_);
+  const auto [place, added] = kernels_.emplace(hash_text(source), static_cast<int>(program_.kernels.size()));
+  if (added) {
+    program_.kernels.push_back({std::move(source), static_cast<int>(kernel.bindings.size()),
+                                static_cast<int>(kernel.arguments.size()),
+                                static_cast<int>(typical(kernel.kernel.thread.extent()))});
+  }
+  Program::Launch launch{place->second,
+                         {},
+                         kernel.arguments,
+                         grid_of(kernel.kernel.group.extent(), target_.limits),
+                         static_cast<int>(program_.reports.size())};
+  std::set<int> reads;
+  for (const Array& array : kernel.kernel.arrays) {
+    if (array.space != Array::Space::Global) continue;
+    const int id = memory(kernel.bindings[launch.bindings.size()]);
+    launch.bindings.push_back({id, array.written});
+    if (array.written) {
+      writers_[id].push_back(launch.report);
+    } else {
+      reads.insert(writers_[id].begin(), writers_[id].end());
+    }
+  }
+  report.reads = {reads.begin(), reads.end()};
+  program_.reports.push_back(std::move(report));
+  return launch;
+}
+
+KernelReport describe(const Stage& stage, bool contraction) {
+  KernelReport report{contraction                ? "contraction"
+                      : stage.ordered            ? "scatter"
+                      : stage.reductions.empty() ? "pointwise"
+                                                 : "reduction",
+                      stage.origins};
+  for (const Stage::Reduction& reduction : stage.reductions)
+    report.operations +=
+        typical_size(reduction.axes) * (contraction ? 2 : 1 + arithmetic_cost(reduction.term[0]));
+  std::unordered_set<Value> tensors;
+  for (const Stage::Store& store : stage.stores) {
+    report.operations += typical_size(store.inner) * arithmetic_cost(store.value);
+    tensors.insert(store.target);
+  }
+  report.operations *= typical_size(stage.axes);
+  for (const Value& tensor : tensors) report.bytes_moved += typical_size(tensor) * bits(tensor.dtype()) / 8;
+  // A slice or a gather reads only part of its tensor.
+  std::unordered_map<Value, int64_t> reads;
+  for (const Expr& load : stage.loads()) {
+    int64_t& count = reads[loaded(load)];
+    int64_t points = 1;
+    for (const Expr& axis : find_all(load, Op::Variable)) points *= typical(axis.arg(0));
+    count = std::min(count + points, typical_size(loaded(load)));
+  }
+  for (const auto& [tensor, count] : reads) report.bytes_moved += count * bits(tensor.dtype()) / 8;
+  return report;
+}
+
+}  // namespace gingham::codegen

@@ -1,0 +1,126 @@
+#include "codegen/schedule.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "codegen/axis_order.h"
+#include "ir/index_map.h"
+
+namespace gingham::codegen {
+namespace {
+
+std::string to_string(const Tiling& tiling) {
+  std::string text;
+  for (const auto& [name, factor] : {std::pair{"serial", tiling.serial},
+                                     {"threads", tiling.threads},
+                                     {"unroll", tiling.unroll},
+                                     {"vector", tiling.vector}}) {
+    if (factor != 1) text += fmt::format("{}{} {}", text.empty() ? "" : ", ", name, factor);
+  }
+  return text;
+}
+
+/// Constants are laid out as the loops read them.
+void fold_constants(Stage& stage, const Context& context) {
+  Axes swept;
+  for (const Stage::Reduction& reduction : stage.reductions) swept = swept + reduction.axes;
+  for (const Stage::Store& store : stage.stores) swept = swept + store.inner;
+  stage.rewrite(context.constants.folding(reduces_along_memory(stage, context) ? stage.axes + swept
+                                                                               : swept + stage.axes));
+}
+
+Schedule schedule_contraction(Stage& stage, Contraction contraction, const Context& context) {
+  Axes layout_order = stage.axes;
+  std::erase_if(layout_order,
+                [&](const Axis& axis) { return std::ranges::count(contraction.columns, axis) > 0; });
+  for (Stage::Store& store : stage.stores) {
+    context.layouts.choose(store, layout_order + contraction.columns);
+    store.value = context.constants.folding(layout_order + contraction.columns)(store.value);
+  }
+  if (const auto main = main_load(copy_stage({}, contraction.left), context)) {
+    sort_by_stride(contraction.depth, context.layouts.offset_of(*main));
+  }
+  stage.axes = contraction.batch + contraction.rows + contraction.columns;
+  stage.reductions[0].axes = contraction.depth;
+  stage.reductions[0].term = {contraction.left * contraction.right};
+  Schedule schedule = context.target.family.cpu ? schedule_contraction_for_cpu(contraction, context)
+                                                : schedule_contraction_for_gpu(contraction, context);
+  schedule.contraction = true;
+  schedule.dimensions[0].axes = static_cast<int>(contraction.batch.size());
+  schedule.dimensions[1].axes = static_cast<int>(contraction.rows.size());
+  schedule.dimensions[2].axes = static_cast<int>(contraction.columns.size());
+  return schedule;
+}
+
+}  // namespace
+
+int64_t Schedule::threads() const {
+  int64_t count = sweep.threads;
+  for (const Tiling& dimension : dimensions) count *= dimension.threads;
+  return count;
+}
+
+std::string to_string(const Schedule& schedule) {
+  std::string text;
+  for (const Tiling& dimension : schedule.dimensions) text += fmt::format("[{}]", to_string(dimension));
+  if (const std::string sweep = to_string(schedule.sweep); !sweep.empty())
+    text += fmt::format(" sweep[{}]", sweep);
+  if (schedule.chunk) text += fmt::format(" chunk {}", schedule.chunk);
+  for (const auto& [name, on] : {std::pair{" last-outermost", schedule.last_outermost},
+                                 {" stage-left", schedule.stage_left},
+                                 {" stage-right", schedule.stage_right},
+                                 {" prefetch", schedule.prefetch}}) {
+    if (on) text += name;
+  }
+  return text;
+}
+
+bool reduces_along_memory(const Stage& stage, const Context& context) {
+  if (stage.reductions.empty()) return false;
+  if (stage.axes.empty()) return true;
+  const Stage::Reduction& first = stage.reductions[0];
+  const auto main = main_load(copy_stage({}, first.term[0]), context);
+  if (!main) return false;
+  const Expr offset = context.layouts.offset_of(*main);
+  const double swept = stride_along(offset, first.axes.back()), own = stride_along(offset, stage.axes.back());
+  // Where the main load ignores the last axis, weights have it, and they can be laid out along it.
+  if (own == 0 && as_contraction(stage, context.constants)) return false;
+  return swept > 0 && (own == 0 || swept < own);
+}
+
+Schedule schedule_stage(Stage& stage, const Context& context) {
+  stage.drop_single_axes();
+  const bool cpu = context.target.family.cpu;
+  if (const auto contraction = as_contraction(stage, context.constants);
+      contraction && (cpu || fills_gpu_tiles(*contraction))) {
+    return schedule_contraction(stage, *contraction, context);
+  }
+  follow_loads(stage, context);
+  const Stage::Store& first = stage.stores[0];
+  if (stage.reductions.empty() && context.layouts.has_layout(first.target)) {
+    sort_by_stride(stage.axes, context.layouts[first.target].offset_of(first.index));
+  }
+  for (const Stage::Store& store : stage.stores) {
+    Axes order = stage.axes + store.inner;
+    if (const auto main = main_load(copy_stage({}, store.value), context); main && !store.inner.empty()) {
+      sort_by_stride(order, context.layouts.offset_of(*main));
+    }
+    context.layouts.choose(store, order);
+  }
+  fold_constants(stage, context);
+  return cpu ? schedule_map_for_cpu(stage, context) : schedule_map_for_gpu(stage, 0, context);
+}
+
+Schedule schedule_in_group(Stage& stage, int64_t threads, const Context& context) {
+  stage.drop_single_axes();
+  if (threads == 1) {
+    const Stage::Store& first = stage.stores[0];
+    sort_by_stride(stage.axes, context.layouts[first.target].offset_of(first.index));
+    return schedule_map_for_cpu(stage, context);
+  }
+  follow_loads(stage, context);
+  return schedule_map_for_gpu(stage, threads, context);
+}
+
+}  // namespace gingham::codegen

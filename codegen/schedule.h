@@ -1,0 +1,65 @@
+#pragma once
+
+#include "codegen/contraction.h"
+#include "codegen/layouts.h"
+
+namespace gingham::codegen {
+
+/// How one counter over some neighbouring axes is cut up. A tile is threads × unroll × vector elements, a
+/// work-group takes `serial` tiles one after another, and the grid covers the rest.
+struct Tiling {
+  int axes = 0;
+  int64_t serial = 1, threads = 1, unroll = 1, vector = 1;
+
+  int64_t tile() const { return threads * unroll * vector; }
+};
+
+/// How a stage runs. CPUs and GPUs choose differently and are lowered alike: with one thread the barriers
+/// vanish.
+struct Schedule {
+  /// They take the stage's axes in order. A contraction has three: batch, rows and columns.
+  std::vector<Tiling> dimensions;
+  /// Over reduced and inner axes: threads that share them, lanes along the last, and how many points are
+  /// unrolled.
+  Tiling sweep;
+  /// Neighbouring threads differ in the sweep rather than in the last dimension.
+  bool sweep_threads_adjacent = false;
+  /// The serial loop over the last dimension encloses the others.
+  bool last_outermost = false;
+
+  // Contractions only.
+  bool contraction = false;
+  /// Whether each operand is copied to local memory first.
+  bool stage_left = false, stage_right = false;
+  /// How much of the depth is staged at a time; 0 for all of it.
+  int64_t chunk = 0;
+  /// Constant operands are laid out tile by tile.
+  bool pack = false;
+  /// The next tile of weights is fetched while this one is in use.
+  bool prefetch = false;
+
+  int64_t threads() const;
+};
+
+std::string to_string(const Schedule& schedule);
+
+/// Orders the stage's axes, lays out its targets, and picks the schedule that the target's cost model rates
+/// best.
+Schedule schedule_stage(Stage& stage, const Context& context);
+
+/// For a stage that one work-group runs as a whole, as when it copies a tile to local memory.
+Schedule schedule_in_group(Stage& stage, int64_t threads, const Context& context);
+
+// The cost models. The stage's axes are in order, and its targets laid out.
+Schedule schedule_map_for_cpu(const Stage& stage, const Context& context);
+Schedule schedule_map_for_gpu(const Stage& stage, int64_t threads, const Context& context);
+Schedule schedule_contraction_for_cpu(const Contraction& contraction, const Context& context);
+Schedule schedule_contraction_for_gpu(const Contraction& contraction, const Context& context);
+
+/// Whether a GPU gains from tiling this contraction through local memory.
+bool fills_gpu_tiles(const Contraction& contraction);
+
+/// Whether the stage's main load runs along its reduced axes rather than along its own.
+bool reduces_along_memory(const Stage& stage, const Context& context);
+
+}  // namespace gingham::codegen

@@ -1,0 +1,273 @@
+// The cost model for CPU devices: one work-item a group, wide vectors, register tiles and cache blocks.
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+
+#include "codegen/axis_order.h"
+#include "codegen/schedule.h"
+#include "ir/index_map.h"
+#include "support/numbers.h"
+
+namespace gingham::codegen {
+namespace {
+
+/// The widest vector that fits a run of axes. A symbolic size is taken to be long.
+int64_t vector_width(const Axes& run, const Target& target) {
+  const int64_t widest = target.family.vector_width;
+  const int64_t size = points(run).as_integer().value_or(widest);
+  return std::min(widest,
+                  static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(size, 1)))));
+}
+
+/// The tile of at most `most` elements that wastes least on `size`, larger ones being better.
+int64_t even_tile(int64_t size, int64_t most) {
+  return ceil_div(std::max<int64_t>(size, 1), ceil_div(std::max<int64_t>(size, 1), most));
+}
+
+/// Gives each work-group enough tiles to pay for its start, the innermost first, while leaving each core
+/// several.
+void choose_serial(Schedule& schedule, const std::vector<int64_t>& sizes, int64_t work_per_point,
+                   const Target& target) {
+  constexpr int64_t kGroupsPerCore = 8, kLeastWork = 1 << 12, kMostWork = 1 << 18;
+  if (target.limits.loop_iterations > 0) return;
+  int64_t total = work_per_point, work = work_per_point;
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    total *= sizes[i];
+    work *= schedule.dimensions[i].tile();
+  }
+  const int64_t budget =
+      std::clamp(total / (kGroupsPerCore * target.family.compute_units), kLeastWork, kMostWork);
+  for (size_t i = sizes.size(); i-- > 0;) {
+    Tiling& dimension = schedule.dimensions[i];
+    dimension.serial = even_tile(ceil_div(sizes[i], dimension.tile()), std::max<int64_t>(budget / work, 1));
+    work *= dimension.serial;
+  }
+}
+
+/// A contraction's sizes, and the time in cycles that a schedule for it should take.
+class ContractionModel {
+ public:
+  ContractionModel(const Contraction& contraction, const Context& context)
+      : family_(context.target.family),
+        batch_(typical_size(contraction.batch)),
+        rows_(std::max<int64_t>(typical_size(contraction.rows), 1)),
+        columns_(typical_size(contraction.columns)),
+        depth_(static_cast<double>(typical_size(contraction.depth))),
+        weights_(context.constants.contains(contraction.right)) {}
+
+  /// Cycles for one step of a register tile along the depth: two multiply-adds or two loads a cycle, and a
+  /// latency.
+  static double step_cycles(int64_t rows, int64_t vectors) {
+    constexpr double kLatency = 4, kLoopOverhead = 0.3;
+    const double multiplies = static_cast<double>(rows * vectors) / 2,
+                 loads = static_cast<double>(rows + vectors) / 2;
+    return std::max({multiplies, loads, kLatency}) + kLoopOverhead + 0.1 * loads;
+  }
+
+  int64_t most_rows(int64_t vectors) const {
+    return std::min<int64_t>((family_.registers - vectors - 1) / vectors, 14);
+  }
+
+  /// Vectors across a tile. The rows have no say in it, so plans for all batch sizes share their packed
+  /// weights.
+  int64_t best_vectors(int64_t width) const {
+    const auto cost = [&](int64_t vectors) {
+      const int64_t rows = most_rows(vectors);
+      const bool spills =
+          depth_ * static_cast<double>(4 * vectors * width) > 0.65 * static_cast<double>(family_.l2_bytes);
+      return static_cast<double>(ceil_div(columns_, vectors * width)) * step_cycles(rows, vectors) /
+             static_cast<double>(rows) * (spills ? 1.15 : 1);
+    };
+    int64_t best = 1;
+    for (int64_t vectors = 2; vectors <= family_.registers / 8; ++vectors) {
+      if (cost(vectors) <= cost(best) * 1.02) best = vectors;
+    }
+    return best;
+  }
+
+  double cycles(const Schedule& schedule) const {
+    constexpr double kCacheBytesPerCycle = 24, kMemoryBytesPerCycle = 12, kGroupStart = 100;
+    const Tiling &m = schedule.dimensions[1], &n = schedule.dimensions[2];
+    const auto real = [](int64_t x) { return static_cast<double>(x); };
+    const double l2 = 0.6 * real(family_.l2_bytes), tiles = real(m.serial * n.serial);
+    const double left = 4 * depth_ * real(m.serial * m.tile()),
+                 right = 4 * depth_ * real(n.serial * n.tile());
+    // The operand of the inner loop is read again for each tile of the outer one: from L2, if it fits there.
+    const double left_reads =
+        schedule.last_outermost && left + right / real(n.serial) > l2 ? real(n.serial) : 1;
+    const double right_reads =
+        !schedule.last_outermost && right + left / real(m.serial) > l2 ? real(m.serial) : 1;
+    // Weights come from memory. Read in one burst they stall the core; tile by tile they can be fetched
+    // ahead.
+    const double right_rate =
+        weights_ && !schedule.last_outermost ? kMemoryBytesPerCycle : kCacheBytesPerCycle;
+    const double stores = real(m.unroll * n.unroll) * (schedule.last_outermost && n.serial > 1 ? 3 : 2);
+    const double copied = (schedule.stage_left ? left : 0) + (schedule.stage_right ? right : 0);
+    const double group = tiles * (depth_ * step_cycles(m.unroll, n.unroll) + stores + 20) +
+                         left * left_reads / kCacheBytesPerCycle + right * right_reads / right_rate +
+                         copied / real(2 * n.vector) + kGroupStart;
+    const int64_t groups =
+        batch_ * ceil_div(rows_, m.serial * m.tile()) * ceil_div(columns_, n.serial * n.tile());
+    // Cores start and run unevenly, so the last group is partly waited for.
+    return (real(ceil_div(groups, family_.compute_units)) + 0.08) * group;
+  }
+
+ private:
+  const Family& family_;
+  int64_t batch_, rows_, columns_;
+  double depth_;
+  bool weights_;
+};
+
+/// Distinct numbers of tiles for a group, thinning out as they get small.
+std::vector<int64_t> block_choices(int64_t tiles) {
+  std::vector<int64_t> choices;
+  for (int64_t blocks = 1; choices.empty() || choices.back() > 1; blocks += 1 + blocks / 8) {
+    if (choices.empty() || choices.back() != ceil_div(tiles, blocks))
+      choices.push_back(ceil_div(tiles, blocks));
+  }
+  return choices;
+}
+
+/// Whether an operand is one load that needs no check of bounds.
+bool is_plain(const Expr& operand) {
+  return operand.op() == Op::Load && inside(operand.args(), loaded(operand).shape()).is(1);
+}
+
+/// Rows this far apart compete for the same few places in the L1 cache.
+bool rows_collide(const Contraction& contraction, const Context& context) {
+  if (contraction.rows.empty() || !is_plain(contraction.left) || context.constants.contains(contraction.left))
+    return false;
+  const auto stride = static_cast<int64_t>(
+      stride_along(context.layouts.offset_of(contraction.left), contraction.rows.back()));
+  return stride % 512 == 0;
+}
+
+bool reads_weights(const Expr& operand, const Context& context) {
+  return !main_load(copy_stage({}, operand), context);
+}
+
+}  // namespace
+
+Schedule schedule_map_for_cpu(const Stage& stage, const Context& context) {
+  constexpr int64_t kMostUnrolledTerms = 9, kWindowTile = 8, kAccumulators = 4, kLongRun = 8, kCheap = 6;
+  const Target& target = context.target;
+  const std::vector<Expr> indices = index_work(stage, context.layouts);
+  Schedule schedule;
+  int64_t work = 1, terms = 0;
+  for (const Stage::Reduction& reduction : stage.reductions) terms += typical_size(reduction.axes);
+  for (const Stage::Store& store : stage.stores)
+    work += typical_size(store.inner) * (1 + arithmetic_cost(store.value));
+  work += 2 * terms;
+
+  bool along_sweep = false;
+  if (reduces_along_memory(stage, context)) {
+    const Axes run = contiguous_runs(stage.reductions[0].axes, indices).back();
+    along_sweep =
+        (typical_size(run) >= kLongRun || !points(run).as_integer()) && can_vectorize(stage, run.back());
+    for (const Stage::Reduction& reduction : stage.reductions)
+      along_sweep &= can_vectorize(stage, reduction.axes.back());
+    for (const Stage::Store& store : stage.stores)
+      along_sweep &= store.inner.empty() || can_vectorize(stage, store.inner.back());
+    if (along_sweep) schedule.sweep.vector = vector_width(run, target);
+  }
+
+  // The last run of axes is the vector, the axis before it may be a register tile, and the rest are one
+  // counter.
+  std::vector<Axes> groups;
+  const Axes last = stage.axes.empty() ? Axes{} : contiguous_runs(stage.axes, indices).back();
+  const auto rest = stage.axes.end() - std::ssize(last);
+  if (rest != stage.axes.begin()) groups = {{stage.axes.begin(), rest - 1}, {*(rest - 1)}};
+  groups.push_back(last);
+  std::vector<int64_t> sizes;
+  for (const Axes& group : groups) {
+    schedule.dimensions.push_back({static_cast<int>(group.size())});
+    sizes.push_back(typical_size(group));
+  }
+  Tiling& lanes = schedule.dimensions.back();
+  if (!along_sweep && !stage.ordered && !last.empty() && can_vectorize(stage, last.back()))
+    lanes.vector = vector_width(last, target);
+
+  const bool one_sweep =
+      stage.reductions.size() == 1 &&
+      std::ranges::all_of(stage.stores, [](const Stage::Store& store) { return store.inner.empty(); });
+  if (one_sweep && arithmetic_cost(stage.reductions[0].term[0]) <= kCheap) {
+    const Axes& reduced = stage.reductions[0].axes;
+    const bool window = !along_sweep && groups.size() > 1 && points(reduced).as_integer() &&
+                        typical_size({reduced.back()}) <= kMostUnrolledTerms;
+    int cost = 0;
+    for (const Stage::Store& store : stage.stores) cost += arithmetic_cost(store.value);
+    if (window) {
+      // Neighbouring windows share their loads.
+      schedule.dimensions[1].unroll = even_tile(
+          sizes[1], std::min<int64_t>(kWindowTile, target.family.registers / (cost > 4 * kCheap ? 8 : 4)));
+      schedule.sweep.unroll = typical_size({reduced.back()});
+    } else {
+      // Several sums at once hide the latency of each.
+      lanes.unroll = even_tile(ceil_div(sizes.back(), lanes.vector), kAccumulators);
+    }
+  }
+  choose_serial(schedule, sizes, work, target);
+  return schedule;
+}
+
+Schedule schedule_contraction_for_cpu(const Contraction& contraction, const Context& context) {
+  constexpr int64_t kMostRowsThatCollide = 8, kFewestTilesToStage = 4, kMostTilesToPrefetch = 64;
+  const Target& target = context.target;
+  const ContractionModel model(contraction, context);
+  const int64_t rows = std::max<int64_t>(typical_size(contraction.rows), 1),
+                depth = typical_size(contraction.depth);
+  const int64_t width = vector_width(contraction.columns, target), vectors = model.best_vectors(width);
+  const int64_t column_tiles = ceil_div(typical_size(contraction.columns), vectors * width);
+  const bool loops_freely = target.limits.loop_iterations == 0;
+  const bool may_stage = loops_freely && points(contraction.depth).as_integer();
+  const bool weights = reads_weights(contraction.right, context);
+  const bool left_is_costly = !is_plain(contraction.left) && !context.constants.contains(contraction.left);
+  const bool right_is_costly =
+      !weights && !(is_plain(contraction.right) &&
+                    loads_whole_vectors(contraction.right, contraction.columns, width, context.layouts));
+  const int64_t most_rows = rows_collide(contraction, context)
+                                ? std::min(kMostRowsThatCollide, model.most_rows(vectors))
+                                : model.most_rows(vectors);
+  // The tile for a size that will change should suit any size.
+  const int64_t fewest_rows =
+      points(contraction.rows).as_integer() ? 1 : std::min<int64_t>(most_rows, rows < most_rows ? 4 : 6);
+
+  Schedule best, trial{.dimensions = {{}, {}, {.unroll = vectors, .vector = width}}, .pack = true};
+  double least = std::numeric_limits<double>::infinity();
+  Tiling &m = trial.dimensions[1], &n = trial.dimensions[2];
+  const auto consider = [&] {
+    const int64_t row_bytes = 4 * (depth + target.family.vector_width);
+    const int64_t left_bytes = m.serial * m.tile() * row_bytes, right_bytes = n.serial * n.tile() * row_bytes;
+    const int64_t room =
+        may_stage ? std::min(target.limits.local_memory_bytes * 3 / 4, target.family.l2_bytes / 2) : 0;
+    trial.stage_left = left_is_costly && left_bytes <= room;
+    trial.stage_right = !weights && (right_is_costly || m.serial >= kFewestTilesToStage) &&
+                        right_bytes <= room - (trial.stage_left ? left_bytes : 0);
+    const bool unstaged = (left_is_costly && !trial.stage_left) || (right_is_costly && !trial.stage_right);
+    const double cycles = model.cycles(trial) * (unstaged ? 3 : !weights && !trial.stage_right ? 1.2 : 1);
+    if (cycles < least) {
+      least = cycles;
+      best = trial;
+    }
+  };
+  for (m.unroll = fewest_rows; m.unroll <= std::max(fewest_rows, std::min(most_rows, rows)); ++m.unroll) {
+    for (const int64_t row_block : block_choices(loops_freely ? ceil_div(rows, m.unroll) : 1)) {
+      for (const int64_t column_block : block_choices(loops_freely ? column_tiles : 1)) {
+        m.serial = row_block;
+        n.serial = column_block;
+        for (const bool columns_outermost : {false, true}) {
+          trial.last_outermost = columns_outermost;
+          consider();
+        }
+      }
+    }
+  }
+  const int64_t passes = best.dimensions[1].serial;
+  best.prefetch = weights && best.last_outermost && passes > 1 && passes <= kMostTilesToPrefetch;
+  best.sweep.unroll = 4;
+  return best;
+}
+
+}  // namespace gingham::codegen

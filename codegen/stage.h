@@ -1,0 +1,69 @@
+#pragma once
+
+#include "ir/print.h"
+#include "ir/rewrite.h"
+#include "ir/symbols.h"
+
+namespace gingham::codegen {
+
+using namespace ir;
+
+/// Fused work over one space of independent points. At each point the reductions run in order, and then the
+/// stores.
+struct Stage {
+  struct Reduction {
+    Reducer reducer;
+    Axes axes;
+    State term;
+    /// Scalars that stand for the final state in later reductions and in the stores.
+    Values results;
+
+    State result() const;
+  };
+
+  /// target[index] = value, for each point of `inner`. An index outside the target is skipped.
+  struct Store {
+    Value target;
+    Dims index;
+    Expr value;
+    Axes inner;
+  };
+
+  Axes axes;
+  std::vector<Reduction> reductions;
+  std::vector<Store> stores;
+  /// The stores read their own target, so each runs exactly once, its inner points in order.
+  bool ordered = false;
+  /// The model's layers that it came from.
+  std::vector<std::string> origins;
+
+  /// The terms of the reductions and the values of the stores.
+  std::vector<Expr> expressions() const;
+  /// The distinct loads of tensors, in the stores' indices too.
+  std::vector<Expr> loads() const;
+  void rewrite(Rewriter rewriter);
+  /// Removes the axes of extent 1.
+  void drop_single_axes();
+};
+
+Stage::Reduction make_reduction(Reducer reducer, Axes axes, State term);
+
+/// A tensor that no node computes, for stages to pass on.
+Value temporary(DType dtype, Dims shape);
+
+/// The stage that stores `element` at each point of `axes` into a new temporary of their shape.
+Stage copy_stage(const Axes& axes, const Expr& element);
+
+/// Rough instructions for one evaluation, leaving out loads and index arithmetic.
+int arithmetic_cost(const Expr& expr);
+
+/// How many elements a tensor or some axes have in the run at hand.
+inline int64_t typical_size(const Value& value) { return typical(product(value.shape())); }
+inline int64_t typical_size(const Axes& axes) { return typical(points(axes)); }
+
+std::string to_string(const Stage& stage, Printer& printer);
+
+/// Throws an InternalError if a reduction's result is used before it is ready, or an inner axis out of place.
+void verify(const Stage& stage);
+
+}  // namespace gingham::codegen
