@@ -1,0 +1,1 @@
+gingham_layer(ir codegen devices)

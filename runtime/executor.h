@@ -17,7 +17,8 @@ struct Options {
   bool poison = false;
 };
 
-/// Runs one model on one device: lowers and compiles it when inputs come that no plan fits, and replays plans.
+/// Runs one model on one device: lowers and compiles it when inputs come that no plan fits, and replays
+/// plans.
 class Executor {
  public:
   Executor(std::shared_ptr<devices::Device> device, ir::Lowering lowering, Options options = {});
@@ -27,6 +28,9 @@ class Executor {
 
   /// Compiles for these inputs without running.
   PlanReport prepare(std::span<const Tensor> inputs);
+
+  /// Runs with each launch timed on its own, and gives the seconds for each kernel of the report.
+  std::vector<double> profile(std::span<const Tensor> inputs);
 
   /// Returns every state to its initial value.
   void reset_states();

@@ -1,0 +1,252 @@
+#include "runtime/plan.h"
+
+#include <algorithm>
+
+#include "ir/rewrite.h"
+#include "ir/symbols.h"
+
+namespace gingham::runtime {
+
+using codegen::Program;
+
+/// Runs of dispatches, between the steps that need the host.
+struct Replay::Recording {
+  struct Segment {
+    std::vector<devices::Dispatch> dispatches;
+    std::vector<int> reports;
+    std::unique_ptr<devices::Commands> commands;
+    /// What follows the dispatches, if anything, and the recordings of its bodies, made when they first run.
+    const Program::Step* step = nullptr;
+    Trips trips;
+    std::vector<Recording> parts;
+  };
+
+  std::vector<Segment> segments;
+};
+
+/// A tensor's pieces in device memory.
+struct Replay::Transfer {
+  DType dtype, stored;
+  Shape shape;
+  std::vector<devices::Binding> pieces;
+};
+
+Plan::Plan(Program compiled, devices::Device& device, Weights& all_weights, const ir::Limits& device_limits)
+    : program(std::move(compiled)), limits(device_limits), lifetimes(find_lifetimes(program)) {
+  std::vector<devices::KernelSource> sources;
+  for (Program::Kernel& kernel : program.kernels)
+    sources.push_back({std::move(kernel.source), kernel.bindings, kernel.scalars, kernel.group_size});
+  kernels = device.compile(sources);
+  weights = all_weights.acquire(program.memories, limits);
+  // The device has the weights now, so host copies that only their recipes hold can go.
+  for (Program::Memory& memory : program.memories) memory.constant = {};
+}
+
+Replay::Replay(const Plan& plan, std::vector<int64_t> symbols, devices::Device& device, Arena& arena)
+    : plan_(plan),
+      symbols_(std::move(symbols)),
+      device_(device),
+      arena_(arena),
+      recording_(std::make_unique<Recording>()) {
+  const Program& program = plan.program;
+  std::vector<int64_t> activations;
+  for (size_t i = 0; i < program.memories.size(); ++i) {
+    sizes_.push_back(evaluate(program.memories[i].bytes));
+    activations.push_back(plan.weights[i].buffer ? 0 : binding_bytes(sizes_[i]));
+  }
+  layout_ = lay_out_arena(activations, plan.lifetimes, plan.limits);
+  arena.blocks.resize(std::max(arena.blocks.size(), layout_.blocks.size()));
+  for (size_t i = 0; i < layout_.blocks.size(); ++i) {
+    std::unique_ptr<devices::Buffer>& block = arena.blocks[i];
+    if (block && block->size() >= layout_.blocks[i]) continue;
+    // A size that has grown once tends to grow again, as a cache of keys does.
+    const int64_t headroom = block ? layout_.blocks[i] / 4 : 0;
+    ++arena.generation;
+    block.reset();
+    block = device.allocate(std::max(layout_.blocks[i], std::min(binding_bytes(layout_.blocks[i] + headroom),
+                                                                 plan.limits.allocation_bytes)));
+  }
+  generation_ = arena.generation;
+  for (const Program::Region& input : program.inputs) inputs_.push_back(locate(input, {}));
+  for (const Program::Region& output : program.outputs) outputs_.push_back(locate(output, {}));
+  Trips trips;
+  record(program.steps, trips, *recording_);
+  for (Recording::Segment& segment : recording_->segments) {
+    if (!segment.dispatches.empty()) segment.commands = device.record(segment.dispatches);
+  }
+}
+
+Replay::~Replay() = default;
+
+int64_t Replay::evaluate(const ir::Expr& size, const Trips& trips) const {
+  if (size->variables == 0) return ir::evaluate_size(size, symbols_);
+  for (const auto& [step, value] : trips) {
+    if (step == size) return value;
+  }
+  return evaluate(ir::Rewriter([&](const ir::Expr& part, ir::Rewriter&) {
+    return part.op() == ir::Op::Variable ? std::optional<ir::Expr>(evaluate(part, trips)) : std::nullopt;
+  })(size));
+}
+
+devices::Binding Replay::binding(int memory, bool written) const {
+  const auto length = static_cast<size_t>(binding_bytes(sizes_[memory]));
+  if (const Weights::Slot& slot = plan_.weights[memory]; slot.buffer)
+    return {slot.buffer.get(), slot.offset, length, false};
+  const ArenaLayout::Place place = layout_.places[memory];
+  return {arena_.blocks[place.block].get(), static_cast<size_t>(place.offset), length, written};
+}
+
+Replay::Transfer Replay::locate(const Program::Region& region, const Trips& trips) const {
+  Transfer transfer{region.type.dtype, plan_.program.memories[region.banks[0]].stored};
+  for (const ir::Expr& size : region.type.shape) transfer.shape.push_back(evaluate(size));
+  int64_t skipped = evaluate(region.offset, trips) * bits(transfer.stored) / 8;
+  int64_t left = (evaluate(ir::product(region.type.shape)) * bits(transfer.stored) + 7) / 8;
+  for (const int bank : region.banks) {
+    const int64_t start = std::min(skipped, sizes_[bank]), length = std::min(left, sizes_[bank] - start);
+    const devices::Binding whole = binding(bank, false);
+    if (length > 0)
+      transfer.pieces.push_back({whole.buffer, whole.offset + start, static_cast<size_t>(length)});
+    skipped -= start;
+    left -= length;
+  }
+  return transfer;
+}
+
+void Replay::record(const Program::Steps& steps, Trips& trips, Recording& recording) const {
+  for (const Program::Step& step : steps) {
+    if (recording.segments.empty() || recording.segments.back().step) recording.segments.emplace_back();
+    Recording::Segment& segment = recording.segments.back();
+    const auto* loop = std::get_if<Program::Loop>(&step.kind);
+    if (const auto* launch = std::get_if<Program::Launch>(&step.kind)) {
+      const KernelReport& report = plan_.program.reports[launch->report];
+      devices::Dispatch dispatch{.program = plan_.kernels[launch->kernel].get()};
+      for (size_t i = 0; i < dispatch.groups.size(); ++i)
+        dispatch.groups[i] = std::max<int64_t>(evaluate(launch->groups[i]), 0);
+      if (std::ranges::count(dispatch.groups, 0) > 0) continue;
+      for (const auto& [memory, written] : launch->bindings)
+        dispatch.bindings.push_back(binding(memory, written));
+      for (const ir::Expr& scalar : launch->scalars)
+        dispatch.scalars.push_back(static_cast<int32_t>(evaluate(scalar, trips)));
+      // The report is for the sizes that the plan was made at.
+      dispatch.work = (report.operations + 4 * report.bytes_moved + 1) * evaluate(launch->groups[0]) /
+                      std::max<int64_t>(ir::typical(launch->groups[0]), 1);
+      segment.dispatches.push_back(std::move(dispatch));
+      segment.reports.push_back(launch->report);
+    } else if (loop && !loop->condition) {
+      const int64_t count = evaluate(loop->step.extent());
+      for (int64_t trip = 0; trip < count; ++trip) {
+        trips.emplace_back(loop->step, trip);
+        record(loop->body, trips, recording);
+        trips.pop_back();
+      }
+    } else {
+      segment.step = &step;
+      segment.trips = trips;
+    }
+  }
+}
+
+void Replay::play(Recording& recording, std::vector<double>* seconds) {
+  for (Recording::Segment& segment : recording.segments) {
+    if (seconds && !segment.dispatches.empty()) {
+      const std::vector<double> each = device_.time(segment.dispatches);
+      for (size_t i = 0; i < each.size(); ++i) (*seconds)[segment.reports[i]] += each[i];
+    } else if (!segment.dispatches.empty()) {
+      if (!segment.commands) segment.commands = device_.record(segment.dispatches);
+      device_.submit(*segment.commands);
+    }
+    if (segment.step) play_step(*segment.step, segment.trips, segment.parts, seconds);
+  }
+}
+
+void Replay::play_step(const Program::Step& step, Trips trips, std::vector<Recording>& parts,
+                       std::vector<double>* seconds) {
+  const auto is_set = [&](const Program::Region& flag) {
+    return download(std::array{locate(flag, trips)})[0].integer(0) != 0;
+  };
+  const auto play_part = [&](size_t part, const Program::Steps& steps) {
+    parts.resize(std::max(parts.size(), part + 1));
+    if (parts[part].segments.empty()) record(steps, trips, parts[part]);
+    play(parts[part], seconds);
+  };
+  if (const auto* branch = std::get_if<Program::Branch>(&step.kind)) {
+    const bool yes = is_set(branch->condition);
+    play_part(yes ? 0 : 1, yes ? branch->yes : branch->no);
+  } else if (const auto* loop = std::get_if<Program::Loop>(&step.kind)) {
+    // The first trips keep their recordings; the rest share one place, so a long loop holds bounded memory.
+    constexpr int64_t kKeptTrips = 256;
+    const int64_t count = evaluate(loop->step.extent());
+    for (int64_t trip = 0; trip < count && is_set(*loop->condition); ++trip) {
+      if (trip >= kKeptTrips) parts.resize(kKeptTrips);
+      trips.emplace_back(loop->step, trip);
+      play_part(std::min(trip, kKeptTrips), loop->body);
+      trips.pop_back();
+    }
+  } else {
+    const auto& call = std::get<Program::HostCall>(step.kind);
+    std::vector<Transfer> operands, results;
+    std::vector<ir::TensorType> types;
+    for (const Program::Region& operand : call.operands) operands.push_back(locate(operand, trips));
+    for (const Program::Region& result : call.results) {
+      types.push_back({result.type.dtype, ir::to_dims(results.emplace_back(locate(result, trips)).shape)});
+    }
+    const std::vector<Tensor> tensors = call.host.call(download(operands), types);
+    for (size_t i = 0; i < tensors.size(); ++i) upload(results[i], tensors[i]);
+  }
+}
+
+void Replay::upload(const Transfer& transfer, const Tensor& tensor) {
+  std::span<const std::byte> bytes = in_flight_.emplace_back(tensor.cast(transfer.stored)).bytes();
+  for (const devices::Binding& piece : transfer.pieces) {
+    device_.write(const_cast<devices::Buffer&>(*piece.buffer), piece.offset, bytes.first(piece.length));
+    bytes = bytes.subspan(piece.length);
+  }
+}
+
+std::vector<Tensor> Replay::download(std::span<const Transfer> transfers) {
+  std::vector<Tensor> tensors;
+  for (const Transfer& transfer : transfers) {
+    std::span<std::byte> bytes =
+        tensors.emplace_back(Tensor::uninitialized(transfer.stored, transfer.shape)).mutable_bytes();
+    in_flight_.push_back(tensors.back());
+    for (const devices::Binding& piece : transfer.pieces) {
+      device_.read(*piece.buffer, piece.offset, bytes.first(piece.length));
+      bytes = bytes.subspan(piece.length);
+    }
+  }
+  device_.wait();
+  in_flight_.clear();
+  for (size_t i = 0; i < tensors.size(); ++i) tensors[i] = tensors[i].cast(transfers[i].dtype);
+  return tensors;
+}
+
+std::vector<Tensor> Replay::run(std::span<const Tensor> inputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) upload(inputs_[i], inputs[i]);
+  play(*recording_, nullptr);
+  return download(outputs_);
+}
+
+std::vector<double> Replay::profile(std::span<const Tensor> inputs) {
+  std::vector<double> seconds(plan_.program.reports.size());
+  for (size_t i = 0; i < inputs.size(); ++i) upload(inputs_[i], inputs[i]);
+  play(*recording_, &seconds);
+  download({});
+  return seconds;
+}
+
+void Replay::poison() {
+  for (const auto& block : arena_.blocks) {
+    device_.fill(*block, 0, block->size(),
+                 [](std::span<std::byte> bytes) { std::ranges::fill(bytes, std::byte{0xff}); });
+  }
+}
+
+PlanReport Replay::report() const {
+  PlanReport report{plan_.program.reports};
+  for (const Transfer& output : outputs_) report.outputs.push_back({"", output.dtype, output.shape});
+  for (size_t i = 0; i < sizes_.size(); ++i) report.weight_bytes += plan_.weights[i].buffer ? sizes_[i] : 0;
+  for (const int64_t block : layout_.blocks) report.activation_bytes += block;
+  return report;
+}
+
+}  // namespace gingham::runtime

@@ -1,0 +1,77 @@
+#pragma once
+
+#include "runtime/arena.h"
+#include "runtime/weights.h"
+
+namespace gingham::runtime {
+
+/// A program on a device: its kernels built and its weights in place.
+struct Plan {
+  Plan(codegen::Program program, devices::Device& device, Weights& weights, const ir::Limits& limits);
+
+  codegen::Program program;
+  ir::Limits limits;
+  std::vector<Lifetime> lifetimes;
+  std::vector<std::unique_ptr<devices::Program>> kernels;
+  std::vector<Weights::Slot> weights;
+};
+
+/// The memory for activations, which all of a session's plans use in turn.
+struct Arena {
+  std::vector<std::unique_ptr<devices::Buffer>> blocks;
+  /// Changes whenever a block is replaced by a larger one, which voids what was recorded on it.
+  int generation = 0;
+};
+
+/// A plan at one set of sizes, with its memory placed and its commands recorded. Running it allocates nothing
+/// on the device, and waits only where the host has a part to play.
+class Replay {
+ public:
+  Replay(const Plan& plan, std::vector<int64_t> symbols, devices::Device& device, Arena& arena);
+  ~Replay();
+
+  bool is_for(const Plan& plan, const std::vector<int64_t>& symbols) const {
+    return &plan_ == &plan && symbols_ == symbols;
+  }
+  bool belongs_to(const Plan& plan) const { return &plan_ == &plan; }
+  int generation() const { return generation_; }
+
+  std::vector<Tensor> run(std::span<const Tensor> inputs);
+  /// Runs with each launch timed on its own, and gives the seconds for each of the program's reports.
+  std::vector<double> profile(std::span<const Tensor> inputs);
+
+  /// Fills the arena with NaN.
+  void poison();
+
+  PlanReport report() const;
+
+ private:
+  struct Recording;
+  struct Transfer;
+  /// The values of the enclosing loops' steps.
+  using Trips = std::vector<std::pair<ir::Expr, int64_t>>;
+
+  int64_t evaluate(const ir::Expr& size, const Trips& trips = {}) const;
+  devices::Binding binding(int memory, bool written) const;
+  Transfer locate(const codegen::Program::Region& region, const Trips& trips) const;
+  void record(const codegen::Program::Steps& steps, Trips& trips, Recording& recording) const;
+  void play(Recording& recording, std::vector<double>* seconds);
+  void play_step(const codegen::Program::Step& step, Trips trips, std::vector<Recording>& parts,
+                 std::vector<double>* seconds);
+  void upload(const Transfer& transfer, const Tensor& tensor);
+  std::vector<Tensor> download(std::span<const Transfer> transfers);
+
+  const Plan& plan_;
+  std::vector<int64_t> symbols_;
+  devices::Device& device_;
+  Arena& arena_;
+  int generation_;
+  std::vector<int64_t> sizes_;
+  ArenaLayout layout_;
+  std::vector<Transfer> inputs_, outputs_;
+  std::unique_ptr<Recording> recording_;
+  /// Tensors that queued copies still use.
+  std::vector<Tensor> in_flight_;
+};
+
+}  // namespace gingham::runtime

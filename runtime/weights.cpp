@@ -1,0 +1,53 @@
+#include "runtime/weights.h"
+
+#include "ir/fold.h"
+#include "ir/symbols.h"
+#include "runtime/arena.h"
+#include "support/numbers.h"
+
+namespace gingham::runtime {
+
+int64_t binding_bytes(int64_t bytes) { return round_up(std::max<int64_t>(bytes, 1), 16); }
+
+std::vector<Weights::Slot> Weights::acquire(const std::vector<codegen::Program::Memory>& memories,
+                                            const ir::Limits& limits) {
+  constexpr int64_t kBlockBytes = 256 << 20;
+  std::erase_if(entries_, [](const auto& entry) { return entry.second.buffer.expired(); });
+  const auto key = [&](size_t i) { return mix(memories[i].constant.hash(), memories[i].first); };
+  std::vector<Slot> slots(memories.size());
+  std::vector<size_t> pending;
+  int64_t used = 0;
+  const auto fill_block = [&] {
+    if (pending.empty()) return;
+    const std::shared_ptr<devices::Buffer> block = device_.allocate(used);
+    device_.fill(*block, 0, used, [&](std::span<std::byte> bytes) {
+      for (const size_t i : pending) {
+        const auto& memory = memories[i];
+        ir::fold_into(memory.constant, memory.stored, memory.first,
+                      bytes.subspan(slots[i].offset, ir::typical(memory.bytes)));
+      }
+    });
+    for (const size_t i : pending) {
+      slots[i].buffer = block;
+      entries_[key(i)] = {block, slots[i].offset};
+    }
+    pending.clear();
+    used = 0;
+  };
+  for (size_t i = 0; i < memories.size(); ++i) {
+    if (!memories[i].constant) continue;
+    if (const auto found = entries_.find(key(i)); found != entries_.end()) {
+      slots[i] = {found->second.buffer.lock(), found->second.offset};
+      continue;
+    }
+    const int64_t size = round_up(binding_bytes(ir::typical(memories[i].bytes)), memory_alignment(limits));
+    if (used + size > std::min(kBlockBytes, limits.allocation_bytes)) fill_block();
+    slots[i].offset = used;
+    used += size;
+    pending.push_back(i);
+  }
+  fill_block();
+  return slots;
+}
+
+}  // namespace gingham::runtime

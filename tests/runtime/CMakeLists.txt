@@ -1,0 +1,1 @@
+gingham_tests(gingham_runtime gingham_frontend)

@@ -1,0 +1,135 @@
+// Sizes that no tile divides, through each kind of kernel.
+
+#include "frontend/ops/attention.h"
+#include "frontend/ops/matmul.h"
+#include "frontend/ops/norm.h"
+#include "frontend/ops/reduce.h"
+#include "frontend/ops/shape.h"
+#include "frontend/ops/window.h"
+#include "on_device.h"
+
+namespace gingham::runtime {
+namespace {
+
+const Sliding kSame{.padding = Padding::SameUpper};
+const Sliding kHalving{.strides = {2, 2}, .padding = Padding::SameUpper};
+
+TEST_P(OnDevice, MatrixProducts) {
+  expect_reference(
+      [](ir::Trace& trace) {
+        const Value &a = trace.inputs()[0], &b = trace.inputs()[1];
+        return Values{matmul(a, b), matmul(a, transpose(a, {1, 0})),
+                      map(add_bias(matmul(a, weights({29, 131})), weights({131})), ir::tanh),
+                      matmul(narrow(a, 0, 3, 1), weights({29, 71})), matmul(a, weights({29, 3}))};
+      },
+      {random_tensor({37, 29}, 1), random_tensor({29, 67}, 2)});
+}
+
+TEST_P(OnDevice, ConvolutionalNetworkAtBatchOneAndFive) {
+  const ir::Lowering network = [](ir::Trace& trace) {
+    const Value stem = convolve(trace.inputs()[0], weights({3, 3, 3, 19}), kHalving);
+    const Value variance = map(weights({19}, 1), [](const Expr& e) { return e * e + 0.5; });
+    const Value x =
+        relu(batch_norm(stem, {weights({19}, 2), variance}, weights({19}, 3), weights({19}, 4), 1e-3));
+    const Value mixed =
+        convolve(relu(convolve_depthwise(x, weights({3, 3, 19, 1}), kSame)), weights({3, 3, 19, 19}), kSame);
+    const Value pooled = max_pool(relu(add(mixed, x)), {3, 3}, kHalving);
+    return Values{pooled, mean(pooled, {1, 2})};
+  };
+  expect_reference(network, {random_tensor({1, 13, 17, 3}, 1)});
+  expect_reference(network, {random_tensor({5, 7, 11, 3}, 2)});
+}
+
+TEST_P(OnDevice, GroupedAndTransposedConvolutionsOfChannelsFirst) {
+  expect_reference(
+      [](ir::Trace& trace) {
+        const Value x = to_channels_last(trace.inputs()[0]);
+        return Values{to_channels_first(convolve(x, weights({3, 3, 4, 22}), {.dilations = {2, 1}}, 2)),
+                      convolve_transposed(x, weights({3, 3, 5, 8}), {.strides = {2, 2}})};
+      },
+      {random_tensor({2, 8, 7, 5}, 1)});
+}
+
+TEST_P(OnDevice, RowsAndColumns) {
+  expect_reference(
+      [](ir::Trace& trace) {
+        const Value& x = trace.inputs()[0];
+        return Values{softmax(x, {-1}),
+                      softmax(x, {1}),
+                      layer_norm(x, {-1}, weights({53}), weights({53}, 1), 1e-5),
+                      reduce(x, Reducer::ArgMax, {2}),
+                      reduce(x, Reducer::Min, {0, 2}),
+                      reduce(x, Reducer::ArgMin, {1})};
+      },
+      {random_tensor({3, 23, 53}, 1)});
+}
+
+TEST_P(OnDevice, LongReductionsAreSplit) {
+  expect_reference(
+      [](ir::Trace& trace) {
+        const Value& x = trace.inputs()[0];
+        return Values{reduce(multiply(x, x), Reducer::Sum, {0}), reduce(x, Reducer::ArgMax, {0})};
+      },
+      {random_tensor({200003}, 1)});
+}
+
+TEST_P(OnDevice, Attention) {
+  expect_reference(
+      [](ir::Trace& trace) {
+        const Value& x = trace.inputs()[0];
+        const auto heads = [&](unsigned seed) { return split_heads(matmul(x, weights({24, 24}, seed)), 3); };
+        const Value mixed = attend(heads(1), heads(2), heads(3), {.mask = causal_mask(19, 19, 0)}).output;
+        return Values{matmul(merge_heads(mixed), weights({24, 11}))};
+      },
+      {random_tensor({2, 19, 24}, 1)});
+}
+
+TEST_P(OnDevice, NestedConcatenations) {
+  expect_reference(
+      [](ir::Trace& trace) {
+        const Value& x = trace.inputs()[0];
+        const Value first = concat({x, relu(matmul(x, weights({7, 9})))}, 1);
+        const Value second = concat({first, matmul(relu(first), weights({16, 5})), x}, 1);
+        return Values{matmul(second, weights({28, 6})), first, transpose(second, {1, 0})};
+      },
+      {random_tensor({41, 7}, 1)});
+}
+
+TEST_P(OnDevice, OutputsThatAreInputsConstantsTwinsOrEmpty) {
+  expect_reference(
+      [](ir::Trace& trace) {
+        const Value& x = trace.inputs()[0];
+        return Values{x,
+                      weights({5}),
+                      relu(x),
+                      relu(x),
+                      relu(trace.inputs()[1]),
+                      reduce(trace.inputs()[1], Reducer::Sum, {0})};
+      },
+      {random_tensor({5}, 1), random_tensor({0, 3}, 1)});
+}
+
+TEST_P(OnDevice, FusionCanBeTurnedOff) {
+  const ir::Lowering network = [](ir::Trace& trace) {
+    return Values{relu(add_bias(matmul(trace.inputs()[0], weights({7, 9})), weights({9})))};
+  };
+  const std::vector inputs{random_tensor({3, 7}, 1)};
+  Executor apart = executor(network, false);
+  expect_reference(apart, network, inputs);
+  EXPECT_EQ(apart.prepare(inputs).kernels.size(), 3);
+  EXPECT_EQ(executor(network).prepare(inputs).kernels.size(), 1);
+}
+
+TEST_P(OnDevice, TensorsLargerThanABindingOrAGridAreSplit) {
+  target.limits.binding_bytes = target.limits.allocation_bytes = 4096;
+  target.limits.groups = {3, 65535, 65535};
+  expect_reference(
+      [](ir::Trace& trace) {
+        const Value& x = trace.inputs()[0];
+        return Values{relu(matmul(x, weights({43, 47}))), gather(weights({10, 211}), trace.inputs()[1], 0)};
+      },
+      {random_tensor({31, 43}, 1), random_tensor({7}, 2, DType::Int32)});
+}
+
+}  // namespace
+}  // namespace gingham::runtime
