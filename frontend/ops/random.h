@@ -6,11 +6,14 @@
 namespace gingham::frontend::ops {
 
 // New numbers in every run, decided by the trace's seed, by `stream` and by how many runs went before. Each
-// random operation of a model has a stream of its own.
+// random operation of a model has a stream of its own. Inside loops, their `steps` give each trip new
+// numbers.
 
 /// In [0, 1).
-Value random_uniform(ir::Trace& trace, const std::string& stream, DType dtype, const Dims& shape);
+Value random_uniform(ir::Trace& trace, const std::string& stream, DType dtype, const Dims& shape,
+                     const Dims& steps = {});
 /// With mean 0 and variance 1.
-Value random_normal(ir::Trace& trace, const std::string& stream, DType dtype, const Dims& shape);
+Value random_normal(ir::Trace& trace, const std::string& stream, DType dtype, const Dims& shape,
+                    const Dims& steps = {});
 
 }  // namespace gingham::frontend::ops

@@ -12,7 +12,7 @@ std::string stream_of(Call& c) {
 }
 
 Value draw_uniform(Call& c, const Dims& shape) {
-  return random_uniform(c.trace(), stream_of(c), DType::Float32, shape);
+  return random_uniform(c.trace(), stream_of(c), DType::Float32, shape, c.scope().steps);
 }
 
 /// From the attributes, or like the input if there is one.
@@ -33,8 +33,8 @@ Value uniform(Call& c) {
 
 Value normal(Call& c) {
   const auto [dtype, shape] = result_type(c);
-  return rescaled(random_normal(c.trace(), stream_of(c), DType::Float32, shape), c.real("scale", 1),
-                  c.real("mean", 0), dtype);
+  return rescaled(random_normal(c.trace(), stream_of(c), DType::Float32, shape, c.scope().steps),
+                  c.real("scale", 1), c.real("mean", 0), dtype);
 }
 
 Value bernoulli(Call& c) {

@@ -31,8 +31,8 @@ Value constant(Call& c) {
   for (const char* name : {"value", "sparse_value"}) {
     if (c.has(name)) return ir::constant(c.tensor(name));
   }
-  if (c.has("value_int")) return ir::constant(Tensor({}, c.integers("value_int")));
-  if (c.has("value_float")) return ir::constant(Tensor({}, c.reals("value_float")));
+  if (c.has("value_int")) return ir::constant(Tensor(Shape{}, c.integers("value_int")));
+  if (c.has("value_float")) return ir::constant(Tensor(Shape{}, c.reals("value_float")));
   const auto vector = [](const auto& list) { return ir::constant(Tensor({std::ssize(list)}, list)); };
   if (c.has("value_ints")) return vector(c.integers("value_ints"));
   if (c.has("value_floats")) return vector(c.reals("value_floats"));

@@ -27,7 +27,7 @@ Value fourier(const Value& x, int axis, const Expr& length, bool inverse, bool o
   if (axis == x.rank() - 1 || holds(x.dim(-1) > 2))
     fail("the last axis must hold the real and imaginary parts");
   if (holds((length < 1) | (length > kLongest))) {
-    fail("the length of a transform must be from 1 to {}, but is {}", kLongest, ir::typical(length));
+    fail("a transform of length {} is not supported; it must be from 1 to {}", ir::typical(length), kLongest);
   }
   const Value signal = move_axis(widen(x), axis, -2);
   const DType dtype = signal.dtype();

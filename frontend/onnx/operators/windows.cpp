@@ -198,8 +198,17 @@ Value convolution(Call& call, const Value& x, const Value& weights, const Value&
 }
 
 Value average_pooling(Call& call, const Value& x) {
-  return to_channels_first(
-      average_pool(to_channels_last(x), window_of(call), sliding_of(call), call.flag("count_include_pad")));
+  const Sliding sliding = sliding_of(call);
+  const bool count_padding = call.flag("count_include_pad");
+  for (const WindowAxis& axis : place_windows(space_of(x), window_of(call), sliding)) {
+    if (!count_padding || !sliding.ceil_mode || axis.dilation.is(1)) continue;
+    if (holds(axis.source(axis.output - 1, axis.size - 1) >= axis.input + axis.after)) {
+      fail(
+          "count_include_pad is not supported for a dilated window that overhangs the padding, since ONNX's "
+          "tests count the overhang and its runtime does not");
+    }
+  }
+  return to_channels_first(average_pool(to_channels_last(x), window_of(call), sliding, count_padding));
 }
 
 Value global_average(const Value& x) { return mean(x, axis_range(2, x.rank()), true); }

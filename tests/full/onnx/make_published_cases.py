@@ -19,7 +19,9 @@ SENTENCES = ["Gingham is a plain woven cloth.", "A compiler turns a network into
 NEW_TOKENS = 24
 
 
-def exported(model: torch.nn.Module, inputs: dict[str, torch.Tensor], free: dict[str, dict[int, str]]) -> onnx.ModelProto:
+def exported(
+    model: torch.nn.Module, inputs: dict[str, torch.Tensor], free: dict[str, dict[int, str]]
+) -> onnx.ModelProto:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "model.onnx"
         torch.onnx.export(

@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# Checks the ONNX importer on both APIs: against the ONNX project's node tests, against ONNX Runtime, and on
+# published models against their own frameworks. The cases are kept in build/onnx-cases, or in GINGHAM_ONNX_CASES.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+cases=${GINGHAM_ONNX_CASES:-build/onnx-cases}
+export PYTHONDONTWRITEBYTECODE=1
+
+# Usage: generate FAMILY REQUIREMENT...
+generate() {
+  local family=$1 script=tests/full/onnx/make_$1_cases.py
+  shift
+  [[ $cases/$family.done -nt $script ]] && return
+  "$(tools/venv.sh "onnx-$family" "$@")/bin/python" "$script" "$cases/$family"
+  touch "$cases/$family.done"
+}
+generate node onnx==1.24.0 pillow
+generate runtime onnx==1.24.0 onnxruntime==1.32.0
+generate published onnx==1.24.0 onnxscript torch==2.16.0 timm transformers==5.27.1
+
+models=("$cases"/published/*)
+if [[ -n ${GINGHAM_TEST_MODELS:-} ]]; then
+  models+=("$GINGHAM_TEST_MODELS/silero-vad")
+else
+  echo "silero-vad is skipped, since GINGHAM_TEST_MODELS is not set."
+fi
+
+status=0
+for api in opencl vulkan; do
+  build/release/bin/onnx_cases "$api" 98 "$cases"/node/* || status=1
+  build/release/bin/onnx_cases "$api" 100 "$cases"/runtime/* "${models[@]}" || status=1
+done
+exit $status
