@@ -1,0 +1,12 @@
+find_package(benchmark REQUIRED)
+find_package(OpenCL REQUIRED)
+pkg_check_modules(clblast REQUIRED IMPORTED_TARGET clblast)
+
+# Each <name>_bench.cpp is a Google Benchmark program.
+file(GLOB programs CONFIGURE_DEPENDS *_bench.cpp)
+foreach(source ${programs})
+  cmake_path(GET source STEM program)
+  add_executable(${program} ${source})
+  target_link_libraries(${program} PRIVATE gingham_frontend gingham_runtime benchmark::benchmark)
+endforeach()
+target_link_libraries(gemm_bench PRIVATE PkgConfig::clblast OpenCL::OpenCL)
