@@ -1,0 +1,52 @@
+#pragma once
+
+#include <gingham/report.h>
+
+#include <filesystem>
+
+namespace gingham {
+
+namespace frontend {
+struct Model;
+}
+
+/// A network and its weights, tied to no device and no input size. Immutable; copies share everything.
+class GINGHAM_API Model {
+ public:
+  /// `source` starts the messages of its errors.
+  Model(std::shared_ptr<const frontend::Model> definition, std::string source);
+
+  const ModelInfo& info() const;
+  const std::string& source() const { return source_; }
+  const frontend::Model& definition() const { return *definition_; }
+
+  /// Throws an Error that lists the inputs if there is none of this name.
+  size_t input_position(std::string_view name) const;
+
+  /// The shape as that input takes it: a missing batch axis, or a missing last axis of size 1, is added. Any
+  /// other difference is an Error.
+  Shape fit_shape(size_t position, const Shape& shape) const;
+  /// The tensor in that shape and in the input's type. Floats are rounded to other floats; any other
+  /// conversion that would change a value is an Error.
+  Tensor fit_input(size_t position, Tensor tensor) const;
+  /// The same for all inputs, in the model's order.
+  std::vector<Tensor> fit_inputs(std::vector<Tensor> tensors) const;
+
+  /// Made-up values for an input: floats in [0, 1), and ones for the rest. Without `shape`, a free first size
+  /// is 1 and any other is 64.
+  Tensor sample_input(size_t position, const std::optional<Shape>& shape = {}, uint64_t seed = 0) const;
+
+ private:
+  std::shared_ptr<const frontend::Model> definition_;
+  std::string source_;
+};
+
+struct LoadOptions {
+  /// For Keras: the weights of an architecture JSON, or others than the file's own.
+  std::filesystem::path weights;
+};
+
+/// Reads a Keras or ONNX model, recognised by its content.
+GINGHAM_API Model load(const std::filesystem::path& path, const LoadOptions& options = {});
+
+}  // namespace gingham

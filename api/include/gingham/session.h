@@ -1,0 +1,69 @@
+#pragma once
+
+#include <gingham/device.h>
+#include <gingham/model.h>
+
+#include <functional>
+#include <future>
+
+namespace gingham {
+
+struct SessionOptions {
+  /// As in DeviceOptions. A comma list splits each batch between the devices, by their speed.
+  std::string device;
+  bool experimental = false;
+  /// Makes kernels as for another family, one of target_names(). The device's limits and features still bind.
+  std::string target;
+  /// For random operators.
+  uint64_t seed = 0;
+};
+
+/// A model on a device. It compiles when inputs come that no earlier plan fits. Any number of threads may
+/// call it; runs on one device take turns.
+class GINGHAM_API Session {
+ public:
+  explicit Session(Model model, const SessionOptions& options = {});
+  /// On devices that are open already, which other sessions may share.
+  Session(Model model, std::vector<Device> devices, const SessionOptions& options = {});
+
+  /// Takes the inputs in the model's order, as Model::fit_input() does, and returns the outputs in its order.
+  std::vector<Tensor> run(std::vector<Tensor> inputs) const;
+
+  /// The same, with each output copied into the caller's buffer, which must have just its size. Inputs come
+  /// from the caller's memory through Tensor::view().
+  void run_into(std::vector<Tensor> inputs, const std::vector<std::span<std::byte>>& outputs) const;
+
+  /// Runs on another thread, and keeps the session alive meanwhile.
+  std::future<std::vector<Tensor>> run_async(std::vector<Tensor> inputs) const;
+
+  /// Runs any number of rows, `batch_size` at a time or as many as the model's batch is fixed to, and joins
+  /// the outputs. `progress` gets the rows done and the rows in all after each batch; it may throw to stop.
+  std::vector<Tensor> predict(std::vector<Tensor> inputs, int64_t batch_size = 32,
+                              const std::function<void(int64_t, int64_t)>& progress = {}) const;
+
+  /// Compiles for these inputs on the first device, without running.
+  PlanReport prepare(std::vector<Tensor> inputs) const;
+
+  /// Each level of that compilation as text, and the source of each kernel.
+  std::vector<Listing> stages(std::vector<Tensor> inputs) const;
+
+  /// Returns stateful layers and random operators to where they started.
+  void reset_states() const;
+
+  const Model& model() const;
+  const std::vector<Device>& devices() const;
+  const Device& device() const { return devices().front(); }
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+GINGHAM_API std::vector<std::string> target_names();
+
+/// Like Session::stages(), with no device: for a typical one of the family `target`, through "opencl" or
+/// "vulkan".
+GINGHAM_API std::vector<Listing> list_stages(const Model& model, std::vector<Tensor> inputs,
+                                             std::string_view target, std::string_view api = "opencl");
+
+}  // namespace gingham

@@ -1,0 +1,106 @@
+#include <fmt/format.h>
+#include <gingham/model.h>
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "api/errors.h"
+#include "frontend/model.h"
+
+namespace gingham {
+namespace {
+
+std::string input_names(const ModelInfo& info) {
+  std::vector<std::string> names;
+  for (const TensorInfo& input : info.inputs) names.push_back(fmt::format("'{}'", input.name));
+  return names.empty() ? "none" : fmt::to_string(fmt::join(names, ", "));
+}
+
+const TensorInfo& input_at(const ModelInfo& info, size_t position) {
+  if (position >= info.inputs.size())
+    fail("there is no input at position {}; the inputs are {}", position, input_names(info));
+  return info.inputs[position];
+}
+
+bool fits(const Shape& shape, const Shape& declared) {
+  return std::ranges::equal(shape, declared,
+                            [](int64_t size, int64_t wanted) { return wanted < 0 || size == wanted; });
+}
+
+Tensor fit_type(const Tensor& given, const TensorInfo& input) {
+  Tensor converted = given.cast(input.dtype);
+  const bool rounds = is_float(given.dtype()) && is_float(input.dtype);
+  for (int64_t i = 0; i < given.size(); ++i) {
+    const double before = given.real(i), after = converted.real(i);
+    if (rounds ? std::isinf(before) == std::isinf(after) : before == after) continue;
+    fail("input '{}' expects {}, but got {} with the value {}, which {} cannot hold", input.name,
+         name(input.dtype), name(given.dtype()), before, name(input.dtype));
+  }
+  return converted;
+}
+
+}  // namespace
+
+Model::Model(std::shared_ptr<const frontend::Model> definition, std::string source)
+    : definition_(std::move(definition)), source_(std::move(source)) {}
+
+const ModelInfo& Model::info() const { return definition_->info; }
+
+size_t Model::input_position(std::string_view name) const {
+  const auto found = std::ranges::find(info().inputs, name, &TensorInfo::name);
+  if (found == info().inputs.end())
+    fail("{}: there is no input '{}'; the inputs are {}", source_, name, input_names(info()));
+  return found - info().inputs.begin();
+}
+
+Shape Model::fit_shape(size_t position, const Shape& given) const {
+  const TensorInfo& input = input_at(info(), position);
+  if (!input.shape || fits(given, *input.shape)) return given;
+  const Shape& declared = *input.shape;
+  if (declared.empty() && given == Shape{1}) return {};
+  const bool single_channel = !declared.empty() && declared.back() == 1;
+  for (const auto& [batch, channel] : {std::pair{true, false}, {false, true}, {true, true}}) {
+    Shape shape = given;
+    if (batch) shape.insert(shape.begin(), 1);
+    if (channel) shape.push_back(1);
+    if ((single_channel || !channel) && fits(shape, declared)) return shape;
+  }
+  fail("input '{}' expects the shape {}, but got {}", input.name, to_string(declared), to_string(given));
+}
+
+Tensor Model::fit_input(size_t position, Tensor tensor) const {
+  const TensorInfo& input = input_at(info(), position);
+  if (input.shape && !fits(tensor.shape(), *input.shape))
+    tensor = tensor.reshaped(fit_shape(position, tensor.shape()));
+  return tensor.dtype() == input.dtype ? std::move(tensor) : fit_type(tensor, input);
+}
+
+std::vector<Tensor> Model::fit_inputs(std::vector<Tensor> tensors) const {
+  naming(source_, [&] {
+    if (const size_t count = info().inputs.size(); tensors.size() != count) {
+      fail("the model takes {} input{} ({}), but got {}", count, count == 1 ? "" : "s", input_names(info()),
+           tensors.size());
+    }
+    for (size_t i = 0; i < tensors.size(); ++i) tensors[i] = fit_input(i, std::move(tensors[i]));
+  });
+  return tensors;
+}
+
+Tensor Model::sample_input(size_t position, const std::optional<Shape>& shape, uint64_t seed) const {
+  constexpr int64_t kFreeSize = 64;
+  const TensorInfo& input = input_at(info(), position);
+  if (!shape && !input.shape)
+    fail("{}: input '{}' may have any rank, so it needs a shape", source_, input.name);
+  Shape sizes = shape ? *shape : *input.shape;
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    if (sizes[axis] < 0) sizes[axis] = axis == 0 ? 1 : kFreeSize;
+  }
+  Tensor tensor(input.dtype, fit_shape(position, sizes));
+  std::mt19937_64 engine(seed + position);
+  std::uniform_real_distribution<double> unit;
+  for (int64_t i = 0; i < tensor.size(); ++i) tensor.set_real(i, is_float(input.dtype) ? unit(engine) : 1);
+  return tensor;
+}
+
+}  // namespace gingham

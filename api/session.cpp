@@ -1,0 +1,189 @@
+#include <gingham/session.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "api/device_state.h"
+#include "api/errors.h"
+#include "api/rows.h"
+#include "devices/catalog.h"
+#include "frontend/model.h"
+#include "runtime/executor.h"
+#include "support/log.h"
+
+namespace gingham {
+namespace {
+
+/// The size that the model fixes for its batch; absent if all inputs leave it free.
+std::optional<int64_t> fixed_batch(const ModelInfo& info) {
+  for (const TensorInfo& input : info.inputs) {
+    if (input.shape && !input.shape->empty() && input.shape->front() >= 0) return input.shape->front();
+  }
+  return std::nullopt;
+}
+
+/// With rows of zeros added.
+Tensor padded(const Tensor& tensor, int64_t rows) {
+  Shape shape = tensor.shape();
+  shape[0] = rows;
+  Tensor result(tensor.dtype(), shape);
+  std::ranges::copy(tensor.bytes(), result.mutable_bytes().data());
+  return result;
+}
+
+}  // namespace
+
+struct Session::State {
+  ~State() {
+    for (size_t i = 0; i < executors.size(); ++i) {
+      const auto lock = devices[i].state_->claim();
+      executors[i].reset();
+    }
+  }
+
+  /// Calls `action` with the executor of a device that no other thread is using.
+  template <typename Action>
+  auto with(size_t device, Action action) {
+    const auto lock = devices[device].state_->claim();
+    return naming(model.source(), [&] { return action(*executors[device]); });
+  }
+
+  std::vector<Tensor> run_on(size_t device, std::span<const Tensor> inputs) {
+    return with(device, [&](runtime::Executor& executor) { return executor.run(inputs); });
+  }
+
+  std::vector<Tensor> run_split(std::span<const Tensor> inputs, int64_t rows) {
+    double all_speed = 0, speed_so_far = 0;
+    for (const Device& device : devices) all_speed += device.info().gflops;
+    std::vector<std::pair<int64_t, std::future<std::vector<Tensor>>>> parts;
+    int64_t first = 0;
+    for (size_t i = 0; i < devices.size(); ++i) {
+      speed_so_far += devices[i].info().gflops;
+      const int64_t count = std::llround(static_cast<double>(rows) * speed_so_far / all_speed) - first;
+      if (count == 0) continue;
+      log_message(LogLevel::Debug, "{} takes {} of {} rows", devices[i].info().id, count, rows);
+      parts.emplace_back(count, std::async(std::launch::async,
+                                           [=, this] { return run_on(i, take_rows(inputs, first, count)); }));
+      first += count;
+    }
+    if (parts.size() == 1) return parts[0].second.get();
+    RowCollector outputs(model.info().outputs, rows);
+    for (auto& [count, part] : parts) outputs.add(part.get(), count);
+    return outputs.take();
+  }
+
+  Model model;
+  std::vector<Device> devices;
+  std::vector<std::unique_ptr<runtime::Executor>> executors;
+  /// Of the first device.
+  ir::Target target;
+};
+
+Session::Session(Model model, const SessionOptions& options)
+    : Session(std::move(model),
+              open_devices({.device = options.device, .experimental = options.experimental}), options) {}
+
+Session::Session(Model model, std::vector<Device> devices, const SessionOptions& options)
+    : state_(new State{std::move(model), std::move(devices)}, DeleteUnlessForked()) {
+  if (state_->devices.empty()) fail("a session needs a device");
+  for (const Device& device : state_->devices) {
+    const auto lock = device.state_->claim();
+    ir::Target target = device.state_->device->target();
+    if (!options.target.empty()) target = devices::retarget(target, options.target);
+    if (state_->executors.empty()) state_->target = target;
+    const runtime::Options settings{.target = target, .seed = options.seed};
+    state_->executors.push_back(std::make_unique<runtime::Executor>(
+        device.state_->device, state_->model.definition().lower, settings));
+  }
+}
+
+std::vector<Tensor> Session::run(std::vector<Tensor> inputs) const {
+  inputs = model().fit_inputs(std::move(inputs));
+  if (devices().size() > 1) {
+    const std::optional<int64_t> rows = common_rows(inputs);
+    if (rows > 0 && !fixed_batch(model().info()))
+      return naming(model().source(), [&] { return state_->run_split(inputs, *rows); });
+    log_once(LogLevel::Notice, fmt::format("{} has no free batch axis to split, so it runs on {} alone",
+                                           model().source(), device().info().id));
+  }
+  return state_->run_on(0, inputs);
+}
+
+void Session::run_into(std::vector<Tensor> inputs, const std::vector<std::span<std::byte>>& outputs) const {
+  const std::vector<TensorInfo>& declared = model().info().outputs;
+  if (outputs.size() != declared.size()) {
+    fail("{}: the model has {} outputs, but got {} buffers", model().source(), declared.size(),
+         outputs.size());
+  }
+  const std::vector<Tensor> results = run(std::move(inputs));
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (results[i].bytes().size() == outputs[i].size()) continue;
+    fail("{}: output '{}' is {} {}, of {} bytes, but its buffer has {}", model().source(), declared[i].name,
+         name(results[i].dtype()), to_string(results[i].shape()), results[i].bytes().size(),
+         outputs[i].size());
+  }
+  for (size_t i = 0; i < results.size(); ++i) std::ranges::copy(results[i].bytes(), outputs[i].data());
+}
+
+std::future<std::vector<Tensor>> Session::run_async(std::vector<Tensor> inputs) const {
+  return std::async(std::launch::async, &Session::run, *this, std::move(inputs));
+}
+
+std::vector<Tensor> Session::predict(std::vector<Tensor> inputs, int64_t batch_size,
+                                     const std::function<void(int64_t, int64_t)>& progress) const {
+  if (batch_size < 1) fail("the batch size must be at least 1, not {}", batch_size);
+  const std::vector<TensorInfo>& declared = model().info().inputs;
+  const std::optional<int64_t> fixed = fixed_batch(model().info());
+  const auto has_batch_axis = [](const Tensor& tensor, const TensorInfo& input) {
+    return !input.shape || tensor.shape().size() == input.shape->size();
+  };
+  if (!fixed || *fixed == 0 || !std::ranges::equal(inputs, declared, has_batch_axis))
+    inputs = model().fit_inputs(std::move(inputs));
+  const int64_t rows = common_rows(inputs).value_or(0), step = fixed.value_or(batch_size);
+  if (rows == 0 || (fixed ? rows == step : rows <= step)) return run(std::move(inputs));
+
+  RowCollector outputs(model().info().outputs, rows);
+  for (int64_t first = 0; first < rows; first += step) {
+    const int64_t count = std::min(step, rows - first);
+    std::vector<Tensor> batch = take_rows(inputs, first, count);
+    if (fixed && count < step) {
+      for (Tensor& tensor : batch) tensor = padded(tensor, step);
+    }
+    naming(model().source(), [&] { outputs.add(run(std::move(batch)), fixed.value_or(count)); });
+    if (progress) progress(first + count, rows);
+  }
+  return outputs.take();
+}
+
+PlanReport Session::prepare(std::vector<Tensor> inputs) const {
+  inputs = model().fit_inputs(std::move(inputs));
+  return state_->with(0, [&](runtime::Executor& executor) { return executor.prepare(inputs); });
+}
+
+void Session::reset_states() const {
+  for (size_t i = 0; i < devices().size(); ++i)
+    state_->with(i, [](runtime::Executor& executor) { executor.reset_states(); });
+}
+
+const Model& Session::model() const { return state_->model; }
+const std::vector<Device>& Session::devices() const { return state_->devices; }
+
+std::vector<std::string> target_names() { return ir::family_names(); }
+
+std::vector<Listing> Session::stages(std::vector<Tensor> inputs) const {
+  inputs = model().fit_inputs(std::move(inputs));
+  return naming(model().source(),
+                [&] { return runtime::list_stages(model().definition().lower, inputs, state_->target); });
+}
+
+std::vector<Listing> list_stages(const Model& model, std::vector<Tensor> inputs, std::string_view target,
+                                 std::string_view api) {
+  if (api != "opencl" && api != "vulkan") fail("unknown API '{}'; the APIs are opencl and vulkan", api);
+  inputs = model.fit_inputs(std::move(inputs));
+  const ir::Target typical =
+      devices::typical_target(api == "vulkan" ? ir::Language::Glsl : ir::Language::OpenCL, target);
+  return naming(model.source(),
+                [&] { return runtime::list_stages(model.definition().lower, inputs, typical); });
+}
+
+}  // namespace gingham

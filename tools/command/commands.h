@@ -1,0 +1,33 @@
+#pragma once
+
+#include <gingham/gingham.h>
+
+namespace gingham::command {
+
+/// A mistake in the command line itself.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// The options of all commands. Each command accepts only those that it reads.
+struct Arguments {
+  std::string model, weights;
+  std::vector<std::string> inputs, shapes;
+  std::string output, labels, preprocess, emit, graph, trace;
+  DeviceOptions device;
+  SessionOptions session;
+  int runs = 0;
+  bool json = false, automatic = false;
+};
+
+void list_devices(const Arguments& arguments);
+void setup(const Arguments& arguments);
+void inspect(const Arguments& arguments);
+void compile(const Arguments& arguments);
+void run(const Arguments& arguments);
+/// `run` on a folder of pictures.
+void run_folder(const Arguments& arguments);
+void bench(const Arguments& arguments);
+
+}  // namespace gingham::command

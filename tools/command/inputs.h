@@ -1,0 +1,36 @@
+#pragma once
+
+#include "commands.h"
+
+// From the command line to a model, its inputs and a session.
+
+namespace gingham::command {
+
+Model load_model(const Arguments& arguments);
+Session open_session(const Model& model, const Arguments& arguments);
+
+/// The model's inputs, with the shapes of --shape in place of their own.
+std::vector<TensorInfo> shaped_inputs(const Model& model, const Arguments& arguments);
+
+/// The input that one -i names, if it names one, and its file.
+std::pair<std::optional<size_t>, std::filesystem::path> split_input(const Model& model,
+                                                                    const std::string& text);
+
+/// The preset for pictures, which is announced, as the wrong one gives wrong answers.
+Preprocess announce_preset(const Arguments& arguments);
+
+enum class Missing { Refuse, MakeUp };
+
+/// Reads the files of -i, in the model's order.
+std::vector<Tensor> gather_inputs(const Model& model, const Arguments& arguments, Missing missing);
+
+/// Refuses, before any work is done, a path that cannot be written or that the command reads.
+void check_destination(const std::filesystem::path& path, const Arguments& arguments);
+
+/// The file's extension in lower case, with its dot.
+std::string extension(const std::filesystem::path& path);
+
+/// "float32 1x10".
+std::string describe(DType dtype, const std::optional<Shape>& shape);
+
+}  // namespace gingham::command

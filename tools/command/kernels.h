@@ -1,0 +1,15 @@
+#pragma once
+
+#include "commands.h"
+#include "json.h"
+
+// How inspect and bench show a kernel.
+
+namespace gingham::command {
+
+Json to_json(const KernelReport& kernel);
+
+/// Its layers, or the first and the last of many.
+std::string layer_list(const KernelReport& kernel);
+
+}  // namespace gingham::command
