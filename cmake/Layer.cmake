@@ -1,7 +1,7 @@
 # GCC 12 reports false overlaps and bounds inside inlined std::string and std::vector code.
 add_compile_options(
   -Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare
-  $<$<BOOL:${PROJECT_IS_TOP_LEVEL}>:-Werror>
+  $<$<BOOL:${GINGHAM_WERROR}>:-Werror>
   "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
 
 # Lets whoever links `target` write #include "<this folder>/x.h". The include path holds a link to this folder

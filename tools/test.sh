@@ -9,7 +9,8 @@ if [[ $* != "" && $* != --full ]]; then
 fi
 
 tools/install.sh build test
-cmake --preset release
+venv=$(tools/venv.sh test nanobind numpy pytest)
+cmake --preset release -DGINGHAM_PYTHON=ON "-DPython_EXECUTABLE=$venv/bin/python"
 cmake --build --preset release
 
 # The tests neither read nor change the user's settings and caches.

@@ -1,0 +1,73 @@
+from collections.abc import Callable, Sequence
+from os import PathLike
+
+import numpy as np
+
+class Error(RuntimeError): ...
+class DeviceError(Error): ...
+class InternalError(Error): ...
+
+class DeviceInfo:
+    id: str
+    api: str
+    name: str
+    vendor: str
+    type: str
+    driver: str
+    target: str
+    tier: str
+    reason: str
+    features: list[str]
+    memory_bytes: int
+    free_bytes: int
+    max_allocation_bytes: int
+    gflops: float
+    card: int
+    selected: bool
+
+class MemoryStats:
+    allocated: int
+    peak: int
+    reserved: int
+    free: int
+    total: int
+    provider: str
+
+class Device:
+    info: DeviceInfo
+    def memory(self) -> MemoryStats: ...
+    def reset_peak_memory(self) -> None: ...
+    def release_cached_memory(self) -> None: ...
+
+class DeviceOptions:
+    def __init__(
+        self, device: str, experimental: bool, memory_provider: str, retest: bool, probe_command: PathLike[str], /
+    ) -> None: ...
+
+class DeviceList:
+    devices: list[DeviceInfo]
+    advice: list[str]
+
+class TensorInfo:
+    name: str
+    dtype: str
+    shape: list[int] | None
+
+class Model:
+    inputs: list[TensorInfo]
+    outputs: list[TensorInfo]
+    def input_position(self, name: str, /) -> int: ...
+
+class Session:
+    devices: list[Device]
+    def __init__(self, model: Model, devices: DeviceOptions, target: str, seed: int, /) -> None: ...
+    def run(self, arrays: Sequence[np.ndarray], /) -> list[np.ndarray]: ...
+    def predict(
+        self, arrays: Sequence[np.ndarray], batch_size: int, progress: Callable[[int, int], None], /
+    ) -> list[np.ndarray]: ...
+    def reset_states(self) -> None: ...
+
+def list_devices(options: DeviceOptions, /) -> DeviceList: ...
+def load(path: PathLike[str], weights: PathLike[str] | None) -> Model: ...
+def route_log(least: int | None) -> None: ...
+def version() -> str: ...

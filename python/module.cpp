@@ -1,0 +1,205 @@
+// Every call that may log or wait releases the GIL: the log callback takes it while the library holds its own
+// lock.
+
+#include <gingham/gingham.h>
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+namespace gingham {
+namespace {
+
+namespace nb = nanobind;
+using Input = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
+using Output = nb::ndarray<nb::numpy>;
+using NoGil = nb::call_guard<nb::gil_scoped_release>;
+
+nb::dlpack::dtype to_dlpack(DType dtype) {
+  using Code = nb::dlpack::dtype_code;
+  const Code code = dtype == DType::Bool ? Code::Bool
+                    : is_float(dtype)    ? Code::Float
+                    : is_signed(dtype)   ? Code::Int
+                                         : Code::UInt;
+  return {static_cast<uint8_t>(code), static_cast<uint8_t>(bits(dtype)), 1};
+}
+
+/// Borrows the array's memory for the length of a call.
+Tensor to_tensor(const Input& array) {
+  for (int number = 0; number <= static_cast<int>(DType::Float64); ++number) {
+    const auto dtype = static_cast<DType>(number);
+    if (numpy_type(dtype) != dtype || to_dlpack(dtype) != array.dtype()) continue;
+    return Tensor::view(dtype, {array.shape_ptr(), array.shape_ptr() + array.ndim()},
+                        {static_cast<const std::byte*>(array.data()), array.nbytes()});
+  }
+  throw Error("an input must hold floats of at most 64 bits, integers or booleans");
+}
+
+Output to_array(Tensor tensor) {
+  if (numpy_type(tensor.dtype()) != tensor.dtype()) tensor = tensor.cast(numpy_type(tensor.dtype()));
+  auto* owned = new Tensor(std::move(tensor));
+  const nb::capsule owner(owned, [](void* pointer) noexcept { delete static_cast<Tensor*>(pointer); });
+  const std::vector<size_t> shape(owned->shape().begin(), owned->shape().end());
+  return {owned->mutable_bytes().data(), shape.size(), shape.data(), owner, nullptr,
+          to_dlpack(owned->dtype())};
+}
+
+template <typename Run>
+std::vector<Output> run_on_arrays(const std::vector<Input>& arrays, Run run) {
+  std::vector<Tensor> tensors;
+  for (const Input& array : arrays) tensors.push_back(to_tensor(array));
+  {
+    const nb::gil_scoped_release release;
+    tensors = run(std::move(tensors));
+  }
+  std::vector<Output> outputs;
+  for (Tensor& tensor : tensors) outputs.push_back(to_array(std::move(tensor)));
+  return outputs;
+}
+
+/// Names come from files, and need not be UTF-8.
+nb::str to_str(std::string_view text) {
+  return nb::steal<nb::str>(
+      PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "replace"));
+}
+
+template <typename E>
+nb::object add_exception(nb::module_& module, const char* name, nb::handle base) {
+  nb::object type =
+      nb::steal(PyErr_NewException((std::string("gingham.") + name).c_str(), base.ptr(), nullptr));
+  module.attr(name) = type;
+  const auto translate = [](const std::exception_ptr& thrown, void* python_type) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const E& error) {
+      PyErr_SetObject(static_cast<PyObject*>(python_type), to_str(error.what()).ptr());
+    }
+  };
+  nb::register_exception_translator(translate, type.ptr());
+  return type;
+}
+
+void bind_devices(nb::module_& module) {
+  nb::class_<DeviceInfo>(module, "DeviceInfo")
+      .def_ro("id", &DeviceInfo::id)
+      .def_ro("api", &DeviceInfo::api)
+      .def_ro("name", &DeviceInfo::name)
+      .def_ro("vendor", &DeviceInfo::vendor)
+      .def_ro("type", &DeviceInfo::type)
+      .def_ro("driver", &DeviceInfo::driver)
+      .def_ro("target", &DeviceInfo::target)
+      .def_ro("tier", &DeviceInfo::tier)
+      .def_ro("reason", &DeviceInfo::reason)
+      .def_ro("features", &DeviceInfo::features)
+      .def_ro("memory_bytes", &DeviceInfo::memory_bytes)
+      .def_ro("free_bytes", &DeviceInfo::free_bytes)
+      .def_ro("max_allocation_bytes", &DeviceInfo::max_allocation_bytes)
+      .def_ro("gflops", &DeviceInfo::gflops)
+      .def_ro("card", &DeviceInfo::card)
+      .def_ro("selected", &DeviceInfo::selected)
+      .def("__repr__", [](const DeviceInfo& info) {
+        return nb::str("<{} {}, {}>").format(info.id, info.name, info.tier);
+      });
+  nb::class_<MemoryStats>(module, "MemoryStats")
+      .def_ro("allocated", &MemoryStats::allocated)
+      .def_ro("peak", &MemoryStats::peak)
+      .def_ro("reserved", &MemoryStats::reserved)
+      .def_ro("free", &MemoryStats::free)
+      .def_ro("total", &MemoryStats::total)
+      .def_ro("provider", &MemoryStats::provider)
+      .def("__repr__", [](const MemoryStats& m) {
+        return nb::str("MemoryStats(allocated={}, peak={}, reserved={}, free={}, total={}, provider={!r})")
+            .format(m.allocated, m.peak, m.reserved, m.free, m.total, m.provider);
+      });
+  nb::class_<Device>(module, "Device")
+      .def_prop_ro("info", &Device::info)
+      .def("memory", &Device::memory, NoGil())
+      .def("reset_peak_memory", &Device::reset_peak_memory, NoGil())
+      .def("release_cached_memory", &Device::release_cached_memory, NoGil());
+  nb::class_<DeviceOptions>(module, "DeviceOptions")
+      .def(nb::init<std::string, bool, std::string, bool, std::filesystem::path>());
+  nb::class_<DeviceList>(module, "DeviceList")
+      .def_ro("devices", &DeviceList::devices)
+      .def_ro("advice", &DeviceList::advice);
+  module.def("list_devices", &list_devices, NoGil());
+}
+
+void bind_sessions(nb::module_& module) {
+  nb::class_<TensorInfo>(module, "TensorInfo")
+      .def_prop_ro("name", [](const TensorInfo& info) { return to_str(info.name); })
+      .def_prop_ro("dtype", [](const TensorInfo& info) { return name(info.dtype); })
+      .def_ro("shape", &TensorInfo::shape)
+      .def("__repr__", [](const TensorInfo& info) {
+        return nb::str("<{} {} {}>").format(to_str(info.name), name(info.dtype), info.shape);
+      });
+  nb::class_<Model>(module, "Model")
+      .def_prop_ro("inputs", [](const Model& model) { return model.info().inputs; })
+      .def_prop_ro("outputs", [](const Model& model) { return model.info().outputs; })
+      .def("input_position", &Model::input_position);
+  module.def(
+      "load",
+      [](const std::filesystem::path& path, const std::optional<std::filesystem::path>& weights) {
+        return load(path, {.weights = weights.value_or("")});
+      },
+      nb::arg("path"), nb::arg("weights").none(), NoGil());
+
+  nb::class_<Session>(module, "Session")
+      .def(
+          "__init__",
+          [](Session* session, const Model& model, const DeviceOptions& devices, const std::string& target,
+             uint64_t seed) {
+            new (session) Session(model, open_devices(devices), {.target = target, .seed = seed});
+          },
+          NoGil())
+      .def("run",
+           [](const Session& session, const std::vector<Input>& arrays) {
+             return run_on_arrays(arrays,
+                                  [&](std::vector<Tensor> inputs) { return session.run(std::move(inputs)); });
+           })
+      .def("predict",
+           [](const Session& session, const std::vector<Input>& arrays, int64_t batch_size,
+              const nb::callable& progress) {
+             const auto report = [&](int64_t done, int64_t rows) {
+               const nb::gil_scoped_acquire acquire;
+               progress(done, rows);
+             };
+             return run_on_arrays(arrays, [&](std::vector<Tensor> inputs) {
+               return session.predict(std::move(inputs), batch_size, report);
+             });
+           })
+      .def("reset_states", &Session::reset_states, NoGil())
+      .def_prop_ro("devices", [](const Session& session) { return session.devices(); });
+}
+
+/// Sends messages from the Python level `least` up to the logger "gingham", or, with None, stops sending
+/// them.
+void route_log(std::optional<int> least) {
+  constexpr int kDebug = 10, kInfo = 20, kWarning = 30;
+  if (!least) return set_log_callback({});
+  set_log_level(*least <= kDebug     ? LogLevel::Debug
+                : *least <= kInfo    ? LogLevel::Info
+                : *least <= kWarning ? LogLevel::Notice
+                                     : LogLevel::Off);
+  set_log_callback([](LogLevel level, std::string_view text) {
+    const nb::gil_scoped_acquire acquire;
+    const int number = level == LogLevel::Debug ? kDebug : level == LogLevel::Info ? kInfo : kWarning;
+    nb::module_::import_("logging").attr("getLogger")("gingham").attr("log")(number, "%s", to_str(text));
+  });
+}
+
+}  // namespace
+
+NB_MODULE(_core, module) {
+  const nb::object error = add_exception<Error>(module, "Error", PyExc_RuntimeError);
+  add_exception<DeviceError>(module, "DeviceError", error);
+  add_exception<InternalError>(module, "InternalError", error);
+  bind_devices(module);
+  bind_sessions(module);
+  module.def("route_log", &route_log, nb::arg("least").none(), NoGil());
+  module.def("version", &version);
+}
+
+}  // namespace gingham

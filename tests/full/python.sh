@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Installs the Python package from a wheel and from a git URL, and tests it outside the checkout beside the frameworks.
+set -euo pipefail
+root=$(cd "$(dirname "$0")/../.." && pwd)
+frameworks=$("$root/tools/venv.sh" frameworks pytest keras tensorflow-cpu torch h5py onnx)
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+
+python3 -m venv clean
+clean/bin/pip install --quiet "git+file://$root"
+[[ $(clean/bin/pip show gingham | grep ^Requires:) == "Requires: numpy" ]]
+clean/bin/python -c "import gingham; assert gingham.devices()"
+clean/bin/gingham run "$root"/examples/fashion/model.keras -i "$root"/examples/fashion/sneaker.png | grep -m1 'float32 1x10'
+
+"$frameworks/bin/python" -m pip wheel --quiet --no-deps --wheel-dir wheels "$root"
+"$frameworks/bin/python" -m pip install --quiet --no-deps --target site wheels/gingham-*.whl
+PYTHONPATH=$scratch/site "$frameworks/bin/python" -B -m pytest -q -rs -p no:cacheprovider "$root/tests/python"

@@ -1,0 +1,7 @@
+if(GINGHAM_PYTHON)
+  set(site ${CMAKE_CURRENT_BINARY_DIR}/site)
+  add_test(NAME python_package COMMAND ${CMAKE_COMMAND} --install ${PROJECT_BINARY_DIR} --component python --prefix ${site})
+  add_test(NAME python COMMAND ${Python_EXECUTABLE} -B -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(python_package PROPERTIES FIXTURES_SETUP python_package)
+  set_tests_properties(python PROPERTIES FIXTURES_REQUIRED python_package ENVIRONMENT PYTHONPATH=${site})
+endif()
