@@ -206,11 +206,9 @@ class FunctionalReader {
       }
       const Node& call = key.first->calls[key.second];
       const size_t before = pending.size();
-      for (const Datum* part : {&call.arguments, &call.keywords}) {
-        part->for_each_leaf([&](const Datum& leaf) {
-          if (leaf.as<Link>() && !placed_.contains(key_of(leaf.as<Link>()->node)))
-            pending.push_back(leaf.as<Link>()->node);
-        });
+      const std::vector<Link> links = links_of(call);
+      for (auto link = links.rbegin(); link != links.rend(); ++link) {
+        if (!placed_.contains(key_of(link->node))) pending.push_back(link->node);
       }
       if (pending.size() > before) {
         if (!opened.insert(key).second) fail("the layer '{}' depends on its own output", name);

@@ -33,6 +33,7 @@ Described describe(const Datum& config, const std::string& version, const LoadOp
     if (major < 2) fail("it was written by Keras {}; load it in Keras 2 and save it again", version);
     model.release.standalone = !model.release.since(2, 4) && !version.ends_with("-tf");
   }
+  model.release.attention_strips_masks = model.release.since(3, 8);
   model.root = read_architecture(Setting("model", config), model.release, options.replacements);
   return model;
 }

@@ -19,7 +19,7 @@ struct Function {
   std::string_view defaults = "{}";
 };
 
-constexpr std::string_view kSecond = "y x2 other x2";
+constexpr std::string_view kSecond = "y x2";
 
 constexpr Function kFunctions[] = {
     {"__operators__.add math.add", "Add", kSecond},
@@ -35,8 +35,8 @@ constexpr Function kFunctions[] = {
     {"math.maximum", "Maximum", kSecond},
     {"math.minimum", "Minimum", kSecond},
     {"math.atan2", "Arctan2", "x x2"},
-    {"__operators__.eq math.equal", "Equal", kSecond},
-    {"__operators__.ne math.not_equal", "NotEqual", kSecond},
+    {"math.equal", "Equal", kSecond},
+    {"math.not_equal", "NotEqual", kSecond},
     {"math.less", "Less", kSecond},
     {"math.less_equal", "LessEqual", kSecond},
     {"math.greater", "Greater", kSecond},

@@ -126,18 +126,6 @@ void bind_by_position(Layer& model, const Release& release, const Hdf5File& file
 
 // The layout of `.keras` and `.weights.h5` files: a tree that follows Python's attributes.
 
-/// Keras's rule, by which Conv2DTranspose is conv2d_transpose and PReLU p_re_lu.
-std::string snake_case(std::string_view name) {
-  const auto upper = [&](size_t i) { return name[i] >= 'A' && name[i] <= 'Z'; };
-  const auto lower = [&](size_t i) { return i < name.size() && name[i] >= 'a' && name[i] <= 'z'; };
-  std::string snake;
-  for (size_t i = 0; i < name.size(); ++i) {
-    if (i > 0 && upper(i) && (lower(i - 1) || lower(i + 1))) snake += '_';
-    snake += name[i];
-  }
-  return lower_case(snake);
-}
-
 class Tree {
  public:
   Tree(const Release& release, const Archive* archive) : release_(release), archive_(archive) {}
@@ -147,6 +135,7 @@ class Tree {
       std::string path = stored;
       std::ranges::replace(path, '\\', '/');
       constexpr std::string_view kOldLayers = "_layer_checkpoint_dependencies/";
+      old_layout_ |= path.starts_with(kOldLayers);
       for (size_t at = 0; (at = path.find(kOldLayers)) != std::string::npos;)
         path.replace(at, kOldLayers.size(), "layers/");
       // Some sublayers are saved with a leading underscore in some releases.
@@ -158,6 +147,9 @@ class Tree {
 
   void bind(Layer& model) {
     for (const Layer* layer : all_layers(model)) names_.insert(layer->name);
+    // A file of weights does not name its release. Of the two with the old layout, 2.13 skips odd numbers.
+    const auto is_odd = [](const auto& entry) { return entry.first.find("_1/") != std::string::npos; };
+    if (old_layout_ && !archive_) release_.number = {2, std::ranges::any_of(unused_, is_odd) ? 14 : 13, 0};
     visit(model, "");
     for (const auto& [path, stored] : unused_) {
       if (path.starts_with("layers/")) fail("the file holds a weight '{}' that no layer has", path);
@@ -193,14 +185,19 @@ class Tree {
     for (const Layer::Child& child : layer.children) {
       std::string inner = path + child.attribute + "/";
       const bool seen = visited_.contains(child.layer.get());
+      const Layer& item = *child.layer;
+      const std::string name = layers::snake_case(
+          item.kind ? item.kind->name : item.class_name.substr(item.class_name.rfind('>') + 1));
       if (child.listed && (!seen || repeats_count)) {
-        const Layer& item = *child.layer;
-        const std::string name =
-            snake_case(item.kind ? item.kind->name : item.class_name.substr(item.class_name.rfind('>') + 1));
         const int count = counts["/" + name]++;
         inner += count == 0 ? name + "/" : fmt::format("{}_{}/", name, count);
       }
       if (!seen) visit(*child.layer, inner);
+      // Keras 2.13 lists each layer of a model that has weights twice.
+      const auto has_weights = [](const Layer* any) { return !any->weights.empty(); };
+      if (layer.network && !release_.since(2, 14) &&
+          std::ranges::any_of(all_layers(*child.layer), has_weights))
+        ++counts["/" + name];
     }
   }
 
@@ -248,8 +245,9 @@ class Tree {
     (*layer.config.as<Datum::Dict>())["vocabulary"] = parse_json("[" + list + "]", "a vocabulary");
   }
 
-  const Release& release_;
+  Release release_;
   const Archive* archive_;
+  bool old_layout_ = false;
   std::map<std::string, Stored> unused_;
   std::set<const Layer*> visited_;
   std::set<std::string> names_;

@@ -94,7 +94,7 @@ Dims Call::dims(const Setting& setting) const {
 Value Call::weight(std::string_view name, const Dims& shape, std::string_view holder) {
   for (Weight& weight : node_.layer->weights) {
     if (weight.name != name || (!holder.empty() && weight.holder != holder)) continue;
-    if (!weight.value) weight.value = ir::constant(scope_.initialize(layer(), weight, ir::fixed(shape)));
+    if (!weight.value) weight.value = ir::input(weight.name, {DType::Float32, shape});
     if (!ops::same_shape(weight.value.shape(), shape)) {
       const Value x = flows()[0].value;
       const ir::Input* input = x.as<ir::Input>();

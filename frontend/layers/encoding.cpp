@@ -67,7 +67,8 @@ Outputs discretization(Call& call) {
                            : quantiles(call.stored_weight("summary"), call["num_bins"].size());
   const Value bins = sum_over_table(call.input(), edges,
                                     [](const Expr& x, const Expr& edge, const Expr&) { return edge <= x; });
-  return encode(call, bins, edges.size() + 1, DType::Float32);
+  const Value encoded = encode(call, bins, edges.size() + 1, DType::Float32);
+  return encoded.dtype() == DType::Int64 && call.since(3, 12) ? bins : encoded;
 }
 
 std::vector<Weight> discretization_weights(const Layer& layer) {

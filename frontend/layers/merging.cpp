@@ -29,8 +29,12 @@ Flows aligned_operands(Call& call) {
   return flows;
 }
 
-/// Up to Keras 3.3 a step counts if it does in every masked input; later, if it does in any input.
+/// Up to Keras 3.3, the masks of a list of inputs never reach the layer's output.
+bool loses_masks(const Call& call) { return call.since(3) && !call.since(3, 4); }
+
+/// In Keras 2 a step counts if it does in every masked input; later, if it does in any input.
 Value merge_masks(const Call& call, const Flows& flows) {
+  if (loses_masks(call)) return {};
   const bool any = call.since(3, 4);
   Value merged;
   for (const Flow& flow : flows) {
@@ -98,7 +102,8 @@ Outputs concatenate(Call& call) {
   Values parts, masks;
   for (const Flow& flow : flows) parts.push_back(flow.value);
   Flow joined{ops::concat(parts, axis)};
-  if (std::ranges::none_of(flows, [](const Flow& flow) { return bool(flow.mask); })) return joined;
+  if (loses_masks(call) || std::ranges::none_of(flows, [](const Flow& flow) { return bool(flow.mask); }))
+    return joined;
 
   for (const Flow& flow : flows) {
     Dims shape = flow.value.shape();

@@ -1,18 +1,47 @@
 #include "frontend/layers/network.h"
 
-#include <set>
+#include <algorithm>
 
 #include "frontend/layers/call.h"
 
 namespace gingham::frontend::layers {
 namespace {
 
+Flows tensors_in(const Datum& datum) {
+  Flows flows;
+  datum.for_each_leaf([&](const Datum& leaf) {
+    if (leaf.as<Flow>()) flows.push_back(*leaf.as<Flow>());
+  });
+  return flows;
+}
+
+void strip_masks(const Node& call, std::vector<Flows>& results) {
+  Flows stripped = tensors_in(call.arguments);
+  for (const char* key : {"query", "value", "key"}) {
+    std::ranges::copy(tensors_in(Setting("keywords", call.keywords)[key].datum()),
+                      std::back_inserter(stripped));
+  }
+  for (Flows& flows : results) {
+    for (Flow& flow : flows) {
+      if (std::ranges::count(stripped, flow.value, &Flow::value) > 0) flow.mask = {};
+    }
+  }
+}
+
+/// The calls in the order that Keras runs them in.
+std::vector<int> run_order(const Network& network) {
+  std::vector<int> order;
+  const std::vector<int> depth = depths(network, &order);
+  std::ranges::stable_sort(order, std::greater(), [&](int node) { return depth[node]; });
+  return order;
+}
+
 /// Runs `network` on flows that stand for its inputs.
 Flows lower_network(const Network& network, const Flows& inputs, const Scope& scope) {
   if (inputs.size() != network.inputs.size()) {
     fail("it takes {} inputs, but is given {}", network.inputs.size(), inputs.size());
   }
-  std::vector<Flows> results;
+  std::vector<Flows> results(network.nodes.size());
   const auto follow = [&](const Link& link) {
     if (link.output < 0 || link.output >= results[link.node].size()) {
       const Layer* layer = network.nodes[link.node].layer.get();
@@ -23,31 +52,24 @@ Flows lower_network(const Network& network, const Flows& inputs, const Scope& sc
   };
   const auto resolve = [&](const Datum& leaf) { return leaf.as<Link>() ? follow(*leaf.as<Link>()) : leaf; };
 
-  for (const Node& node : network.nodes) {
-    const size_t index = results.size();
-    if (!node.layer) {
-      Flow input = inputs[index];
-      input.value = ops::cast(input.value, widened(network.inputs[index].dtype));
-      results.push_back({input});
-      continue;
-    }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    results[i] = {inputs[i]};
+    results[i][0].value = ops::cast(inputs[i].value, widened(network.inputs[i].dtype));
+  }
+  for (const int index : run_order(network)) {
+    const Node& node = network.nodes[index];
     Scope inner = scope;
     inner.path += fmt::format("/{}:{}", node.layer->name, index);
-    results.push_back(lower_call({node.layer, node.arguments.map_leaves(resolve),
-                                  node.keywords.map_leaves(resolve), node.recorded_shape},
-                                 inner));
+    const Node call{node.layer, node.arguments.map_leaves(resolve), node.keywords.map_leaves(resolve),
+                    node.recorded_shape};
+    Flows outputs = lower_call(call, inner);
+    if (scope.release.attention_strips_masks && node.layer->class_name == "MultiHeadAttention")
+      strip_masks(call, results);
+    results[index] = std::move(outputs);
   }
   Flows outputs;
   for (const Link& link : network.outputs) outputs.push_back(follow(link));
   return outputs;
-}
-
-Flows tensors_in(const Datum& datum) {
-  Flows flows;
-  datum.for_each_leaf([&](const Datum& leaf) {
-    if (leaf.as<Flow>()) flows.push_back(*leaf.as<Flow>());
-  });
-  return flows;
 }
 
 Flows lower_nested(const Node& node, const Scope& scope) {
@@ -92,6 +114,15 @@ Values lower_model(const Network& network, const Release& release, ir::Trace& tr
   return outputs;
 }
 
+/// An Input node with a new symbol for each free size: `batch` for the first axis, and `length` for others.
+ir::Value placeholder(const TensorInfo& input, int64_t batch, int64_t length, ir::Symbols& symbols) {
+  Dims dims;
+  for (const int64_t size : *input.shape) {
+    dims.push_back(size >= 0 ? Expr(size) : symbols.add(dims.empty() ? batch : length, 1));
+  }
+  return ir::input(input.name, {input.dtype, dims});
+}
+
 /// Lowers the model for made-up sizes, to learn its outputs and to meet its faults early.
 void describe_outputs(Model& model) {
   bool sizes_known = true;
@@ -120,6 +151,43 @@ void describe_outputs(Model& model) {
 }
 
 }  // namespace
+
+std::string snake_case(std::string_view name) {
+  const auto upper = [&](size_t i) { return name[i] >= 'A' && name[i] <= 'Z'; };
+  const auto lower = [&](size_t i) { return i < name.size() && name[i] >= 'a' && name[i] <= 'z'; };
+  std::string snake;
+  for (size_t i = 0; i < name.size(); ++i) {
+    if (i > 0 && upper(i) && (lower(i - 1) || lower(i + 1))) snake += '_';
+    snake += name[i];
+  }
+  return lower_case(snake);
+}
+
+std::vector<Link> links_of(const Node& node) {
+  std::vector<Link> links;
+  for (const Datum* part : {&node.arguments, &node.keywords}) {
+    part->for_each_leaf([&](const Datum& leaf) {
+      if (leaf.as<Link>()) links.push_back(*leaf.as<Link>());
+    });
+  }
+  return links;
+}
+
+std::vector<int> depths(const Network& network, std::vector<int>* met) {
+  std::vector<int> depth(network.nodes.size(), -1);
+  std::map<const Layer*, int> of_layers;
+  const auto raise = [&](int node, int least) {
+    if (met && depth[node] < 0 && network.nodes[node].layer) met->push_back(node);
+    depth[node] = std::max(depth[node], least);
+  };
+  for (auto node = static_cast<int>(depth.size()) - 1; node >= std::ssize(network.inputs); --node) {
+    int& of_layer = of_layers[network.nodes[node].layer.get()];
+    raise(node, of_layer);
+    of_layer = depth[node];
+    for (const Link& link : links_of(network.nodes[node])) raise(link.node, depth[node] + 1);
+  }
+  return depth;
+}
 
 std::vector<Layer*> all_layers(Layer& layer) {
   std::vector<Layer*> found, pending{&layer};
@@ -174,14 +242,6 @@ Model make_model(const std::shared_ptr<Layer>& root, const Release& release) {
   model.lower = [root, release](ir::Trace& trace) { return lower_model(*root->network, release, trace); };
   describe_outputs(model);
   return model;
-}
-
-ir::Value placeholder(const TensorInfo& input, int64_t batch, int64_t length, ir::Symbols& symbols) {
-  Dims dims;
-  for (const int64_t size : *input.shape) {
-    dims.push_back(size >= 0 ? Expr(size) : symbols.add(dims.empty() ? batch : length, 1));
-  }
-  return ir::input(input.name, {input.dtype, dims});
 }
 
 Shape declared_shape(const ir::Value& value) {

@@ -18,6 +18,8 @@ struct Release {
   std::array<int, 3> number{3, 999, 0};
   /// Keras 2 as it was before it became part of TensorFlow.
   bool standalone = false;
+  /// From 3.8, a MultiHeadAttention takes the masks off its inputs, for whatever reads them later too.
+  bool attention_strips_masks = false;
 
   bool since(int major, int minor = 0, int patch = 0) const {
     return number >= std::array{major, minor, patch};
@@ -29,7 +31,7 @@ struct Weight {
   /// The sublayer that holds it in Keras, if one does: "cell", "query_dense".
   std::string holder;
   bool trainable = true;
-  /// A Constant.
+  /// A Constant. If there is none, the first call leaves an Input of the shape that it needs.
   ir::Value value;
 };
 
@@ -73,23 +75,29 @@ struct Node {
 struct Network {
   /// The first nodes stand for these.
   std::vector<TensorInfo> inputs;
-  /// Each links only to earlier ones.
+  /// Then come the calls that the outputs need, as a depth-first walk from the outputs finishes them.
   std::vector<Node> nodes;
   std::vector<Link> outputs;
   std::vector<std::string> output_names;
 };
 
+/// Keras's rule, by which Conv2DTranspose is conv2d_transpose and PReLU p_re_lu.
+std::string snake_case(std::string_view name);
+
+/// The tensors that a call takes, in Keras's order.
+std::vector<Link> links_of(const Node& node);
+
+/// How far each call is from the outputs, as Keras measures it to order calls and layers. `met` gets the
+/// calls in the order that decides between those of one depth.
+std::vector<int> depths(const Network& network, std::vector<int>* met = nullptr);
+
 /// `layer` and all inside it, parents first, each once.
 std::vector<Layer*> all_layers(Layer& layer);
-
-/// Makes a weight that a layer does not have yet.
-using Initializer = std::function<Tensor(const Layer& layer, const Weight& weight, const Shape& shape)>;
 
 /// What a call inherits from the calls around it.
 struct Scope {
   ir::Trace& trace;
   Release release;
-  Initializer initialize;
   /// Tells this call from every other one in the model.
   std::string path;
   bool training = false;
@@ -102,8 +110,6 @@ std::vector<Flow> lower_call(const Node& node, const Scope& scope);
 /// shows without inputs.
 Model make_model(const std::shared_ptr<Layer>& root, const Release& release);
 
-/// An Input node with a new symbol for each free size: `batch` for the first axis, and `length` for others.
-ir::Value placeholder(const TensorInfo& input, int64_t batch, int64_t length, ir::Symbols& symbols);
 /// -1 for each size that is not a number.
 Shape declared_shape(const ir::Value& value);
 

@@ -57,9 +57,7 @@ def write(name: str, folder: Path) -> None:
     keras.backend.clear_session()
     keras.utils.set_random_seed(1)
     random = np.random.default_rng(1)
-    model = getattr(keras.applications, name)(
-        weights=None, input_shape=(size, size, 3), classifier_activation=None
-    )
+    model = getattr(keras.applications, name)(weights=None, input_shape=(size, size, 3), classifier_activation=None)
     pictures = random.uniform(0, brightest, (5 if size == 224 else 17, size, size, 3)).astype("float32")
     shake(model, random)
     calibrate(model, pictures[1:])

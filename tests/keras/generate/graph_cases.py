@@ -1,0 +1,116 @@
+"""Ways to put a model together and to save it, and arithmetic that differs between releases."""
+
+from typing import Any
+
+import numpy as np
+from case import KERAS_3, RELEASE, Case, case, keras
+from case import layers as L
+
+
+@case()
+def sequential(c: Case) -> None:
+    """Has no InputLayer, and layers whose names are those that others' weights are stored under."""
+    c.values = [c.numbers(6, 6, 2)]
+    c.model = keras.Sequential(
+        [
+            L.Conv2D(3, 3, activation="relu", input_shape=(6, 6, 2)),
+            L.BatchNormalization(),
+            L.MaxPooling2D(),
+            L.Flatten(),
+            L.Dense(4, name="dense_1"),
+            L.PReLU(),
+            L.Dense(4, name="dense", activation="softmax"),
+        ]
+    )
+    c.containers += ["json", "folder", "shards", "variants"]
+
+
+def block(frozen: bool) -> Any:
+    x = L.Input((3,))
+    y = L.Dense(3, trainable=not frozen)(L.BatchNormalization(trainable=not frozen)(x))
+    return keras.Model(x, L.Dense(3)(L.BatchNormalization()(y)))
+
+
+@case()
+def nested(c: Case) -> None:
+    """Freezing reorders the weights of a nested model, and its calls are numbered in several ways."""
+    a, b = c.input(3), c.input(3)
+    twice, frozen = block(frozen=True), block(frozen=False)
+    frozen.trainable = False
+    deep = keras.Sequential([block(frozen=False), L.Dense(3), block(frozen=True)])
+    left, right = L.Input((3,)), L.Input((3,))
+    pair = keras.Model([left, right], [L.Subtract()([left, right]), L.Dense(2)(right)])
+    c.keep(twice(a), twice(frozen(b)), L.Dense(2)(deep(a)), pair([b, a]))
+    c.containers += ["json"]
+
+
+@case()
+def shared(c: Case) -> None:
+    """One layer is called twice, and from a nested model too."""
+    a, b = c.input(3), c.input(3)
+    dense = L.Dense(3)
+    x = L.Input((3,))
+    inner = keras.Model(x, L.Dense(3)(dense(x)))
+    c.keep(L.Dense(2)(inner(dense(L.Dense(3)(dense(a))))), dense(b))
+    if not KERAS_3:
+        c.containers = ["keras"]  # It mixes up the two models' calls in the other.
+
+
+@case(RELEASE >= (2, 4))
+def dictionaries(c: Case) -> None:
+    a, b = c.input(3), c.input(2)
+    c.model = keras.Model({"second": b, "first": a}, {"z": L.Dense(1)(a), "y": L.Dense(2)(b)})
+    c.values = {"first": c.values[0], "second": c.values[1]}  # type: ignore[assignment]
+
+
+@case(RELEASE >= (2, 4))
+def batch_statistics(c: Case) -> None:
+    x = c.input(3, 2)
+    c.keep(L.BatchNormalization()(x, training=True), L.BatchNormalization(trainable=False)(x, training=True))
+    c.keep(keras.Sequential([L.BatchNormalization()])(x, training=True))
+    c.call_arguments = {}
+
+
+@case(RELEASE >= (2, 4))
+def mixed_precision(c: Case) -> None:
+    half = "mixed_float16"
+    y = L.BatchNormalization(dtype=half)(L.Dense(4, dtype=half)(c.input(3)))
+    c.keep(y, L.Activation("softmax", dtype="float32")(y), L.Dense(2, dtype="float16")(y))
+    c.keep(L.Embedding(2051, 1, dtype=half)(c.given(np.array([[2049], [2047]], "int32"))))
+
+
+@case()
+def release_arithmetic(c: Case) -> None:
+    """One configuration, different numbers."""
+    c.each(c.input(3, 2, low=-4, high=4), L.Activation("hard_sigmoid"), L.LSTM(2), L.GRU(2), L.LeakyReLU())
+    c.each(c.input(2, 3, 1), L.UpSampling2D(interpolation="bilinear"))
+    c.each(c.input(4, 2), L.Bidirectional(L.SimpleRNN(2, return_sequences=True)))
+    grown = L.Conv2DTranspose(1, 3, strides=2, output_padding=1)(c.input(2, 2, 1))
+    c.keep(L.Flatten()(grown))
+
+
+@case()
+def python_code(c: Case) -> None:
+    """Needs replacements: "Affine" is x * scale + shift, "doubling" is 2 * x."""
+
+    class Affine(L.Layer):
+        def build(self, shape: Any) -> None:
+            self.scale = self.add_weight(name="scale", shape=(shape[-1],), initializer="ones")
+            self.shift = self.add_weight(name="shift", shape=(shape[-1],), initializer="ones")
+
+        def call(self, x: Any) -> Any:
+            return x * self.scale + self.shift
+
+    y = L.Lambda(abs, name="doubling")
+    y.function = eval("lambda x: 2 * x")  # A lambda written here would save this file's path.
+    inner = keras.Sequential([L.Dense(3), Affine(name="inner"), L.Dense(2)])
+    c.keep(inner(y(Affine(name="outer")(c.input(3)))))
+
+
+@case(KERAS_3)
+def application_layers(c: Case) -> None:
+    from keras.src.applications import convnext, inception_resnet_v2
+
+    x = c.input(2, 3)
+    c.each(x, convnext.LayerScale(0.5, 3), convnext.StochasticDepth(0.5))
+    c.each([x, c.input(2, 3)], inception_resnet_v2.CustomScaleLayer(0.17))
