@@ -93,8 +93,14 @@ Tensor Model::sample_input(size_t position, const std::optional<Shape>& shape, u
   if (!shape && !input.shape)
     fail("{}: input '{}' may have any rank, so it needs a shape", source_, input.name);
   Shape sizes = shape ? *shape : *input.shape;
+  // A first size that shares its name with a later axis anywhere is no batch.
+  const auto has_it_later = [&](const TensorInfo& other) {
+    return !input.size_names.empty() && other.size_names.size() > 1 &&
+           std::count(other.size_names.begin() + 1, other.size_names.end(), input.size_names[0]) > 0;
+  };
+  const bool batched = std::ranges::none_of(info().inputs, has_it_later);
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
-    if (sizes[axis] < 0) sizes[axis] = axis == 0 ? 1 : kFreeSize;
+    if (sizes[axis] < 0) sizes[axis] = axis == 0 && batched ? 1 : kFreeSize;
   }
   Tensor tensor(input.dtype, fit_shape(position, sizes));
   std::mt19937_64 engine(seed + position);

@@ -13,7 +13,7 @@ class UsageError : public std::runtime_error {
 /// The options of all commands. Each command accepts only those that it reads.
 struct Arguments {
   std::string model, weights;
-  std::vector<std::string> inputs, shapes;
+  std::vector<std::string> inputs, shapes, replacements;
   std::string output, labels, preprocess, emit, graph, trace;
   DeviceOptions device;
   SessionOptions session;

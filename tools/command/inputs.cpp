@@ -101,7 +101,18 @@ class Bindings {
 
 }  // namespace
 
-Model load_model(const Arguments& arguments) { return load(arguments.model, {.weights = arguments.weights}); }
+Model load_model(const Arguments& arguments) {
+  LoadOptions options{.weights = arguments.weights};
+  for (const std::string& text : arguments.replacements) {
+    const size_t equals = text.find('=');
+    if (equals == 0 || equals == text.npos)
+      throw UsageError(fmt::format("--custom: '{}' is not NAME=FILE.tile", text));
+    const std::string name = text.substr(0, equals);
+    if (!options.replacements.emplace(name, load(text.substr(equals + 1))).second)
+      throw UsageError(fmt::format("--custom: '{}' is given twice", name));
+  }
+  return load(arguments.model, options);
+}
 
 Session open_session(const Model& model, const Arguments& arguments) {
   return {model, open_devices(arguments.device), arguments.session};
@@ -182,6 +193,7 @@ void check_destination(const fs::path& path, const Arguments& arguments) {
   std::vector<std::string> sources{arguments.model, arguments.weights, arguments.labels};
   for (const std::string& input : arguments.inputs)
     sources.insert(sources.end(), {input, input.substr(input.find('=') + 1)});
+  for (const std::string& text : arguments.replacements) sources.push_back(text.substr(text.find('=') + 1));
   for (const std::string& source : sources) {
     if (is_regular_file(path, ignored) && equivalent(path, source, ignored)) {
       throw UsageError(

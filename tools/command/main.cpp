@@ -127,8 +127,14 @@ class Parser {
   }
 
   void add_model(CLI::App& command) {
-    add_path(command, "MODEL", arguments_.model, "FILE", "A Keras or ONNX model")->required();
+    add_path(command, "MODEL", arguments_.model, "FILE", "A Keras or ONNX model, or a Tile function")
+        ->required();
     add_path(command, "--weights", arguments_.weights, "FILE", "The weights of a Keras architecture file");
+    command
+        .add_option("--custom", arguments_.replacements,
+                    "Compute the Keras layers of this name or class with a Tile function")
+        ->type_name("NAME=FILE.tile")
+        ->allow_extra_args(false);
     command
         .add_option("-i,--input", arguments_.inputs,
                     ".npy, .npz, PNG or JPEG; unnamed files go in the model's order")

@@ -3,11 +3,13 @@
 #include <gingham/device.h>
 #include <gingham/error.h>
 #include <gingham/io.h>
+#include <gingham/layers.h>
 #include <gingham/log.h>
 #include <gingham/model.h>
 #include <gingham/picture.h>
 #include <gingham/session.h>
 #include <gingham/text.h>
+#include <gingham/tile.h>
 
 namespace gingham {
 

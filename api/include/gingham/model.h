@@ -3,6 +3,7 @@
 #include <gingham/report.h>
 
 #include <filesystem>
+#include <map>
 
 namespace gingham {
 
@@ -44,9 +45,12 @@ class GINGHAM_API Model {
 struct LoadOptions {
   /// For Keras: the weights of an architecture JSON, or others than the file's own.
   std::filesystem::path weights;
+  /// For Keras: what computes a custom layer, by the layer's name or class. Each model takes the layer's
+  /// inputs and then its weights.
+  std::map<std::string, Model> replacements;
 };
 
-/// Reads a Keras or ONNX model, recognised by its content.
+/// Reads a Keras or ONNX model or a Tile function, recognised by its content.
 GINGHAM_API Model load(const std::filesystem::path& path, const LoadOptions& options = {});
 
 }  // namespace gingham

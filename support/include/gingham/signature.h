@@ -12,6 +12,8 @@ struct TensorInfo {
   DType dtype = DType::Float32;
   /// -1 for a free size. Absent when even the rank is free.
   std::optional<Shape> shape;
+  /// If the model names its free sizes, a name or nothing for each axis. Sizes of one name are equal.
+  std::vector<std::string> size_names;
 };
 
 struct LayerInfo {

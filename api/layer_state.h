@@ -1,0 +1,50 @@
+#pragma once
+
+#include <gingham/layers.h>
+
+#include "frontend/layers/network.h"
+
+namespace gingham::layers {
+
+/// Free sizes are followed by lowering each call for two made-up sets of them.
+constexpr int kExamples = 2;
+
+/// A call of a layer, or an input.
+struct Call {
+  /// Null for an input.
+  std::shared_ptr<Layer::State> layer;
+  TensorInfo input;
+  /// Its links count in `operands`.
+  frontend::layers::Node node;
+  Symbols operands;
+};
+
+struct Symbol::State {
+  std::shared_ptr<const Call> call;
+  int output = 0;
+  std::array<frontend::layers::Flow, kExamples> examples;
+};
+
+/// Until a weight is drawn or set, its value is an Input node of its shape.
+struct Layer::State {
+  std::shared_ptr<frontend::layers::Layer> layer;
+  bool named = false;
+  /// By the weights' names, where they are not Keras's usual ones.
+  std::map<std::string, Initializer> initializers;
+  /// Those of `layer->children`.
+  std::vector<std::shared_ptr<State>> children;
+
+  // Of a network.
+  uint64_t seed = 0;
+  Symbols inputs, outputs;
+  /// For each child, the shape of its first output.
+  std::vector<Shape> shapes;
+};
+
+/// A layer with no computation yet. Without a name, it is called after its class.
+std::shared_ptr<Layer::State> make_state(std::string_view class_name, const std::string& name = {});
+
+/// The first values of a weight.
+Tensor draw_weight(const Layer::State& owner, const frontend::layers::Weight& weight, uint64_t seed);
+
+}  // namespace gingham::layers

@@ -1,0 +1,3 @@
+pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
+
+gingham_tests(gingham_api PkgConfig::libzip)
