@@ -38,10 +38,15 @@ class Dialect {
   /// What goes before the type of a float temporary, so that the driver keeps its arithmetic as written.
   virtual std::string_view exact() const = 0;
 
-  /// Everything up to the first statement. It defines the arrays a<N>, the scalars under the given names, and
+  /// The condition of a loop that is expected to run `trips` times.
+  virtual Text repeat_while(const Text& condition, int64_t /*trips*/, const ir::Target& /*target*/) const {
+    return condition;
+  }
+
+  /// The whole file around the statements. It defines the arrays a<N>, the scalars under the given names, and
   /// `group` and `thread`.
-  virtual Text header(const Kernel& kernel, const std::vector<Text>& scalars,
-                      const ir::Target& target) const = 0;
+  virtual Text file(const Kernel& kernel, const std::vector<Text>& scalars, const Text& body,
+                    const ir::Target& target) const = 0;
 };
 
 const Dialect& opencl_dialect();

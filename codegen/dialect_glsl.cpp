@@ -105,8 +105,8 @@ class Glsl final : public Dialect {
   std::string_view barrier() const override { return "memoryBarrierShared(); barrier()"; }
   std::string_view exact() const override { return "precise "; }
 
-  Text header(const Kernel& kernel, const std::vector<Text>& scalars,
-              const ir::Target& target) const override {
+  Text file(const Kernel& kernel, const std::vector<Text>& scalars, const Text& body,
+            const ir::Target& target) const override {
     Text text = "#version 450\n";
     if (target.features.int64) text += "#extension GL_EXT_shader_explicit_arithmetic_types_int64 : enable\n";
     text += fmt::format("layout(local_size_x = {}) in;\n", ir::typical(kernel.thread.extent()));
@@ -127,7 +127,8 @@ class Glsl final : public Dialect {
           fmt::format("layout(push_constant) uniform Scalars {{ int {}; }};\n", fmt::join(scalars, "; int "));
     return text +
            "void main() {\n  int group = int(gl_WorkGroupID.x + gl_WorkGroupID.y * gl_NumWorkGroups.x);\n"
-           "  int thread = int(gl_LocalInvocationID.x);\n";
+           "  int thread = int(gl_LocalInvocationID.x);\n" +
+           body + "}\n";
   }
 
  private:

@@ -8,6 +8,19 @@ namespace {
 
 using ir::Op;
 
+// OpenCL's own prefetch does nothing on CPUs, and without a minimum width clang splits 512-bit vectors.
+constexpr const char* kCpuMacros =
+    R"(#if defined(__clang__) && __clang_major__ >= 11 && (defined(__x86_64__) || defined(__aarch64__))
+#define gingham_wide __attribute__((noinline, min_vector_width(512)))
+#define gingham_prefetch(p) __builtin_prefetch(p, 0, 2)
+#define gingham_repeat(condition, trips) __builtin_expect_with_probability(condition, 1, 1 - 1.f / trips)
+#else
+#define gingham_wide
+#define gingham_prefetch(p)
+#define gingham_repeat(condition, trips) condition
+#endif
+)";
+
 class OpenCL final : public Dialect {
  public:
   Text type(ValueType type) const override {
@@ -76,37 +89,57 @@ class OpenCL final : public Dialect {
   std::string_view barrier() const override { return "barrier(CLK_LOCAL_MEM_FENCE)"; }
   std::string_view exact() const override { return ""; }
 
-  Text header(const Kernel& kernel, const std::vector<Text>& scalars,
-              const ir::Target& target) const override {
-    Text text = target.features.fp64 ? "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n" : "";
-    if (target.family.cpu) {
-      // OpenCL's own prefetch does nothing on CPUs, and without the attribute clang splits 512-bit vectors.
-      text +=
-          "#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))\n"
-          "#define gingham_prefetch(p) __builtin_prefetch(p, 0, 2)\n"
-          "__attribute__((min_vector_width(512)))\n"
-          "#else\n#define gingham_prefetch(p)\n#endif\n";
-    }
-    std::vector<Text> parameters;
-    Text body;
+  Text repeat_while(const Text& condition, int64_t trips, const ir::Target& target) const override {
+    // Clang takes all loops to run equally often, and would spill a long loop's sums to suit a short one.
+    return target.family.cpu && trips > 1 ? fmt::format("gingham_repeat({}, {})", condition, trips)
+                                          : condition;
+  }
+
+  Text file(const Kernel& kernel, const std::vector<Text>& scalars, const Text& body,
+            const ir::Target& target) const override {
+    const bool called = scratch_bytes(kernel, target).has_value();
+    std::vector<Text> parameters, inner_parameters, arguments;
+    Text locals, moves;
+    int64_t scratch = 0;
     for (size_t id = 0; id < kernel.arrays.size(); ++id) {
       const Array& array = kernel.arrays[id];
       const Text element = type({array.stored});
       if (array.space == Array::Space::Global) {
-        parameters.push_back(fmt::format("global {}{}* restrict a{}, ulong o{}",
-                                         array.written ? "" : "const ", element, id, id));
-        body += fmt::format("  a{} += o{} / {};\n", id, id, bits(array.stored) / 8);
+        inner_parameters.push_back(
+            fmt::format("global {}{}* restrict a{}", array.written ? "" : "const ", element, id));
+        parameters.push_back(fmt::format("{}, ulong o{}", inner_parameters.back(), id));
+        arguments.push_back(fmt::format("a{}", id));
+        moves += fmt::format("  a{} += o{} / {};\n", id, id, bits(array.stored) / 8);
       } else if (array.space == Array::Space::Local) {
-        body += fmt::format("  local {} a{}[{}] __attribute__((aligned(64)));\n", element, id, array.size);
+        locals +=
+            called
+                ? fmt::format("  local {0}* a{1} = (local {0}*)(scratch + {2});\n", element, id, scratch)
+                : fmt::format("  local {} a{}[{}] __attribute__((aligned(64)));\n", element, id, array.size);
+        scratch += local_bytes(array);
       }
     }
-    for (const Text& scalar : scalars) parameters.push_back("int " + scalar);
-    return text +
-           fmt::format(
-               "__attribute__((reqd_work_group_size({}, 1, 1)))\nkernel void gingham_kernel(\n    {}) {{\n{}"
-               "  const int group = get_group_id(0) + get_group_id(1) * get_num_groups(0), thread = "
-               "get_local_id(0);\n",
-               ir::typical(kernel.thread.extent()), fmt::join(parameters, ",\n    "), body);
+    for (const Text& scalar : scalars) {
+      parameters.push_back(inner_parameters.emplace_back("int " + scalar));
+      arguments.push_back(scalar);
+    }
+    const Text preamble =
+        Text(target.features.fp64 ? "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n" : "") +
+        (target.family.cpu ? kCpuMacros : "");
+    const Text entry = fmt::format(
+        "__attribute__((reqd_work_group_size({}, 1, 1)))\nkernel void gingham_kernel(\n    {}) {{\n{}"
+        "  const int group = get_group_id(0) + get_group_id(1) * get_num_groups(0), thread = "
+        "get_local_id(0);\n",
+        ir::typical(kernel.thread.extent()), fmt::join(parameters, ",\n    "), moves);
+    if (!called) return preamble + entry + locals + body + "}\n";
+    // The function is not static: clang would then fold the kernel's local array into it, which crashes
+    // PoCL 3.1.
+    return fmt::format(
+        "{}gingham_wide void gingham_group(\n    {},\n    local char* restrict scratch, int group) "
+        "{{\n{}{}}}\n"
+        "#ifndef GINGHAM_CALLED\n{}  local char scratch[{}] __attribute__((aligned(64)));\n  "
+        "gingham_group({}, scratch, group);\n}}\n#endif\n",
+        preamble, fmt::join(inner_parameters, ",\n    "), locals, body, entry, std::max<int64_t>(scratch, 1),
+        fmt::join(arguments, ", "));
   }
 
  private:

@@ -6,6 +6,7 @@
 #include "ir/rewrite.h"
 #include "ir/symbols.h"
 #include "support/fail.h"
+#include "support/numbers.h"
 
 namespace gingham::codegen {
 
@@ -33,6 +34,12 @@ void print(const Block& block, int depth, Printer& printer, std::string& text) {
       text += "barrier\n";
     }
   }
+}
+
+int64_t local_bytes(const Kernel& kernel) {
+  int64_t bytes = 0;
+  for (const Array& array : kernel.arrays) bytes += codegen::local_bytes(array);
+  return bytes;
 }
 
 class Verifier {
@@ -97,6 +104,15 @@ std::array<Expr, 3> grid_of(const Expr& count, const Limits& limits) {
   return {ceil_div(count, max(layers, 1)), layers, 1};
 }
 
+int64_t local_bytes(const Array& array) {
+  return array.space == Array::Space::Local ? round_up(array.size * bits(array.stored) / 8, 64) : 0;
+}
+
+std::optional<int64_t> scratch_bytes(const Kernel& kernel, const Target& target) {
+  if (target.language != Language::OpenCL || !target.family.cpu || !kernel.thread.extent().is(1)) return {};
+  return local_bytes(kernel);
+}
+
 std::string to_string(const Kernel& kernel) {
   constexpr std::array kSpaces{"global", "local", "register"};
   Printer printer;
@@ -111,14 +127,10 @@ std::string to_string(const Kernel& kernel) {
 }
 
 void verify(const Kernel& kernel, const Limits& limits) {
-  int64_t bindings = 0, local_bytes = 0;
-  for (const Array& array : kernel.arrays) {
-    bindings += array.space == Array::Space::Global ? 1 : 0;
-    local_bytes += array.space == Array::Space::Local ? array.size * bits(array.stored) / 8 : 0;
-  }
+  const int64_t bindings = std::ranges::count(kernel.arrays, Array::Space::Global, &Array::space);
   if (bindings > limits.bindings)
     fail("a kernel needs {} buffers, and the device binds at most {}", bindings, limits.bindings);
-  invariant(local_bytes <= limits.local_memory_bytes, "a kernel fits the device's local memory");
+  invariant(local_bytes(kernel) <= limits.local_memory_bytes, "a kernel fits the device's local memory");
   invariant(typical(kernel.thread.extent()) <= limits.group_size, "a kernel fits the device's group size");
   const int64_t iterations = Verifier(kernel).check(kernel.body, true);
   if (limits.loop_iterations > 0 && iterations >= limits.loop_iterations) {

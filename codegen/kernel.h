@@ -74,6 +74,12 @@ struct Kernel {
 /// Work-groups along x, y and z for `count` of them in all, rounded up where one axis cannot hold them.
 std::array<ir::Expr, 3> grid_of(const ir::Expr& count, const ir::Limits& limits);
 
+/// What an array takes of local memory, in whole cache lines.
+int64_t local_bytes(const Array& array);
+
+/// The local memory of a kernel that a CPU driver may call as a plain function; nothing for other kernels.
+std::optional<int64_t> scratch_bytes(const Kernel& kernel, const ir::Target& target);
+
 std::string to_string(const Kernel& kernel);
 
 /// Throws if the kernel is malformed or breaks a limit.

@@ -13,6 +13,7 @@ struct Program {
   struct Kernel {
     std::string source;
     int bindings = 0, scalars = 0, group_size = 1;
+    std::optional<int64_t> scratch_bytes;
   };
 
   /// What one binding covers.

@@ -33,7 +33,8 @@ Program::Launch ProgramBuilder::launch(const BoundKernel& kernel, KernelReport r
   if (added) {
     program_.kernels.push_back({std::move(source), static_cast<int>(kernel.bindings.size()),
                                 static_cast<int>(kernel.arguments.size()),
-                                static_cast<int>(typical(kernel.kernel.thread.extent()))});
+                                static_cast<int>(typical(kernel.kernel.thread.extent())),
+                                scratch_bytes(kernel.kernel, target_)});
   }
   Program::Launch launch{place->second,
                          {},

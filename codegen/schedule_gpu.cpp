@@ -105,7 +105,7 @@ Schedule schedule_contraction_for_gpu(const Contraction& contraction, const Cont
     const int64_t columns = n.unroll * n.vector;
     const bool fits = trial.threads() <= largest_group(target) &&
                       m.unroll * columns + m.unroll + columns + kSpareRegisters <= target.family.registers &&
-                      4 * trial.chunk * (m.tile() + n.tile() + 8) <=
+                      4 * trial.chunk * (m.tile() + n.tile() + 8) + 128 <=
                           std::min<int64_t>(target.limits.local_memory_bytes, 32 << 10);
     const double cycles = fits ? contraction_cycles(contraction, trial, target) : least;
     if (cycles < least) {

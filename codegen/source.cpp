@@ -37,7 +37,7 @@ class SourcePrinter {
   std::string print() {
     std::vector<std::string> scalars;
     for (const Expr& scalar : kernel_.scalars) scalars.push_back(text(scalar));
-    out_ = dialect_.header(kernel_, scalars, target_);
+
     if (!grid_of(kernel_.group.extent(), target_.limits)[1].is(1))
       line("if (group >= {}) return;", text(kernel_.group.extent()));
     for (size_t id = 0; id < kernel_.arrays.size(); ++id) {
@@ -46,7 +46,7 @@ class SourcePrinter {
         line("{} r{};", declared_type({array.stored, array.size}), id);
     }
     print(kernel_.body);
-    return out_ + "}\n";
+    return dialect_.file(kernel_, scalars, out_, target_);
   }
 
  private:
@@ -95,8 +95,10 @@ class SourcePrinter {
   }
 
   void print(const For& loop) {
-    const std::string opening = fmt::format("for (int {0} = {1}; {0} < {2}; ++{0})", text(loop.variable),
-                                            text(loop.begin), text(loop.end));
+    const std::string counter = text(loop.variable), begin = text(loop.begin);
+    const std::string condition =
+        dialect_.repeat_while(fmt::format("{} < {}", counter, text(loop.end)), loop.trips, target_);
+    const std::string opening = fmt::format("for (int {0} = {1}; {2}; ++{0})", counter, begin, condition);
     forget(~uint64_t{0});
     scope(opening, [&] { print(loop.body); });
   }

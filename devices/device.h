@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "ir/target.h"
@@ -27,6 +28,9 @@ struct KernelSource {
   int scalars = 0;
   /// Work-items of a group, all along x.
   int group_size = 1;
+  /// Present if a CPU driver may instead define GINGHAM_CALLED and run a group by calling `gingham_group`
+  /// with the bindings' addresses, the scalars, this much local memory and the group's number.
+  std::optional<int64_t> scratch_bytes;
 };
 
 class Program {

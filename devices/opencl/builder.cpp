@@ -3,6 +3,7 @@
 #include <set>
 
 #include "devices/opencl/cl.h"
+#include "devices/opencl/sequencer.h"
 #include "support/fail.h"
 #include "support/log.h"
 
@@ -81,6 +82,17 @@ cl::Program Builder::build_program(const std::string& text) const {
     if (!binary.empty()) programs_.store(key, std::string(binary.begin(), binary.end()));
   }
   return program;
+}
+
+Entry Builder::build_sequencer(std::span<const KernelSource> sources) const {
+  std::string text = "#define GINGHAM_CALLED\n";
+  std::vector<std::string> functions;
+  for (const KernelSource& source : sources) {
+    const Hash kernel{functions.size()};
+    text += renamed(source.text, kernel);
+    functions.push_back(prefix_for(kernel) + "group");
+  }
+  return {build_program(text + sequencer_source(sources, functions)), "sequence"};
 }
 
 std::vector<Entry> Builder::build(std::span<const KernelSource> sources) const {

@@ -37,6 +37,8 @@ class Builder {
   Builder(cl::Context context, cl::Device device, const Description& description, bool binaries);
 
   std::vector<Entry> build(std::span<const KernelSource> sources) const;
+  /// The sequencer for sources that can all be called.
+  Entry build_sequencer(std::span<const KernelSource> sources) const;
 
  private:
   cl::Program build_program(const std::string& text) const;

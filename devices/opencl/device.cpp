@@ -1,8 +1,10 @@
+#include <algorithm>
 #include <mutex>
 #include <utility>
 
 #include "devices/backend.h"
 #include "devices/opencl/cl.h"
+#include "devices/opencl/sequencer.h"
 #include "support/fail.h"
 #include "support/system.h"
 
@@ -31,6 +33,8 @@ struct ClBlock final : Block {
 /// The kernels of one call of compile(), built for a lane when it first needs them.
 struct Batch {
   std::vector<KernelSource> sources;
+  /// Whether the sequencer calls them. Its kernel is then the only entry.
+  bool sequenced = false;
   std::array<std::vector<Entry>, 2> entries;
 };
 
@@ -43,6 +47,9 @@ struct ClProgram final : Program {
 struct Launch {
   cl::Kernel kernel;
   cl::NDRange global, local;
+  /// For a launch of the sequencer: its steps, and the copy of them that it works on.
+  std::optional<SequenceTable> steps;
+  std::unique_ptr<Block> table;
 };
 
 struct ClCommands final : Commands {
@@ -58,13 +65,18 @@ bool out_of_memory(cl_int status) {
   return status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_HOST_MEMORY;
 }
 
-/// Whether one core is done sooner than several, which must be woken for the run and again for each kernel.
+const ClProgram& program_of(const Dispatch& dispatch) {
+  return static_cast<const ClProgram&>(*dispatch.program);
+}
+
+/// Whether one core is done sooner than several, which must be woken for each launch and meet after each
+/// step.
 bool is_light(std::span<const Dispatch> dispatches) {
-  constexpr int64_t kWorkOfRun = 2'000'000, kWorkOfLaunch = 700'000;
+  constexpr int64_t kWorkOfRun = 2'000'000, kWorkOfLaunch = 700'000, kWorkOfStep = 20'000;
   int64_t spare = kWorkOfRun;
   for (const Dispatch& dispatch : dispatches) {
     if (dispatch.work == 0) return false;
-    spare += kWorkOfLaunch - dispatch.work;
+    spare += (program_of(dispatch).batch->sequenced ? kWorkOfStep : kWorkOfLaunch) - dispatch.work;
   }
   return spare >= 0;
 }
@@ -119,12 +131,19 @@ class ClDevice final : public Backend {
   }
 
   const std::vector<Entry>& entries(Batch& batch, LaneId lane) const {
-    if (batch.entries[lane].empty()) batch.entries[lane] = lanes_[lane].builder.build(batch.sources);
+    const Builder& builder = lanes_[lane].builder;
+    if (batch.entries[lane].empty())
+      batch.entries[lane] = batch.sequenced ? std::vector{builder.build_sequencer(batch.sources)}
+                                            : builder.build(batch.sources);
     return batch.entries[lane];
   }
 
   std::vector<std::unique_ptr<Program>> build(std::span<const KernelSource> sources) override {
     const auto batch = std::make_shared<Batch>(Batch{{sources.begin(), sources.end()}});
+    batch->sequenced =
+        native_ && kHasSequencer && std::ranges::all_of(sources, [](const KernelSource& source) {
+          return source.scratch_bytes.has_value();
+        });
     if (lanes_.size() == 1) entries(*batch, kMain);
     std::vector<std::unique_ptr<Program>> programs;
     for (size_t i = 0; i < sources.size(); ++i) {
@@ -137,7 +156,7 @@ class ClDevice final : public Backend {
   }
 
   Launch bind(const Dispatch& dispatch, LaneId lane) const {
-    const auto& program = static_cast<const ClProgram&>(*dispatch.program);
+    const ClProgram& program = program_of(dispatch);
     const Entry& entry = entries(*program.batch, lane)[program.position];
     const size_t group_size = program.batch->sources[program.position].group_size;
     Launch launch{cl::Kernel(entry.program, entry.name.c_str()),
@@ -157,10 +176,43 @@ class ClDevice final : public Backend {
     return launch;
   }
 
+  /// One launch for dispatches of one sequenced batch.
+  Launch sequence(std::span<const Dispatch> dispatches, LaneId lane) {
+    const Entry& entry = entries(*program_of(dispatches[0]).batch, lane)[0];
+    const int workers = lane == kSerial ? 1 : target().family.compute_units;
+    Launch launch{cl::Kernel(entry.program, entry.name.c_str()),
+                  {static_cast<size_t>(workers)},
+                  {1},
+                  SequenceTable(workers)};
+    std::vector<uint64_t> arguments;
+    for (const Dispatch& dispatch : dispatches) {
+      arguments.clear();
+      for (const Binding& binding : dispatch.bindings)
+        arguments.push_back(reinterpret_cast<uintptr_t>(block_of(*binding.buffer).host + binding.offset));
+      arguments.insert(arguments.end(), dispatch.scalars.begin(), dispatch.scalars.end());
+      launch.steps->add(program_of(dispatch).position,
+                        uint64_t{dispatch.groups[0]} * dispatch.groups[1] * dispatch.groups[2], arguments);
+    }
+    const std::span<const std::byte> bytes = std::as_bytes(launch.steps->words());
+    launch.table = allocate_block(bytes.size());
+    if (!launch.table) fail<DeviceError>("out of memory for a list of {} kernels", dispatches.size());
+    std::ranges::copy(bytes, launch.table->host);
+    launch.kernel.setArg(0, buffer_of(*launch.table, lane));
+    return launch;
+  }
+
   std::unique_ptr<Commands> prepare(std::span<const Dispatch> dispatches) override {
     auto commands = std::make_unique<ClCommands>();
     commands->lane = lanes_.size() > kSerial && is_light(dispatches) ? kSerial : kMain;
-    for (const Dispatch& dispatch : dispatches) commands->launches.push_back(bind(dispatch, commands->lane));
+    while (!dispatches.empty()) {
+      const auto& batch = program_of(dispatches[0]).batch;
+      size_t count = 1;
+      while (batch->sequenced && count < dispatches.size() && program_of(dispatches[count]).batch == batch)
+        ++count;
+      commands->launches.push_back(batch->sequenced ? sequence(dispatches.first(count), commands->lane)
+                                                    : bind(dispatches[0], commands->lane));
+      dispatches = dispatches.subspan(count);
+    }
     return commands;
   }
 
@@ -192,10 +244,15 @@ class ClDevice final : public Backend {
     for (const Launch& launch : commands.launches) enqueue(queue, launch, &events.emplace_back());
     queue.finish();
     std::vector<double> seconds;
-    for (const cl::Event& event : events) {
-      const cl_ulong start = event.getProfilingInfo<CL_PROFILING_COMMAND_START>();
-      seconds.push_back(1e-9 *
-                        static_cast<double>(event.getProfilingInfo<CL_PROFILING_COMMAND_END>() - start));
+    for (size_t i = 0; i < events.size(); ++i) {
+      const Launch& launch = commands.launches[i];
+      const cl_ulong nanoseconds = events[i].getProfilingInfo<CL_PROFILING_COMMAND_END>() -
+                                   events[i].getProfilingInfo<CL_PROFILING_COMMAND_START>();
+      for (const double share :
+           launch.steps ? launch.steps->shares(reinterpret_cast<const uint64_t*>(launch.table->host))
+                        : std::vector{1.0}) {
+        seconds.push_back(1e-9 * static_cast<double>(nanoseconds) * share);
+      }
     }
     return seconds;
   }
