@@ -4,6 +4,7 @@
 
 #include "codegen/axis_order.h"
 #include "codegen/schedule.h"
+#include "codegen/winograd.h"
 #include "ir/index_algebra.h"
 #include "support/numbers.h"
 
@@ -111,29 +112,35 @@ void append_split(Stage stage, const Context& context, std::vector<Stage>& stage
   }
 }
 
-}  // namespace
-
-Axis slice_inner_axes(Stage& stage, int64_t length) {
+/// Cuts the serial points of a scatter into launches that stay within the driver's limit on loops.
+std::optional<Pipeline> slice_ordered(Stage stage, const Target& target) {
+  const int64_t length = target.limits.loop_iterations / 4;
   const Axes inner = stage.stores[0].inner;
+  if (!stage.ordered || length == 0 || holds(points(inner) <= length)) return {};
   const Axis slice(ceil_div(points(inner), length)), within(length);
   const Expr place = slice * length + within;
   stage.rewrite(substitution(inner, unflatten_index(place, extents(inner))));
-  Stage::Store& store = stage.stores[0];
-  store.inner = {within};
-  store.index[0] = select(place < points(inner), store.index[0], -1);
-  return slice;
+  stage.stores[0].inner = {within};
+  stage.stores[0].mask = place < points(inner);
+  return Pipeline{{stage}, slice};
 }
 
-std::vector<Stage> choose_algorithm(Stage stage, const Context& context) {
+}  // namespace
+
+Pipeline choose_algorithm(Stage stage, const Context& context) {
   const std::vector<std::string> origins = stage.origins;
   fold_scale_into_weights(stage, context.constants);
   split_divided_axes(stage);
   stage.drop_single_axes();
-  std::vector<Stage> stages;
-  if (auto padding = pad_input(stage, context)) stages.push_back(std::move(*padding));
-  append_split(std::move(stage), context, stages);
-  for (Stage& part : stages) part.origins = origins;
-  return stages;
+  std::optional<Pipeline> pipeline = slice_ordered(stage, context.target);
+  if (!pipeline) pipeline = as_winograd(stage, context);
+  if (!pipeline) {
+    pipeline.emplace();
+    if (auto padding = pad_input(stage, context)) pipeline->stages.push_back(std::move(*padding));
+    append_split(std::move(stage), context, pipeline->stages);
+  }
+  for (Stage& part : pipeline->stages) part.origins = origins;
+  return *pipeline;
 }
 
 }  // namespace gingham::codegen

@@ -4,10 +4,17 @@
 
 namespace gingham::codegen {
 
-/// Rewrites a fused stage as the stages that compute it best on the target.
-std::vector<Stage> choose_algorithm(Stage stage, const Context& context);
+/// Stages that run one after another, all at once or a block at a time.
+struct Pipeline {
+  std::vector<Stage> stages;
+  /// The stages use this to say which block they work on.
+  std::optional<Axis> block;
+  /// A work-group takes a block through all the stages, which pass on their results in its local memory.
+  /// Otherwise each stage is launched for each block.
+  bool local = false;
+};
 
-/// Leaves an ordered stage with `length` of its inner points, and returns the axis that says which.
-Axis slice_inner_axes(Stage& stage, int64_t length);
+/// Rewrites a fused stage as the stages that compute it best on the target.
+Pipeline choose_algorithm(Stage stage, const Context& context);
 
 }  // namespace gingham::codegen

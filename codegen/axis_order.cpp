@@ -65,7 +65,7 @@ void sort_by_stride(Axes& axes, const Expr& offset) {
 
 void follow_loads(Stage& stage, const Context& context) {
   const std::optional<Expr> main = main_load(stage, context);
-  if (!main || stage.ordered) return;
+  if (!main || stage.ordered || stage.keeps_order) return;
   // Each reduction and store has its own axes, and so its own load of the main tensor.
   const auto sort = [&](Axes& axes, const Expr& expr) {
     for (const Expr& load : find_all(expr, Op::Load)) {
@@ -96,7 +96,8 @@ std::vector<Expr> index_work(const std::vector<Expr>& exprs, Layouts& layouts) {
 
 std::vector<Expr> index_work(const Stage& stage, Layouts& layouts) {
   std::vector<Expr> exprs = stage.expressions();
-  for (const Stage::Store& store : stage.stores) exprs.push_back(store.target.at(store.index));
+  for (const Stage::Store& store : stage.stores)
+    exprs.insert(exprs.end(), {store.target.at(store.index), store.mask});
   return index_work(exprs, layouts);
 }
 

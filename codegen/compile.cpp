@@ -11,9 +11,6 @@
 namespace gingham::codegen {
 namespace {
 
-/// Serial scatters are cut into launches of this many points where the driver limits loops.
-int64_t points_per_launch(const Target& target) { return target.limits.loop_iterations / 4; }
-
 class Compiler {
  public:
   Compiler(const Target& target, const Options& options)
@@ -68,28 +65,55 @@ class Compiler {
   }
 
   void add_stage(Stage fused, const Context& context, Program::Steps& steps) {
-    if (fused.ordered && points_per_launch(target_) > 0 &&
-        !holds(points(fused.stores[0].inner) <= points_per_launch(target_))) {
-      Program::Loop loop{slice_inner_axes(fused, points_per_launch(target_))};
-      add_stage(std::move(fused), context, loop.body);
-      return steps.push_back({std::move(loop)});
+    Pipeline pipeline = choose_algorithm(std::move(fused), context);
+    if (pipeline.local) return steps.push_back({launch_chain(pipeline, context)});
+    if (pipeline.block) steps.push_back({Program::Loop{*pipeline.block}});
+    for (Stage& stage : pipeline.stages) {
+      (pipeline.block ? std::get<Program::Loop>(steps.back().kind).body : steps)
+          .push_back({launch(stage, context)});
     }
-    for (Stage& stage : choose_algorithm(std::move(fused), context)) {
-      verify(stage);
-      const Schedule schedule = schedule_stage(stage, context);
-      KernelBuilder kernel_builder(context, schedule.threads());
-      lower(kernel_builder, stage, schedule, true);
-      const BoundKernel kernel = std::move(kernel_builder).finish();
-      KernelReport report = describe(stage, schedule.contraction);
-      report.schedule = to_string(schedule);
-      const Program::Launch launch = builder_.launch(kernel, report);
-      if (options_.list) {
-        stages_ +=
-            fmt::format("{}  kernel {}: {}\n", to_string(stage, printer_), launch.kernel, report.schedule);
-        kernels_ += fmt::format("# kernel {}\n{}", launch.kernel, to_string(kernel.kernel));
-      }
-      steps.push_back({launch});
+  }
+
+  Schedule schedule(Stage& stage, const Context& context) {
+    verify(stage);
+    Schedule chosen = schedule_stage(stage, context);
+    if (options_.list)
+      stages_ += fmt::format("{}  schedule {}\n", to_string(stage, printer_), to_string(chosen));
+    return chosen;
+  }
+
+  Program::Launch launch(Stage& stage, const Context& context) {
+    const Schedule chosen = schedule(stage, context);
+    KernelBuilder kernel(context, chosen.threads());
+    lower(kernel, stage, chosen, true);
+    return finish(std::move(kernel).finish(), describe(stage, chosen));
+  }
+
+  Program::Launch launch_chain(Pipeline& chain, const Context& context) {
+    // A block has one core, and the local memory that the chain's own tiles leave.
+    Target core = target_;
+    core.family.compute_units = 1;
+    core.limits.local_memory_bytes /= 4;
+    const Context within{core, constants_, context.layouts};
+    KernelBuilder kernel(within, 1);
+    const Expr block = kernel.group(chain.block->extent());
+    std::vector<KernelReport> reports;
+    for (Stage& stage : chain.stages) {
+      const Schedule chosen = schedule(stage, within);
+      reports.push_back(describe(stage, chosen));
+      stage.rewrite(substitution({*chain.block}, {block}));
+      lower(kernel, stage, chosen, false);
     }
+    return finish(std::move(kernel).finish(), describe_chain(reports, typical(chain.block->extent())));
+  }
+
+  Program::Launch finish(const BoundKernel& kernel, KernelReport report) {
+    Program::Launch launch = builder_.launch(kernel, std::move(report));
+    if (options_.list) {
+      stages_ += fmt::format("  in kernel {}\n", launch.kernel);
+      kernels_ += fmt::format("# kernel {}\n{}", launch.kernel, to_string(kernel.kernel));
+    }
+    return launch;
   }
 
   /// A row-major buffer for `copies` tensors of a type.

@@ -88,13 +88,13 @@ void Layouts::choose(const Stage::Store& store, const Axes& axes) {
   std::vector<std::pair<int64_t, int64_t>> depths;
   for (const Expr& index : store.index) {
     const Axes used = used_axes(index, axes);
-    if (used.empty()) {
+    if (index->variables == 0) {
       depths.push_back(depths.empty() ? std::pair<int64_t, int64_t>{-1, 0} : depths.back());
       continue;
     }
     int64_t unit = 1;
     for (const Expr& division : find_all(index, Op::Div)) unit = std::max(unit, typical(division.arg(1)));
-    depths.emplace_back(std::ranges::find(axes, used.back()) - axes.begin(), -unit);
+    depths.emplace_back(used.empty() ? -1 : std::ranges::find(axes, used.back()) - axes.begin(), -unit);
   }
   std::vector<size_t> order = natural_order(store.target);
   std::ranges::stable_sort(order, {}, [&](size_t dimension) { return depths[dimension]; });

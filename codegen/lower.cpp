@@ -27,7 +27,7 @@ class MapReduce {
       for (const Stage::Store& store : stage_.stores) {
         if (store.inner.empty())
           builder_.store(store.target, bind(store.index), bind(store.value),
-                         points_[i].valid & eq(nest_.sweep_thread(), 0));
+                         points_[i].valid & bind(store.mask) & eq(nest_.sweep_thread(), 0));
       }
     }
     for (const Stage::Store& store : stage_.stores) {
@@ -126,7 +126,8 @@ class MapReduce {
                    Rewriter at = bind(i, store.inner, position);
                    const Expr exists =
                        builder_.threads() == 1 ? inside(position, extents(store.inner)) : valid;
-                   builder_.store(store.target, at(store.index), at(store.value), points_[i].valid & exists);
+                   builder_.store(store.target, at(store.index), at(store.value),
+                                  points_[i].valid & at(store.mask) & exists);
                  }
                });
   }
@@ -140,18 +141,6 @@ class MapReduce {
 };
 
 }  // namespace
-
-Rewriter binding(const Axes& axes, const Dims& values, const Results& results) {
-  return Rewriter([=](const Expr& expr, Rewriter&) -> std::optional<Expr> {
-    if (expr.op() == Op::Load && expr.args().empty()) {
-      const auto found = results.find(loaded(expr));
-      return found == results.end() ? expr : found->second;
-    }
-    if (expr.op() != Op::Variable) return {};
-    const auto found = std::ranges::find_if(axes, [&](const Axis& axis) { return axis == expr; });
-    return found == axes.end() ? expr : values[found - axes.begin()];
-  });
-}
 
 void lower_map_reduce(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, Nest& nest) {
   nest.for_each_tile([&] { MapReduce(builder, stage, schedule, nest).run(); });

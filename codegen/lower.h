@@ -12,7 +12,4 @@ void lower(KernelBuilder& builder, const Stage& stage, const Schedule& schedule,
 void lower_map_reduce(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, Nest& nest);
 void lower_contraction(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, Nest& nest);
 
-/// Puts values in place of axes and of the results of reductions.
-Rewriter binding(const Axes& axes, const Dims& values, const std::unordered_map<Value, Expr>& results);
-
 }  // namespace gingham::codegen

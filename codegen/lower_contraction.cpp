@@ -149,7 +149,7 @@ class ContractionLowering {
   void store(const Nest::Point& point, const Expr& sum) const {
     Rewriter bind = binding(stage_.axes, point.position, {{stage_.reductions[0].results[0], sum}});
     for (const Stage::Store& store : stage_.stores)
-      builder_.store(store.target, bind(store.index), bind(store.value), point.valid);
+      builder_.store(store.target, bind(store.index), bind(store.value), point.valid & bind(store.mask));
   }
 
   /// Whether the epilogue is too long to repeat for each sum.

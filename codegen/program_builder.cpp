@@ -1,7 +1,6 @@
 #include "codegen/program_builder.h"
 
 #include <set>
-#include <unordered_set>
 
 #include "codegen/source.h"
 
@@ -57,22 +56,37 @@ Program::Launch ProgramBuilder::launch(const BoundKernel& kernel, KernelReport r
   return launch;
 }
 
-KernelReport describe(const Stage& stage, bool contraction) {
+KernelReport describe_chain(const std::vector<KernelReport>& stages, int64_t blocks) {
+  KernelReport report{"chain", stages[0].layers};
+  for (const KernelReport& stage : stages) {
+    report.schedule += (report.schedule.empty() ? "" : "; ") + stage.schedule;
+    report.operations += stage.operations * blocks;
+    report.bytes_moved += stage.bytes_moved * blocks;
+  }
+  return report;
+}
+
+KernelReport describe(const Stage& stage, const Schedule& schedule) {
+  const bool contraction = schedule.contraction;
   KernelReport report{contraction                ? "contraction"
                       : stage.ordered            ? "scatter"
                       : stage.reductions.empty() ? "pointwise"
                                                  : "reduction",
-                      stage.origins};
+                      stage.origins, to_string(schedule)};
   for (const Stage::Reduction& reduction : stage.reductions)
     report.operations +=
         typical_size(reduction.axes) * (contraction ? 2 : 1 + arithmetic_cost(reduction.term[0]));
-  std::unordered_set<Value> tensors;
+
+  std::vector<Expr> at_point;
   for (const Stage::Store& store : stage.stores) {
-    report.operations += typical_size(store.inner) * arithmetic_cost(store.value);
-    tensors.insert(store.target);
+    if (store.inner.empty()) {
+      at_point.push_back(store.value);
+    } else {
+      report.operations += typical_size(store.inner) * arithmetic_cost(store.value);
+    }
+    report.bytes_moved += typical_size(stage.axes + store.inner) * bits(store.target.dtype()) / 8;
   }
-  report.operations *= typical_size(stage.axes);
-  for (const Value& tensor : tensors) report.bytes_moved += typical_size(tensor) * bits(tensor.dtype()) / 8;
+  report.operations = (report.operations + arithmetic_cost(at_point)) * typical_size(stage.axes);
   // A slice or a gather reads only part of its tensor.
   std::unordered_map<Value, int64_t> reads;
   for (const Expr& load : stage.loads()) {

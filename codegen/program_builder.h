@@ -4,6 +4,7 @@
 
 #include "codegen/kernel_builder.h"
 #include "codegen/program.h"
+#include "codegen/schedule.h"
 
 namespace gingham::codegen {
 
@@ -30,6 +31,7 @@ class ProgramBuilder {
 };
 
 /// The kind, the layers and the amount of work of a stage.
-KernelReport describe(const Stage& stage, bool contraction);
+KernelReport describe(const Stage& stage, const Schedule& schedule);
+KernelReport describe_chain(const std::vector<KernelReport>& stages, int64_t blocks);
 
 }  // namespace gingham::codegen

@@ -98,7 +98,7 @@ Schedule schedule_stage(Stage& stage, const Context& context) {
   }
   follow_loads(stage, context);
   const Stage::Store& first = stage.stores[0];
-  if (stage.reductions.empty() && context.layouts.has_layout(first.target)) {
+  if (stage.reductions.empty() && !stage.keeps_order && context.layouts.has_layout(first.target)) {
     sort_by_stride(stage.axes, context.layouts[first.target].offset_of(first.index));
   }
   for (const Stage::Store& store : stage.stores) {

@@ -141,7 +141,7 @@ bool rows_collide(const Contraction& contraction, const Context& context) {
     return false;
   const auto stride = static_cast<int64_t>(
       stride_along(context.layouts.offset_of(contraction.left), contraction.rows.back()));
-  return stride % 512 == 0;
+  return stride % 1024 == 0;
 }
 
 bool reads_weights(const Expr& operand, const Context& context) {
@@ -158,7 +158,7 @@ Schedule schedule_map_for_cpu(const Stage& stage, const Context& context) {
   int64_t work = 1, terms = 0;
   for (const Stage::Reduction& reduction : stage.reductions) terms += typical_size(reduction.axes);
   for (const Stage::Store& store : stage.stores)
-    work += typical_size(store.inner) * (1 + arithmetic_cost(store.value));
+    work += typical_size(store.inner) * (1 + arithmetic_cost(store.value) / std::ssize(stage.stores));
   work += 2 * terms;
 
   bool along_sweep = false;

@@ -32,7 +32,9 @@ int64_t largest_group(const Target& target) {
 int64_t vector_width(const Stage& stage, const Axes& axes, const std::vector<Expr>& exprs,
                      const Context& context) {
   const int64_t width = std::min(context.target.family.vector_width, 4);
-  if (axes.empty() || stage.ordered || !divisible(points(axes), width) || !can_vectorize(stage, axes.back()))
+  constexpr size_t kMostStores = 8;
+  if (axes.empty() || stage.ordered || stage.stores.size() > kMostStores || !divisible(points(axes), width) ||
+      !can_vectorize(stage, axes.back()))
     return 1;
   const auto whole = [&](const Expr& expr) {
     return loads_whole_vectors(expr, axes, width, context.layouts);

@@ -47,6 +47,7 @@ void Stage::rewrite(Rewriter rewriter) {
   for (Store& store : stores) {
     store.index = rewriter(store.index);
     store.value = rewriter(store.value);
+    store.mask = rewriter(store.mask);
   }
 }
 
@@ -65,21 +66,34 @@ Stage::Reduction make_reduction(Reducer reducer, Axes axes, State term) {
   return {reducer, std::move(axes), std::move(term), std::move(results)};
 }
 
+Rewriter binding(const Axes& axes, const Dims& values, const std::unordered_map<Value, Expr>& results) {
+  return Rewriter([=](const Expr& expr, Rewriter&) -> std::optional<Expr> {
+    if (expr.op() == Op::Load && expr.args().empty()) {
+      const auto found = results.find(loaded(expr));
+      return found == results.end() ? expr : found->second;
+    }
+    if (expr.op() != Op::Variable) return {};
+    const auto found = std::ranges::find_if(axes, [&](const Axis& axis) { return axis == expr; });
+    return found == axes.end() ? expr : values[found - axes.begin()];
+  });
+}
+
 Value temporary(DType dtype, Dims shape) { return input("", {dtype, std::move(shape)}); }
 
 Stage copy_stage(const Axes& axes, const Expr& element) {
   return {.axes = axes, .stores = {{temporary(element.type(), extents(axes)), position(axes), element}}};
 }
 
-int arithmetic_cost(const Expr& expr) {
+int arithmetic_cost(const std::vector<Expr>& exprs) {
   int cost = 0;
-  visit(expr, [&](const Expr& part) {
-    if (part.op() == Op::Load ||
-        (!part->has_loads && (part.type() == DType::Index || part.type() == DType::Bool)))
-      return false;
+  std::unordered_set<Expr> seen;
+  const auto count = [&](const Expr& part) {
+    const bool is_index = !part->has_loads && (part.type() == DType::Index || part.type() == DType::Bool);
+    if (part.op() == Op::Load || is_index || !seen.insert(part).second) return false;
     if (part.op() != Op::Select || part.arg(0)->has_loads) cost += info(part.op()).cost;
     return true;
-  });
+  };
+  for (const Expr& expr : exprs) visit(expr, count);
   return cost;
 }
 
@@ -96,8 +110,8 @@ std::string to_string(const Stage& stage, Printer& printer) {
   }
   for (const Stage::Store& store : stage.stores) {
     const std::string loop = store.inner.empty() ? "" : fmt::format("for({}) ", printer.text(store.inner));
-    text += fmt::format("  {}{}[{}] = {}\n", loop, printer.name(store.target), list(store.index),
-                        printer.text(store.value));
+    text += fmt::format("  {}{}[{}] = {}{}\n", loop, printer.name(store.target), list(store.index),
+                        printer.text(store.value), store.mask.is(1) ? "" : " if " + printer.text(store.mask));
   }
   return text;
 }

@@ -27,6 +27,8 @@ struct Stage {
     Dims index;
     Expr value;
     Axes inner;
+    /// Where it applies at all.
+    Expr mask = true;
   };
 
   Axes axes;
@@ -34,6 +36,8 @@ struct Stage {
   std::vector<Store> stores;
   /// The stores read their own target, so each runs exactly once, its inner points in order.
   bool ordered = false;
+  /// The axes are in the order that suits the stage, whatever the layouts of its tensors.
+  bool keeps_order = false;
   /// The model's layers that it came from.
   std::vector<std::string> origins;
 
@@ -48,14 +52,18 @@ struct Stage {
 
 Stage::Reduction make_reduction(Reducer reducer, Axes axes, State term);
 
+/// Puts values in place of axes and of the results of reductions.
+Rewriter binding(const Axes& axes, const Dims& values, const std::unordered_map<Value, Expr>& results);
+
 /// A tensor that no node computes, for stages to pass on.
 Value temporary(DType dtype, Dims shape);
 
 /// The stage that stores `element` at each point of `axes` into a new temporary of their shape.
 Stage copy_stage(const Axes& axes, const Expr& element);
 
-/// Rough instructions for one evaluation, leaving out loads and index arithmetic.
-int arithmetic_cost(const Expr& expr);
+/// Rough instructions for one evaluation, leaving out loads and index arithmetic. What is shared counts once.
+int arithmetic_cost(const std::vector<Expr>& exprs);
+inline int arithmetic_cost(const Expr& expr) { return arithmetic_cost(std::vector{expr}); }
 
 /// How many elements a tensor or some axes have in the run at hand.
 inline int64_t typical_size(const Value& value) { return typical(product(value.shape())); }
