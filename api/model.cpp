@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <random>
 
 #include "api/errors.h"
@@ -28,7 +29,28 @@ bool fits(const Shape& shape, const Shape& declared) {
                             [](int64_t size, int64_t wanted) { return wanted < 0 || size == wanted; });
 }
 
+/// The common conversions, at the speed of memory. Absent if a value would become infinite.
+template <typename T>
+std::optional<Tensor> quickly_to_float(const Tensor& given) {
+  Tensor result = Tensor::uninitialized(DType::Float32, given.shape());
+  const std::byte* from = given.bytes().data();
+  bool finite = true;
+  for (float& to : result.mutable_values<float>()) {
+    T value;
+    std::memcpy(&value, from, sizeof value);
+    from += sizeof value;
+    to = static_cast<float>(value);
+    finite &= !std::isinf(to);
+  }
+  return finite ? std::optional(std::move(result)) : std::nullopt;
+}
+
 Tensor fit_type(const Tensor& given, const TensorInfo& input) {
+  if (input.dtype == DType::Float32 && (given.dtype() == DType::Float64 || given.dtype() == DType::UInt8)) {
+    auto result =
+        is_float(given.dtype()) ? quickly_to_float<double>(given) : quickly_to_float<uint8_t>(given);
+    if (result) return std::move(*result);
+  }
   Tensor converted = given.cast(input.dtype);
   const bool rounds = is_float(given.dtype()) && is_float(input.dtype);
   for (int64_t i = 0; i < given.size(); ++i) {

@@ -24,6 +24,10 @@ using devices::Verdict;
 /// Drivers print what they like, so the child's answer follows a mark.
 constexpr std::string_view kMark = "\ngingham verdict: ";
 
+class Inconclusive : public DeviceError {
+  using DeviceError::DeviceError;
+};
+
 std::string to_text(const Verdict& verdict) { return fmt::format("{} {}", verdict.gflops, verdict.failure); }
 
 Verdict from_text(std::string_view text) {
@@ -46,8 +50,9 @@ Verdict ask_child(const DeviceOptions& options, const std::string& request) {
   if (child.timed_out) return {0, fmt::format("the driver gave no answer in {} s", seconds)};
   if (!child.signal.empty()) return {0, fmt::format("the driver crashed ({})", child.signal)};
   const size_t mark = child.out.rfind(kMark);
+  // With no crash and no verdict, the fault is not known to be the driver's, so nothing must be remembered.
   if (mark == std::string::npos)
-    return {0, fmt::format("the test ended with status {}: {}", child.status, trim(child.err))};
+    fail<Inconclusive>("the test ended with status {}: {}", child.status, trim(child.err));
   return from_text(child.out.substr(mark + kMark.size()));
 }
 
@@ -107,8 +112,21 @@ Verdict test(const Candidate& device, const DeviceOptions& options) {
 }  // namespace
 
 devices::Inventory::Sources guarded_sources(const DeviceOptions& options) {
-  return {[=](Api api) { return discover(api, options); },
-          [=](const Candidate& device) { return test(device, options); }};
+  const auto list = [=](Api api) -> devices::Discovery {
+    try {
+      return discover(api, options);
+    } catch (const Inconclusive& error) {
+      return {{}, {fmt::format("{} is left out: {}", name(api), error.what())}};
+    }
+  };
+  const auto judge = [=](const Candidate& device) -> Verdict {
+    try {
+      return test(device, options);
+    } catch (const Inconclusive& error) {
+      return {0, error.what()};
+    }
+  };
+  return {list, judge};
 }
 
 std::string answer_probe(const std::string& request, bool experimental) {

@@ -160,6 +160,11 @@ PlanReport Session::prepare(std::vector<Tensor> inputs) const {
   return state_->with(0, [&](runtime::Executor& executor) { return executor.prepare(inputs); });
 }
 
+std::vector<double> Session::profile(std::vector<Tensor> inputs) const {
+  inputs = model().fit_inputs(std::move(inputs));
+  return state_->with(0, [&](runtime::Executor& executor) { return executor.profile(inputs); });
+}
+
 void Session::reset_states() const {
   for (size_t i = 0; i < devices().size(); ++i)
     state_->with(i, [](runtime::Executor& executor) { executor.reset_states(); });

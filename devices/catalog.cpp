@@ -149,6 +149,7 @@ Candidate Catalog::apply(Description device, bool experimental) const {
     }
   }
   result.target = complete(result, family);
+  if (result.memory_bytes <= 0) result.obstacle = "the driver reports no memory";
   if (!result.obstacle.empty()) {
     result.tier = Tier::Unusable;
     result.reason = result.obstacle;

@@ -1,6 +1,5 @@
 #include "support/process.h"
 
-#include <fcntl.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -37,7 +36,10 @@ std::string content(int file) {
 
 }  // namespace
 
-ProcessResult run_process(const std::vector<std::string>& arguments, double seconds) {
+ProcessResult run_process(const std::vector<std::string>& arguments, double seconds, std::string_view input) {
+  const Descriptor in(memfd_create("in", MFD_CLOEXEC));
+  if (pwrite(in, input.data(), input.size(), 0) != input.size())
+    fail("{}: cannot pass its input", arguments[0]);
   const Descriptor out(memfd_create("out", MFD_CLOEXEC)), err(memfd_create("err", MFD_CLOEXEC));
   std::vector<char*> argv;
   for (const std::string& argument : arguments) argv.push_back(const_cast<char*>(argument.c_str()));
@@ -47,7 +49,7 @@ ProcessResult run_process(const std::vector<std::string>& arguments, double seco
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, err, STDERR_FILENO);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_adddup2(&actions, in, STDIN_FILENO);
   pid_t child = 0;
   const int error = posix_spawnp(&child, argv[0], &actions, nullptr, argv.data(), environ);
   posix_spawn_file_actions_destroy(&actions);

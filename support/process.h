@@ -14,9 +14,10 @@ struct ProcessResult {
   std::string out, err;
 };
 
-/// Runs a program, found through PATH, with no input, and kills it after `seconds`. Throws an Error if it
-/// cannot start.
-ProcessResult run_process(const std::vector<std::string>& arguments, double seconds);
+/// Runs a program, found through PATH, on `input`, and kills it after `seconds`. Throws an Error if it cannot
+/// start.
+ProcessResult run_process(const std::vector<std::string>& arguments, double seconds,
+                          std::string_view input = "");
 
 int process_id();
 

@@ -61,6 +61,8 @@ def models():
         [("a", real, rows), ("b", real, rows)],
         [("a/minus:b", real, rows), ("=whole", whole, rows)],
     )
+    double = (TensorProto.DOUBLE, [1])
+    save_model("square", [helper.make_node("Mul", ["x", "x"], ["y"])], [("x", *double)], [("y", *double)])
     picture = [1, 3, "height", "width"]
     save_model("same-picture", [helper.make_node("Relu", ["x"], ["y"])], [("x", real, picture)], [("y", real, picture)])
 

@@ -121,33 +121,59 @@ TEST_F(DevicesTest, SetupHoldsADialogueInATerminal) {
   EXPECT_EQ(selected(), "vulkan:0");
 }
 
-TEST_F(DevicesTest, RunsOnTheCpuBesideAGpuThatCrashes) {
+TEST_F(DevicesTest, RunsOnTheCpuBesideRadvsNullGpu) {
   const ScopedVariable null_gpu("RADV_FORCE_FAMILY", "navi21");
-  const ProcessResult result = gingham({"run", kModel, "-i", kPicture, "--labels", kLabels});
-  EXPECT_THAT(result.out, HasSubstr("Sneaker"));
-  for (const Json& device : listed()) {
-    if (device["driver"].get<std::string>().starts_with("radv")) {
-      EXPECT_EQ(device["tier"], "unusable");
-      EXPECT_THAT(result.err, HasSubstr("skipping " + device["id"].get<std::string>()));
-      EXPECT_THAT(gingham({"run", kModel, "-i", kPicture, "--device", device["id"]}, 1).err,
-                  HasSubstr("is unusable"));
-      // The library has no child process, and must go by the command's verdict.
-      EXPECT_EXIT(std::_Exit(Device().info().driver.starts_with("radv")), ExitedWithCode(0), "skipping");
-      return;
-    }
-  }
-  GTEST_SKIP() << "RADV is not installed";
+  const Json devices = listed();
+  const auto radv = std::find_if(devices.begin(), devices.end(),
+                                 [](const Json& device) { return device["vendor"] == "AMD"; });
+  if (radv == devices.end()) GTEST_SKIP() << "RADV is not installed";
+  EXPECT_EQ(radv->at("tier"), "unusable");
+  EXPECT_THAT(gingham({"run", kModel, "-i", kPicture, "--labels", kLabels}).out, HasSubstr("Sneaker"));
+  EXPECT_THAT(gingham({"run", kModel, "-i", kPicture, "--device", radv->at("id")}, 1).err,
+              HasSubstr("is unusable"));
 }
 
-TEST_F(DevicesTest, ADriverThatCrashesOrHangsOnLoadingLeavesTheOtherApi) {
+TEST_F(DevicesTest, ADriverThatCrashesOnLoadingLeavesTheOtherApi) {
   const ScopedVariable vendors("OCL_ICD_VENDORS",
                                scratch.write("vendors/broken.icd", GINGHAM_BROKEN_DRIVER "\n").parent_path());
+  const ScopedVariable fault("BROKEN_DRIVER", "crash-on-load");
   EXPECT_THAT(gingham({"run", kModel, "-i", kPicture}).err, HasSubstr("on vulkan:"));
   EXPECT_THAT(gingham({"devices"}).err,
               HasSubstr("opencl is left out: when its devices were listed, the driver crashed"));
+}
 
-  const ScopedVariable hang("BROKEN_DRIVER_HANGS", "1"), patience("GINGHAM_PROBE_SECONDS", "0.3");
-  EXPECT_THAT(gingham({"setup", "--device", "opencl"}, 1).err, HasSubstr("no answer in 0.3 s"));
+TEST_F(DevicesTest, ADeviceThatComputesGarbageHangsOrCrashesIsUnusableUntilSetupTestsAgain) {
+  {
+    const ScopedVariable preload("LD_PRELOAD", GINGHAM_BROKEN_DRIVER);
+    EXPECT_THAT(gingham({"setup", "--device", "opencl:0"}, 1).err, HasSubstr("came out wrong"));
+    {
+      const ScopedVariable fault("BROKEN_DRIVER", "hang"), patience("GINGHAM_PROBE_SECONDS", "1.5");
+      EXPECT_THAT(gingham({"setup", "--device", "opencl:0"}, 1).err, HasSubstr("no answer in 1.5 s"));
+    }
+    const ScopedVariable fault("BROKEN_DRIVER", "crash");
+    EXPECT_THAT(gingham({"setup", "--auto"}).err, ContainsRegex("skipping opencl:0 .* the driver crashed"));
+  }
+  // The library goes by the command's verdict.
+  EXPECT_THAT([] { Device({.device = "opencl:0"}); },
+              ThrowsMessage<DeviceError>(HasSubstr("the driver crashed")));
+  gingham({"setup", "--device", "opencl:0"});
+  EXPECT_EQ(Device().info().id, "opencl:0");
+}
+
+TEST_F(DevicesTest, AnOverrideIsSaidOnceAndExperimentalLiftsIt) {
+  scratch.write("gingham/catalog.xml",
+                R"(<catalog><rule disable="fp64" reason="a made-up fault"/></catalog>)");
+  write_tensor(path("x.npy"), Tensor({1}, std::vector{1 + 0x1p-40}));
+  const std::string model = GINGHAM_SOURCE_DIR "/tests/api/data/square.onnx";
+  Words words{"run", model, "--device", "vulkan:0", "-i", path("x.npy"), "-o", path("y.npy")};
+  const std::string messages = gingham(words).err;
+  EXPECT_THAT(split(messages, '\n'),
+              AllOf(Contains(HasSubstr("fp64 is off on vulkan:0: a made-up fault")).Times(1),
+                    Contains(HasSubstr("computed as float32")).Times(1)));
+  EXPECT_THAT(read_tensor(path("y.npy")).values<double>(), ElementsAre(1));
+  words.emplace_back("--experimental");
+  EXPECT_THAT(gingham(words).err, Not(ContainsRegex("fp64|float32")));
+  EXPECT_THAT(read_tensor(path("y.npy")).values<double>(), ElementsAre(1 + 0x1p-39));
 }
 
 TEST_F(DevicesTest, WithNoDriverSaysWhatToInstall) {

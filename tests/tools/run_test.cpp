@@ -145,6 +145,15 @@ TEST_F(CommandTest, InspectAndBenchAgreeOnThePlan) {
               AllOf(ContainsRegex("conv_2 +Conv2D +4608"), HasSubstr("predicted peak memory")));
 }
 
+TEST_F(CommandTest, NamesStayTextInTheGraphAndTheTrace) {
+  gingham({"inspect", kPair, "--device", "opencl", "--graph", path("graph.svg")});
+  EXPECT_THAT(content(path("graph.svg")), HasSubstr(R"(&quot;&lt;b&gt;&amp;\ */)"));
+  gingham({"bench", kPair, "--device", "opencl", "--runs", "1", "--trace", path("trace.json")});
+  const Json event = Json::parse(content(path("trace.json")))["traceEvents"][0];
+  EXPECT_THAT(event["name"], HasSubstr("\"<b>&\\\n*/"));
+  EXPECT_GT(event["dur"], 0);
+}
+
 TEST_F(CommandTest, EmitsCompleteKernels) {
   gingham({"compile", kModel, "--target", "amd-rdna2", "--device", "vulkan", "--emit", path("glsl")});
   gingham({"compile", kModel, "--device", "opencl", "--emit", path("new/cl")});

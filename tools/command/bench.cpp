@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 
 #include "console.h"
 #include "inputs.h"
@@ -24,9 +25,61 @@ std::vector<double> time_runs(const Session& session, const std::vector<Tensor>&
   return times;
 }
 
+/// Microseconds of each kernel: the least of a few runs.
+std::vector<double> time_kernels(const Session& session, const std::vector<Tensor>& inputs) {
+  std::vector<double> least = session.profile(inputs);
+  const Stopwatch all;
+  for (int run = 1; run < 5 && all.milliseconds() < 300; ++run) {
+    std::ranges::transform(least, session.profile(inputs), least.begin(), std::ranges::min);
+  }
+  for (double& time : least) time *= 1e6;
+  return least;
+}
+
+void print_slowest(const PlanReport& plan, const std::vector<double>& times) {
+  constexpr size_t kShown = 20;
+  std::vector<size_t> order(times.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater{}, [&](size_t i) { return times[i]; });
+  order.resize(std::min(order.size(), kShown));
+  const double all = std::accumulate(times.begin(), times.end(), 0.0);
+  std::vector<std::vector<std::string>> rows{{"Kernel", "ms", "Share", "GFLOP/s", "GB/s", "Kind", "Layers"}};
+  for (const size_t i : order) {
+    const KernelReport& kernel = plan.kernels[i];
+    const auto rate = [&](int64_t amount) {
+      return times[i] > 0 ? fmt::format("{:.1f}", static_cast<double>(amount) / times[i] / 1e3) : "-";
+    };
+    rows.push_back({std::to_string(i), fmt::format("{:.4f}", times[i] / 1e3),
+                    fmt::format("{:.1f}%", all > 0 ? 100 * times[i] / all : 0), rate(kernel.operations),
+                    rate(kernel.bytes_moved), kernel.kind, layer_list(kernel)});
+  }
+  fmt::print("\n");
+  print_table(rows);
+  if (times.size() > kShown) fmt::print("and {} more, which --json lists\n", times.size() - kShown);
+}
+
+/// Chrome's trace format, with the kernels end to end.
+Json to_trace(const PlanReport& plan, const std::vector<double>& times) {
+  Json events = Json::array();
+  double start = 0;
+  for (size_t i = 0; i < times.size(); start += times[i++]) {
+    const KernelReport& kernel = plan.kernels[i];
+    events.push_back({{"name", fmt::format("{}: {}", i, layer_list(kernel))},
+                      {"cat", kernel.kind},
+                      {"ph", "X"},
+                      {"pid", 1},
+                      {"tid", 1},
+                      {"ts", start},
+                      {"dur", times[i]},
+                      {"args", to_json(kernel)}});
+  }
+  return {{"traceEvents", std::move(events)}};
+}
+
 }  // namespace
 
 void bench(const Arguments& arguments) {
+  if (!arguments.trace.empty()) check_destination(arguments.trace, arguments);
   const Stopwatch loading;
   const Model model = load_model(arguments);
   const double load_ms = loading.milliseconds();
@@ -51,12 +104,17 @@ void bench(const Arguments& arguments) {
   const double gflops = static_cast<double>(operations) / median_ms / 1e6;
   const DeviceInfo& device = session.device().info();
 
+  const std::vector<double> kernel_times = time_kernels(session, inputs);
+  if (!arguments.trace.empty()) write_text(arguments.trace, to_text(to_trace(plan, kernel_times)));
+
   if (arguments.json) {
-    const Json report{
-        {"device", device.id},      {"runs", times.size()},     {"median_ms", median_ms},
-        {"min_ms", times.front()},  {"max_ms", times.back()},   {"gflops", gflops},
-        {"load_ms", load_ms},       {"compile_ms", compile_ms}, {"kernels", plan.kernels.size()},
-        {"peak_device_bytes", peak}};
+    Json report{{"device", device.id},      {"runs", times.size()},     {"median_ms", median_ms},
+                {"min_ms", times.front()},  {"max_ms", times.back()},   {"gflops", gflops},
+                {"load_ms", load_ms},       {"compile_ms", compile_ms}, {"kernels", plan.kernels.size()},
+                {"peak_device_bytes", peak}};
+    for (size_t i = 0; i < kernel_times.size(); ++i) {
+      report["kernel_times"].emplace_back(to_json(plan.kernels[i]))["ms"] = kernel_times[i] / 1e3;
+    }
     return fmt::print("{}", to_text(report));
   }
   print_table({
@@ -67,6 +125,7 @@ void bench(const Arguments& arguments) {
                             plan.kernels.size())},
       {"Memory", fmt::format("{} at the peak", size_text(peak))},
   });
+  if (!kernel_times.empty()) print_slowest(plan, kernel_times);
 }
 
 }  // namespace gingham::command

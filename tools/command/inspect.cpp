@@ -106,6 +106,7 @@ void inspect(const Arguments& arguments) {
     complain(fmt::format("warning: no kernels are shown for made-up inputs (-i gives real ones): {}",
                          error.what()));
   }
+  if (!arguments.graph.empty()) write_text(arguments.graph, draw_svg(*plan));
   if (arguments.json) {
     print_json(model.info(), plan);
   } else if (plan) {

@@ -34,6 +34,7 @@ class Parser {
                                "inspect model.keras");
     add_model(inspection);
     add_json(inspection);
+    add_path(inspection, "--graph", arguments_.graph, "FILE.svg", "Draw the kernels with their fused layers");
 
     CLI::App& compilation = add("compile", compile, "Fill the kernel cache, or write out the generated code",
                                 "compile model.onnx --target amd-rdna3 --emit kernels");
@@ -52,6 +53,7 @@ class Parser {
                            "bench model.onnx --shape input=8x3x224x224");
     add_model(timing);
     add_json(timing);
+    add_path(timing, "--trace", arguments_.trace, "FILE.json", "Write the kernels' times for Perfetto");
     timing.add_option("--runs", arguments_.runs, "Timed runs; without it, as many as take a second")
         ->check(CLI::Range(1, 100'000'000).description(""))
         ->type_name("N");
@@ -81,7 +83,7 @@ class Parser {
                   : verbosity_ > 1 ? LogLevel::Debug
                   : verbosity_ > 0 ? LogLevel::Info
                                    : LogLevel::Notice);
-    arguments_.device.probe_command = "/proc/self/exe";
+    arguments_.device.probe_command = std::filesystem::read_symlink("/proc/self/exe");
     actions_.at(app_.get_subcommands().front())(arguments_);
     if (std::fflush(stdout) != 0 || std::ferror(stdout)) throw Error("cannot write to standard output");
     return kDone;

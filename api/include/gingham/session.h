@@ -44,7 +44,10 @@ class GINGHAM_API Session {
   /// Compiles for these inputs on the first device, without running.
   PlanReport prepare(std::vector<Tensor> inputs) const;
 
-  /// Each level of that compilation as text, and the source of each kernel.
+  /// The seconds that each kernel of that report takes on the device, in one run that changes no state.
+  std::vector<double> profile(std::vector<Tensor> inputs) const;
+
+  /// Each level of compilation as text, and the source of each kernel.
   std::vector<Listing> stages(std::vector<Tensor> inputs) const;
 
   /// Returns stateful layers and random operators to where they started.
@@ -60,6 +63,9 @@ class GINGHAM_API Session {
 };
 
 GINGHAM_API std::vector<std::string> target_names();
+
+/// The kernels with their fused layers and the data between them, laid out by Graphviz's `dot`.
+GINGHAM_API std::string draw_svg(const PlanReport& plan);
 
 /// Like Session::stages(), with no device: for a typical one of the family `target`, through "opencl" or
 /// "vulkan".
