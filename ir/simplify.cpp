@@ -123,12 +123,33 @@ Expr make_select(DType type, std::vector<Expr> args) {
   return make(Op::Select, type, std::move(args));
 }
 
+/// Compares a widened integer with a literal in its own type. That is cheaper, and Mesa 22.3 takes `0 <
+/// int64(x)` as true for 0.
+std::optional<Expr> compare_unwidened(Op op, std::vector<Expr> args) {
+  for (const int side : {0, 1}) {
+    const Expr wide = args[side];
+    const std::optional<int64_t> literal = args[1 - side].as_integer();
+    if (!literal || wide.op() != Op::Cast || wide.type() != DType::Int64) continue;
+    const DType narrow = wide.arg(0).type();
+    if (narrow < DType::Int8 || narrow > DType::UInt32) continue;
+    // Against a literal beyond the type, every value compares as 0 does.
+    const bool fits = wrap_integer(narrow, *literal) == *literal;
+    args[side] = fits ? wide.arg(0) : Expr::integer(DType::Int64, 0);
+    if (fits) args[1 - side] = Expr::integer(narrow, *literal);
+    return apply(op, std::move(args));
+  }
+  return {};
+}
+
 }  // namespace
 
 Expr apply(Op op, std::vector<Expr> args) {
   const DType type = unify(op, std::span(args).subspan(op == Op::Select ? 1 : 0));
   if (auto result = apply_to_sizes(op, type, args)) return *result;
   if (op == Op::Select) return make_select(type, std::move(args));
+  if (type == DType::Int64 && args.size() == 2 && is_comparison(op)) {
+    if (auto result = compare_unwidened(op, args)) return *result;
+  }
   if (is_float(type) ? !info(op).on_reals : !info(op).on_integers) {
     fail("'{}' does not take {} operands", info(op).name, name(type));
   }

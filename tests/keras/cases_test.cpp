@@ -115,6 +115,10 @@ struct Platform {
   std::string device, target;
 };
 
+void PrintTo(const Platform& platform, std::ostream* out) {
+  *out << platform.device << ' ' << platform.target;
+}
+
 class KerasOnDevice : public ::testing::TestWithParam<Platform> {
  protected:
   /// Any message of the validation layers throws.

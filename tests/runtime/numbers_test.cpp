@@ -128,5 +128,16 @@ TEST_P(OnDevice, AWildIndexReadsZero) {
       {Tensor({7}, where)});
 }
 
+TEST_P(OnDevice, WidenedIntegersCompareWithLiterals) {
+  const ir::Lowering lowering = [](ir::Trace& trace) {
+    return Values{map(cast(trace.inputs()[0], DType::Int64), [](const Expr& x) {
+      return select(0 < x, 1, 0) + select(x <= 0, 2, 0) + select(x < int64_t{1} << 40, 4, 0);
+    })};
+  };
+  const std::vector<Tensor> got =
+      executor(lowering).run(std::vector{Tensor({3}, std::vector<int32_t>{-1, 0, 1})});
+  EXPECT_EQ(testing::relative_error(got[0], Tensor({3}, std::vector<int64_t>{6, 6, 5})), 0);
+}
+
 }  // namespace
 }  // namespace gingham::runtime
