@@ -253,6 +253,12 @@ void read_sequential(Layer& model, const Setting& record, const layers::Release&
     const Link previous{static_cast<int>(nodes.size()) - 1};
     nodes.push_back({model.children.back().layer, Datum::List{previous}});
   }
+  // An old Sequential that starts with a nested model leaves its input to that.
+  const Network* nested = is_input(records[0]) ? nullptr : nodes[1].layer->network.get();
+  if (nested && nested->inputs.size() == 1) {
+    input.dtype = nested->inputs[0].dtype;
+    if (!input.shape) input.shape = nested->inputs[0].shape;
+  }
   // A Sequential without an Input records the batch that it was first called on, but takes any.
   const bool stateful =
       std::ranges::any_of(all_layers(model), [](Layer* layer) { return (*layer)["stateful"].flag(); });

@@ -42,7 +42,7 @@ Described read_archive(const fs::path& path, const LoadOptions& options) {
   if (fs::exists(path / "saved_model.pb") || fs::exists(path / "saved_model.pbtxt")) {
     fail(
         "this is a TensorFlow SavedModel, which holds no Keras layers to read. Re-save it in Python: "
-        "tf_keras.models.load_model(FOLDER).save('model.keras')");
+        "tf_keras.models.load_model(FOLDER).save('model.keras'), or save the original model that way");
   }
   const Archive archive(path);
   const Datum config = parse_json(as_text(archive.read("config.json").bytes), "config.json");

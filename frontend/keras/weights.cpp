@@ -106,6 +106,8 @@ void bind_by_position(Layer& model, const Release& release, const Hdf5File& file
   for (const std::string& name : names) {
     const std::string path = root.empty() ? name : root + "/" + name;
     Group group{name, path, read_list(file, path, "weight_names")};
+    // Some releases save the state of a layer's random generator among its weights.
+    std::erase_if(group.weights, [](const std::string& weight) { return weight.ends_with("StateVar:0"); });
     if (!group.weights.empty()) groups.push_back(std::move(group));
   }
   // The lists are made first, while custom layers have no weights.
@@ -157,9 +159,8 @@ class Tree {
   }
 
  private:
-  static constexpr std::string_view kNotWeights[] = {"optimizer",       "metrics",        "compile_metrics",
-                                                     "loss_tracker",    "seed_generator", "generator",
-                                                     "random_generator"};
+  static constexpr std::string_view kNotWeights[] = {"optimizer",    "metrics",        "compile_metrics",
+                                                     "loss_tracker", "seed_generator", "random_generator"};
 
   struct Stored {
     const Hdf5File* file;

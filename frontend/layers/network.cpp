@@ -235,8 +235,11 @@ Model make_model(const std::shared_ptr<Layer>& root, const Release& release) {
     LayerInfo& info = model.info.layers.emplace_back(LayerInfo{child.layer->name, child.layer->class_name});
     for (const Layer* layer : all_layers(*child.layer)) {
       if (!counted.insert(layer).second) continue;
-      for (const Weight& weight : layer->weights)
+      for (const Weight& weight : layer->weights) {
         info.parameters += ir::fixed(ir::product(weight.value.shape()));
+        // Now, because lowerings share the weights and may run on several threads.
+        ir::label({weight.value}, layer->name);
+      }
     }
   }
   model.lower = [root, release](ir::Trace& trace) { return lower_model(*root->network, release, trace); };

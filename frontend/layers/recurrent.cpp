@@ -209,7 +209,20 @@ std::vector<Weight> cell_weights(const Layer& layer) {
   return weights;
 }
 
-Outputs lone_cell(Call&) { fail("a cell is supported only inside an RNN layer"); }
+/// One step. Gives the output, and then the states.
+Outputs lone_cell(Call& call) {
+  refuse_dropout(call);
+  const Step step = dense_step(call, ops::unsqueeze(call.input(), {1}));
+  Values states;
+  for (const Setting& state : call["states"].items()) {
+    ops::require_shape(states.emplace_back(ops::cast(state.tensor(), call.dtype())), step.state_shape,
+                       "a state");
+  }
+  if (states.size() != step.states) fail("it has {} states, but is given {}", step.states, states.size());
+  Values outputs = step.cell(ops::take(step.projected, 1, 0), states);
+  outputs.insert(outputs.begin(), Value(outputs[0]));
+  return outputs;
+}
 
 }  // namespace
 
@@ -219,11 +232,11 @@ void add_recurrent(Kinds& kinds) {
   constexpr std::string_view kParameters = "sequences initial_state mask training";
   for (const std::string name : {"SimpleRNN", "GRU", "LSTM"}) {
     kinds.add({name, recurrent, cell_weights, Masks::Dropped, kIgnored, kParameters});
-    kinds.add({name + "Cell", lone_cell, cell_weights, Masks::Dropped, kIgnored});
+    kinds.add({name + "Cell", lone_cell, cell_weights, Masks::Dropped, kIgnored, "sequence states"});
   }
   kinds.add_ranks({"ConvLSTM#D", recurrent, cell_weights, Masks::Dropped, kIgnored, kParameters});
   kinds.add({"RNN", recurrent, nullptr, Masks::Dropped, kIgnored, kParameters});
-  kinds.add({"StackedRNNCells", lone_cell});
+  kinds.add({"StackedRNNCells", [](Call&) -> Outputs { fail("it is supported only inside an RNN layer"); }});
   kinds.add({"Bidirectional", bidirectional, nullptr, Masks::Dropped, "layer backward_layer", kParameters});
 }
 

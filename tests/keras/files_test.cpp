@@ -6,6 +6,7 @@
 #include <random>
 
 #include "cases.h"
+#include "frontend/keras/weights.h"
 #include "testing/scratch.h"
 #include "testing/tensors.h"
 
@@ -58,6 +59,18 @@ TEST_F(KerasFiles, AreDescribed) {
   const ModelInfo keyed = load(keras_3_case("dictionaries") / "model.h5").info();
   EXPECT_EQ(keyed.inputs.at(1).name, "second");
   EXPECT_EQ(keyed.outputs.at(0).name, "y");
+}
+
+TEST_F(KerasFiles, KeepTheirWeightsInTheMappedFile) {
+  const frontend::keras::Archive archive(folder_ / "model.keras");
+  const std::span<const std::byte> member = archive.read("model.weights.h5").bytes;
+  const frontend::keras::Hdf5File file(archive.read("model.weights.h5"));
+  const std::byte* kernel = file.read("layers/dense/vars/0").bytes().data();
+  EXPECT_TRUE(kernel > member.data() && kernel < member.data() + member.size());
+}
+
+TEST_F(KerasFiles, OfAnOldSequentialTakeTheInputOfANestedModel) {
+  EXPECT_EQ(load(keras_case("keras-2.2.4/trained") / "model.h5").info().inputs.at(0).shape, (Shape{-1, 3}));
 }
 
 TEST_F(KerasFiles, AreRecognisedByContent) {

@@ -197,6 +197,17 @@ TEST(Layers, RunWithTheWeightsThatTheyHadThen) {
   EXPECT_EQ(evaluate(network, {x})[0].real(0), 0);
 }
 
+TEST(Layers, CompileARecurrenceOnceForAnyLength) {
+  const auto kernels = [](int64_t length) {
+    const Model model = Sequential{Input({length, 3}), LSTM({.units = 5})};
+    const std::vector<Listing> stages = list_stages(model, {model.sample_input(0)}, "cpu-avx2");
+    return std::ranges::count_if(stages,
+                                 [](const Listing& stage) { return stage.file_name.ends_with(".cl"); });
+  };
+  EXPECT_EQ(kernels(1000), kernels(20));
+  EXPECT_THAT(kernels(1000), ::testing::AllOf(::testing::Ge(2), ::testing::Le(8)));
+}
+
 TEST(Layers, DropOutOnlyWhenCalledForTraining) {
   const Symbol x = Input({4000});
   const Session session{Functional({x}, {Dropout(0.25)(x), Dropout(0.25)(x, {.training = true})})};

@@ -28,7 +28,7 @@ if [[ -n ${PYTHON37:-} ]]; then
   "$PYTHON37" -m venv "$old"
   "$old/bin/python" -m pip install --quiet --upgrade pip
   "$old/bin/python" -m pip install --quiet keras==2.2.4 tensorflow-cpu==1.15.0 'h5py<3' 'protobuf<3.21'
-  "$old/bin/python" "$here/cases.py" "$folder" sequential nested release_arithmetic
+  "$old/bin/python" "$here/cases.py" "$folder" sequential nested trained release_arithmetic
 else
   echo "PYTHON37 is not set, so keras-2.2.4.zip is left as it is." >&2
 fi

@@ -10,8 +10,8 @@ statistics are calibrated on a random batch, and the outputs are logits.
 import argparse
 from pathlib import Path
 
-import keras
 import numpy as np
+from case import KERAS_3, keras
 
 # The picture size of each network, and the largest value of a pixel.
 NETWORKS = {
@@ -31,14 +31,18 @@ NETWORKS = {
     "EfficientNetV2B0": (64, 255),
     "ConvNeXtTiny": (64, 255),
 }
+# With TF_USE_LEGACY_KERAS=1: the families that only tf-keras has, and one that it builds from TensorFlow functions.
+if not KERAS_3:
+    NETWORKS = {"RegNetY002": (64, 255), "ResNetRS50": (64, 255), "MobileNetV3Large": (64, 255)}
 
 
 def shake(model: keras.Model, random: np.random.Generator) -> None:
     """Moves scales and offsets off their initial 1 and 0, where leaving one out would go unnoticed."""
     for weight in model.trainable_weights:
-        if weight.name.endswith("gamma"):
+        name = weight.name.removesuffix(":0").rpartition("/")[2]
+        if name.endswith("gamma"):
             weight.assign(random.uniform(0.5, 1.0, weight.shape))
-        elif weight.name in ("beta", "bias"):
+        elif name in ("beta", "bias"):
             weight.assign(random.uniform(-0.1, 0.1, weight.shape))
         elif model.name.startswith("vgg"):
             weight.assign(weight * 1.5)  # Nothing normalises here, so keep the signal from dying out.
@@ -62,7 +66,7 @@ def write(name: str, folder: Path) -> None:
     shake(model, random)
     calibrate(model, pictures[1:])
     folder.mkdir(parents=True, exist_ok=True)
-    model.save(folder / "model.keras")
+    model.save(str(folder / ("model.keras" if KERAS_3 else "model.h5")))
     np.save(folder / "input_0.npy", pictures[:1])
     np.save(folder / "expected_0.npy", np.asarray(model(pictures[:1])))
 

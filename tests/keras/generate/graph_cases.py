@@ -45,6 +45,17 @@ def nested(c: Case) -> None:
 
 
 @case()
+def trained(c: Case) -> None:
+    """Saved with optimizers and metrics, and with a nested model as its first layer."""
+    base = block(frozen=False)
+    c.values = [c.numbers(3)]
+    c.model = keras.Sequential([base, L.Dropout(0.5), L.Dense(3)])
+    for model in base, c.model:
+        model.compile("adam", "mse", metrics=["mae"])
+        model.train_on_batch(c.values[0], c.values[0])
+
+
+@case()
 def shared(c: Case) -> None:
     """One layer is called twice, and from a nested model too."""
     a, b = c.input(3), c.input(3)

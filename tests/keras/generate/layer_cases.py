@@ -238,6 +238,7 @@ def recurrent(c: Case) -> None:
     c.each(x, L.SimpleRNN(2), L.LSTM(2, **everything), L.GRU(2, go_backwards=True, return_sequences=True))
     c.each(x, L.GRU(2, reset_after=False, recurrent_activation="hard_sigmoid"), L.LSTM(2, "relu", use_bias=False))
     c.keep(L.LSTM(2)(x, initial_state=[h, m]), L.GRU(2)(x, initial_state=h))
+    c.keep(L.LSTMCell(2)(h, [m, h]), L.GRUCell(2)(h, [m])[0])
     c.each(x, L.RNN(L.LSTMCell(2)), L.RNN([L.GRUCell(3), L.SimpleRNNCell(2), L.GRUCell(2)], go_backwards=True))
 
 
