@@ -149,6 +149,16 @@ void Backend::read(const Buffer& buffer, size_t offset, std::span<std::byte> byt
   if (!block.host) guarded([&] { begin_queuing(); });
 }
 
+void Backend::copy(const Buffer& from, size_t from_offset, Buffer& to, size_t to_offset, size_t length) {
+  check_range(from, from_offset, length);
+  check_range(to, to_offset, length);
+  if (length == 0) return;
+  guarded([&] {
+    begin_queuing();
+    queue_copy(block_of(from), from_offset, block_of(to), to_offset, length);
+  });
+}
+
 void Backend::fill(Buffer& buffer, size_t offset, size_t length,
                    const std::function<void(std::span<std::byte>)>& produce) {
   check_range(buffer, offset, length);

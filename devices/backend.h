@@ -21,6 +21,7 @@ class Backend : public Device {
   std::unique_ptr<Buffer> allocate(size_t bytes) final;
   void write(Buffer& buffer, size_t offset, std::span<const std::byte> bytes) final;
   void read(const Buffer& buffer, size_t offset, std::span<std::byte> bytes) final;
+  void copy(const Buffer& from, size_t from_offset, Buffer& to, size_t to_offset, size_t length) final;
   void fill(Buffer& buffer, size_t offset, size_t length,
             const std::function<void(std::span<std::byte>)>& produce) final;
   std::vector<std::unique_ptr<Program>> compile(std::span<const KernelSource> sources) final;
@@ -43,6 +44,8 @@ class Backend : public Device {
   virtual std::unique_ptr<Block> allocate_block(size_t bytes) = 0;
   virtual void queue_write(const Block& block, size_t offset, std::span<const std::byte> bytes) = 0;
   virtual void queue_read(const Block& block, size_t offset, std::span<std::byte> bytes) = 0;
+  virtual void queue_copy(const Block& from, size_t from_offset, const Block& to, size_t to_offset,
+                          size_t length) = 0;
   virtual std::vector<std::unique_ptr<Program>> build(std::span<const KernelSource> sources) = 0;
   virtual std::unique_ptr<Commands> prepare(std::span<const Dispatch> dispatches) = 0;
   virtual void queue_commands(Commands& commands) = 0;

@@ -85,6 +85,8 @@ class Device {
   virtual void write(Buffer& buffer, size_t offset, std::span<const std::byte> bytes) = 0;
   /// Queues a copy from the device. `bytes` is filled by the time that the next wait() returns.
   virtual void read(const Buffer& buffer, size_t offset, std::span<std::byte> bytes) = 0;
+  /// Queues a copy between two ranges that do not overlap.
+  virtual void copy(const Buffer& from, size_t from_offset, Buffer& to, size_t to_offset, size_t length) = 0;
   /// Has `produce` write a range in place, with no copy where the host can reach the device's memory.
   virtual void fill(Buffer& buffer, size_t offset, size_t length,
                     const std::function<void(std::span<std::byte>)>& produce) = 0;

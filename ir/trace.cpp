@@ -18,15 +18,6 @@ constexpr int64_t kMostKnownElements = 1024;
 
 bool is_small(const Dims& shape) { return typical(product(shape)) <= kMostKnownElements; }
 
-std::vector<Expr> literals(const Tensor& tensor) {
-  std::vector<Expr> elements;
-  for (int64_t i = 0; i < tensor.size(); ++i) {
-    elements.push_back(is_float(tensor.dtype()) ? Expr::real(tensor.dtype(), tensor.real(i))
-                                                : Expr::integer(tensor.dtype(), tensor.integer(i)));
-  }
-  return elements;
-}
-
 std::vector<Expr> with_integers_as_indices(std::vector<Expr> elements) {
   for (Expr& element : elements) {
     if (is_float(element.type()) || element.type() == DType::Bool) continue;
@@ -75,10 +66,19 @@ bool may_be_known(const Value& value) {
 
 }  // namespace
 
-Trace::Trace(Values inputs, std::vector<Tensor> tensors)
-    : inputs_(std::move(inputs)), tensors_(std::move(tensors)), content_read_(inputs_.size()) {}
+std::vector<Expr> literals(const Tensor& tensor) {
+  std::vector<Expr> elements;
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    elements.push_back(is_float(tensor.dtype()) ? Expr::real(tensor.dtype(), tensor.real(i))
+                                                : Expr::integer(tensor.dtype(), tensor.integer(i)));
+  }
+  return elements;
+}
 
-Trace::Trace(std::vector<Tensor> tensors) : tensors_(std::move(tensors)), content_read_(tensors_.size()) {
+Trace::Trace(Values inputs, std::vector<Tensor> tensors)
+    : inputs_(std::move(inputs)), tensors_(std::move(tensors)) {}
+
+Trace::Trace(std::vector<Tensor> tensors) : tensors_(std::move(tensors)) {
   for (const Tensor& tensor : tensors_) {
     inputs_.push_back(
         input(fmt::format("input {}", inputs_.size()), {tensor.dtype(), to_dims(tensor.shape())}));
@@ -114,8 +114,12 @@ Elements Trace::known_elements(const Value& value) {
 
 std::vector<Expr> Trace::elements(const Value& value) {
   if (auto known = known_elements(value)) return *known;
-  return with_integers_as_indices(literals(evaluate_now({value})[0]));
+  std::vector<Expr> observed = observe(value);
+  known_[value] = observed;
+  return with_integers_as_indices(std::move(observed));
 }
+
+std::vector<Expr> Trace::observe(const Value& value) { return literals(evaluate_now({value})[0]); }
 
 Values Trace::call_host(const std::string&, const HostFunction& function, const Values& operands) {
   Values results;
@@ -123,24 +127,20 @@ Values Trace::call_host(const std::string&, const HostFunction& function, const 
   return results;
 }
 
-std::vector<Tensor> Trace::evaluate_now(const Values& values) {
-  Graph graph{{}, values};
-  std::vector<Tensor> tensors;
-  const auto fix_symbols = [](const Expr& expr) { fixed(find_all(expr, Op::Symbol)); };
+void Trace::require_observable(const Values& values, const std::function<bool(const Value&)>& known) {
   for (const auto& node : topological_order(values)) {
-    if (!node->steps.empty()) fail("a size depends on the step of a loop");
-    for (const TensorType& type : node->types) std::ranges::for_each(type.shape, fix_symbols);
-    if (const auto* compute = std::get_if<Compute>(&node->operation)) {
-      fix_symbols(compute->body);
-      fixed(extents(compute->reduced));
+    if (!node->steps.empty() || (std::holds_alternative<Input>(node->operation) && !known(Value(node)))) {
+      fail("a size depends on a value inside a loop or a branch");
     }
-    const auto found = std::ranges::find(inputs_, Value(node));
-    if (found == inputs_.end()) continue;
-    content_read_[found - inputs_.begin()] = true;
-    graph.inputs.push_back(*found);
-    tensors.push_back(tensors_[found - inputs_.begin()]);
   }
-  return evaluate(graph, tensors);
+}
+
+std::vector<Tensor> Trace::evaluate_now(const Values& values) const {
+  const Graph whole{graph({}).inputs, values};
+  require_observable(values, [&](const Value& input) { return std::ranges::count(whole.inputs, input) > 0; });
+  std::vector<Tensor> tensors = tensors_;
+  for (const StateVariable& state : states_) tensors.push_back(state.initial);
+  return evaluate(whole, tensors);
 }
 
 Value Trace::read_state(const std::string& name, const Tensor& initial) {

@@ -6,7 +6,9 @@
 
 namespace gingham::ir {
 
-/// One lowering of a model, for the inputs of the run at hand.
+/// One lowering of a model, for the inputs of the run at hand. Where the model asks what a tensor holds, this
+/// class asks the reference evaluator, and the graph is then right for these inputs alone. The runtime's
+/// trace asks the device.
 class Trace {
  public:
   /// A value that lasts from one run to the next.
@@ -20,6 +22,7 @@ class Trace {
   Trace(Values inputs, std::vector<Tensor> tensors);
   /// Inputs of the tensors' own fixed shapes.
   explicit Trace(std::vector<Tensor> tensors);
+  virtual ~Trace() = default;
 
   const Values& inputs() const { return inputs_; }
 
@@ -27,13 +30,11 @@ class Trace {
   /// from constants and shapes alone. Integer elements come as Index, unsaturated.
   std::optional<std::vector<Expr>> known_elements(const Value& value);
 
-  /// Like known_elements(), for a tensor that decides a shape and so must be known. If it depends on what inputs
-  /// hold, it is evaluated for this run, and the graph is valid only while those inputs hold the same.
+  /// Like known_elements(), for a tensor that decides a shape and so must be known. If it depends on what
+  /// inputs hold, it is observed in this run.
   std::vector<Expr> elements(const Value& value);
   /// Calls a function whose results have shapes that depend on what its operands hold.
-  Values call_host(const std::string& name, const HostFunction& function, const Values& operands);
-  /// Whether elements() or call_host() has read that input.
-  bool depends_on_content(size_t input) const { return content_read_[input]; }
+  virtual Values call_host(const std::string& name, const HostFunction& function, const Values& operands);
 
   /// What the state of this name holds when a run starts: `initial` in the first run, or if its type changes.
   Value read_state(const std::string& name, const Tensor& initial);
@@ -47,16 +48,24 @@ class Trace {
   /// The session's seed, for random operators.
   uint64_t seed = 0;
 
+ protected:
+  /// The elements that `value` has in this run, each of the tensor's type.
+  virtual std::vector<Expr> observe(const Value& value);
+  /// Throws an Error if the values depend on the step or the parameters of a body that is still being built.
+  /// `known` says which Input nodes have a value in this run.
+  static void require_observable(const Values& values, const std::function<bool(const Value&)>& known);
+
  private:
-  /// What the values hold in this run. The graph is then valid only while the inputs behind them stay the same.
-  std::vector<Tensor> evaluate_now(const Values& values);
+  std::vector<Tensor> evaluate_now(const Values& values) const;
 
   Values inputs_;
   std::vector<Tensor> tensors_;
-  std::vector<bool> content_read_;
   std::vector<StateVariable> states_;
   std::unordered_map<Value, std::optional<std::vector<Expr>>> known_;
 };
+
+/// Each element as a literal of the tensor's type.
+std::vector<Expr> literals(const Tensor& tensor);
 
 /// A model that is not lowered yet: builds its outputs from the trace's inputs.
 using Lowering = std::function<Values(Trace&)>;

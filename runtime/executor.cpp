@@ -1,41 +1,45 @@
 #include "runtime/executor.h"
 
 #include <algorithm>
-#include <chrono>
 #include <list>
-#include <map>
 
 #include "codegen/compile.h"
-#include "runtime/plan.h"
-#include "runtime/variants.h"
+#include "runtime/device_trace.h"
+#include "runtime/sections.h"
 #include "support/fail.h"
-#include "support/log.h"
 
 namespace gingham::runtime {
 namespace {
 
-constexpr size_t kMostPlans = 8, kMostReplays = 16;
+/// Replays are counted for each section.
+constexpr size_t kMostChains = 8, kMostReplays = 16;
 
-struct Variant {
-  ShapeClass shapes;
-  /// The names and the initial values of the states, which follow the model's inputs and outputs.
-  std::vector<std::pair<std::string, Tensor>> states;
-  Plan plan;
-};
+/// One run's way along a chain.
+struct Walk {
+  const Chain* chain = nullptr;
+  std::vector<int64_t> symbols;
+  std::vector<Operand> slots;
+  /// Of the sections so far, if they are wanted.
+  std::optional<PlanReport> report;
+  std::optional<std::vector<double>> seconds;
 
-/// Logs how long each phase of compilation took.
-class Stopwatch {
- public:
-  void lap(std::string_view phase) {
-    const auto now = std::chrono::steady_clock::now();
-    log_message(LogLevel::Info, "{}: {:.1f} ms", phase,
-                std::chrono::duration<double, std::milli>(now - last_).count());
-    last_ = now;
+  std::vector<Operand> read(const std::vector<size_t>& places) const {
+    std::vector<Operand> operands;
+    for (const size_t slot : places) operands.push_back(slots[slot]);
+    return operands;
   }
-
- private:
-  std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
 };
+
+void append(PlanReport& whole, PlanReport section) {
+  const auto earlier = static_cast<int>(whole.kernels.size());
+  for (KernelReport& kernel : section.kernels) {
+    for (int& source : kernel.reads) source += earlier;
+    whole.kernels.push_back(std::move(kernel));
+  }
+  whole.outputs = std::move(section.outputs);
+  whole.weight_bytes += section.weight_bytes;
+  whole.activation_bytes = std::max(whole.activation_bytes, section.activation_bytes);
+}
 
 }  // namespace
 
@@ -43,95 +47,109 @@ struct Executor::Parts {
   std::shared_ptr<devices::Device> device;
   ir::Lowering lowering;
   Options options;
-  Weights weights{*device};
-  Arena arena;
-  ShapeHistory history;
+  Workshop workshop{*device, options.target.value_or(device->target()), options.fuse, options.seed};
   /// Both lists have the latest used first.
-  std::list<Variant> variants;
+  std::list<Chain> chains;
   std::list<Replay> replays;
-  std::map<std::string, Tensor> states;
+  /// By slot: the memory of what sections pass on.
+  std::map<size_t, DeviceArray> carried;
   int compilations = 0;
 
-  void compile(std::span<const Tensor> inputs) {
-    Stopwatch stopwatch;
-    const ir::Target& target = options.target ? *options.target : device->target();
-    ShapeClass shapes(inputs, history.note(inputs));
-    ir::Trace trace(shapes.placeholders(), {inputs.begin(), inputs.end()});
-    trace.seed = options.seed;
-    const ir::Graph graph = trace.graph(lowering(trace));
-    shapes.note_content(trace, inputs);
-    stopwatch.lap("lowering the model");
-    codegen::Program program = codegen::compile(graph, target, {.fuse = options.fuse});
-    stopwatch.lap("generating kernels");
-    Variant variant{std::move(shapes), {}, Plan(std::move(program), *device, weights, target.limits)};
-    stopwatch.lap("building kernels and packing weights");
-    for (const auto& state : trace.states()) variant.states.emplace_back(state.name, state.initial);
-    variants.push_front(std::move(variant));
-    ++compilations;
-    if (variants.size() <= kMostPlans) return;
-    replays.remove_if([&](const Replay& replay) { return replay.belongs_to(variants.back().plan); });
-    variants.pop_back();
-  }
-
-  /// Moves a plan that serves these inputs to the front, and gives its symbols' values.
-  std::vector<int64_t> choose_variant(std::span<const Tensor> inputs) {
-    // A plan for exactly these shapes is faster than one with symbols.
-    auto best = variants.end();
-    std::vector<int64_t> symbols;
-    for (auto variant = variants.begin(); variant != variants.end(); ++variant) {
-      auto values = variant->shapes.match(inputs);
-      if (!values || (best != variants.end() && values->size() >= symbols.size())) continue;
-      best = variant;
-      symbols = std::move(*values);
-    }
-    if (best != variants.end()) {
-      variants.splice(variants.begin(), variants, best);
-      return symbols;
-    }
-    compile(inputs);
-    auto values = variants.front().shapes.match(inputs);
-    invariant(values.has_value(), "a plan serves the inputs that it was made for");
-    return std::move(*values);
-  }
-
-  Replay& choose_replay(std::span<const Tensor> inputs) {
-    const std::vector<int64_t> symbols = choose_variant(inputs);
-    const Plan& plan = variants.front().plan;
+  Replay& replay_for(const Section& section, Walk& walk) {
+    Arena& arena = workshop.arena;
     replays.remove_if([&](const Replay& replay) { return replay.generation() != arena.generation; });
-    const auto found =
-        std::ranges::find_if(replays, [&](const Replay& replay) { return replay.is_for(plan, symbols); });
+    const auto found = std::ranges::find_if(
+        replays, [&](const Replay& replay) { return replay.is_for(*section.plan, walk.symbols); });
     if (found != replays.end()) {
       replays.splice(replays.begin(), replays, found);
     } else {
-      replays.emplace_front(plan, symbols, *device, arena);
-      if (replays.size() > kMostReplays) replays.pop_back();
+      replays.emplace_front(*section.plan, walk.symbols, *device, arena);
+      while (replays.size() > kMostReplays * walk.chain->sections.size()) replays.pop_back();
     }
+    if (walk.report) append(*walk.report, replays.front().report());
     return replays.front();
   }
 
-  std::vector<Tensor> with_states(std::span<const Tensor> inputs) const {
-    std::vector<Tensor> all(inputs.begin(), inputs.end());
-    for (const auto& [name, initial] : variants.front().states) {
-      const auto found = states.find(name);
-      const bool fits = found != states.end() && found->second.dtype() == initial.dtype() &&
-                        found->second.shape() == initial.shape();
-      all.push_back(fits ? found->second : initial);
-    }
-    return all;
+  std::vector<Operand> run(const Section& section, Walk& walk,
+                           std::span<const std::optional<DeviceArray>> keep) {
+    const std::vector<Operand> inputs = walk.read(section.reads);
+    if (!section.plan) return evaluate_on_host(section.graph, inputs, *device);
+    Replay& replay = replay_for(section, walk);
+    if (options.poison) replay.poison();
+    std::vector<double> seconds;
+    std::vector<Operand> outputs = replay.run(inputs, keep, walk.seconds ? &seconds : nullptr);
+    if (walk.seconds) walk.seconds->insert(walk.seconds->end(), seconds.begin(), seconds.end());
+    return outputs;
   }
 
-  /// After a failure, queued copies may still use the caller's memory.
-  template <typename Work>
-  auto draining(const Work& work) {
-    try {
-      return work();
-    } catch (...) {
-      try {
-        device->wait();
-      } catch (const DeviceError&) {  // The first failure is the one to report.
+  /// Runs every section but the last, for as long as the run turns out to be one that the chain was made for.
+  /// `answers` stand in for the first pauses' own.
+  bool approach(Walk& walk, std::span<const Operand> inputs, std::span<const std::vector<Operand>> answers) {
+    const Chain& chain = *walk.chain;
+    walk.slots = chain.slots;
+    std::ranges::copy(inputs, walk.slots.begin());
+    for (const Chain::State& state : chain.states)
+      walk.slots[state.slot] = {workshop.state(state.name, state.initial)};
+    for (size_t i = 0; i < chain.pauses.size(); ++i) {
+      const Section& section = chain.sections[i];
+      std::vector<std::optional<DeviceArray>> keep(section.writes.size());
+      for (size_t k = section.first_carried; k < keep.size(); ++k) keep[k] = carried[section.writes[k]];
+      const std::vector<Operand> outputs = run(section, walk, keep);
+      for (size_t k = 0; k < outputs.size(); ++k) {
+        walk.slots[section.writes[k]] = outputs[k];
+        if (outputs[k].array) carried[section.writes[k]] = *outputs[k].array;
       }
-      throw;
+      const Pause& pause = chain.pauses[i];
+      const std::vector<Operand> answer =
+          i < answers.size() ? answers[i] : answer_for(pause.function, walk.read(pause.operands), *device);
+      if (!pause.facts.match(facts_of(pause.function, answer), walk.symbols) ||
+          !chain.symbols->admits(walk.symbols))
+        return false;
+      for (size_t k = 0; k < pause.results.size(); ++k) walk.slots[pause.results[k]] = answer[k];
     }
+    return true;
+  }
+
+  /// Goes as far as the last section of a chain that serves these inputs, compiling one if none does. `blank`
+  /// says what to gather on the way.
+  Walk reach_last_section(std::span<const Operand> inputs, const Walk& blank) {
+    const Facts facts = Facts::of_shapes(inputs);
+    const auto start = [&](const Chain& chain) -> std::optional<Walk> {
+      Walk walk = blank;
+      walk.chain = &chain;
+      if (!chain.inputs.match(facts, walk.symbols) || !chain.symbols->admits(walk.symbols)) return {};
+      return walk;
+    };
+    std::vector<std::pair<std::list<Chain>::iterator, Walk>> candidates;
+    for (auto chain = chains.begin(); chain != chains.end(); ++chain) {
+      if (auto walk = start(*chain)) candidates.emplace_back(chain, std::move(*walk));
+    }
+    // A plan for exactly these shapes is faster than one with symbols. But where only the run can tell which
+    // chain fits, a wrong guess costs more, and the latest is the best guess.
+    std::ranges::stable_sort(candidates, {}, [](const auto& candidate) {
+      return candidate.first->pauses.empty() ? candidate.second.symbols.size() : 0;
+    });
+    for (auto& [chain, walk] : candidates) {
+      if (!approach(walk, inputs, {})) continue;
+      chains.splice(chains.begin(), chains, chain);
+      return std::move(walk);
+    }
+    Traced traced = trace_on_device(workshop, lowering, inputs);
+    chains.push_front(std::move(traced.chain));
+    ++compilations;
+    if (chains.size() > kMostChains) forget_oldest_chain();
+    std::optional<Walk> walk = start(chains.front());
+    invariant(walk && approach(*walk, inputs, traced.answers),
+              "a plan serves the inputs that it was made for");
+    return std::move(*walk);
+  }
+
+  void forget_oldest_chain() {
+    for (const Section& section : chains.back().sections) {
+      if (section.plan)
+        replays.remove_if([&](const Replay& replay) { return replay.belongs_to(*section.plan); });
+    }
+    chains.pop_back();
   }
 };
 
@@ -141,30 +159,39 @@ Executor::Executor(std::shared_ptr<devices::Device> device, ir::Lowering lowerin
 Executor::~Executor() = default;
 
 std::vector<Tensor> Executor::run(std::span<const Tensor> inputs) {
-  Replay& replay = parts_->choose_replay(inputs);
-  if (parts_->options.poison) replay.poison();
-  std::vector<Tensor> outputs = parts_->draining([&] { return replay.run(parts_->with_states(inputs)); });
-  const auto& states = parts_->variants.front().states;
+  std::vector<Tensor> tensors;
+  for (Operand& output : run_keeping(on_host(inputs), {})) tensors.push_back(std::move(output.tensor));
+  return tensors;
+}
+
+std::vector<Operand> Executor::run_keeping(std::span<const Operand> inputs,
+                                           std::span<const std::optional<DeviceArray>> keep) {
+  Walk walk = parts_->reach_last_section(inputs, {});
+  std::vector<Operand> outputs = parts_->run(walk.chain->sections.back(), walk, keep);
+  const std::vector<Chain::State>& states = walk.chain->states;
   for (auto state = states.rbegin(); state != states.rend(); ++state) {
-    parts_->states[state->first] = std::move(outputs.back());
+    parts_->workshop.states[state->name] = std::move(outputs.back().tensor);
     outputs.pop_back();
   }
   return outputs;
 }
 
 PlanReport Executor::prepare(std::span<const Tensor> inputs) {
-  PlanReport report = parts_->choose_replay(inputs).report();
-  report.outputs.resize(report.outputs.size() - parts_->variants.front().states.size());
+  Walk walk = parts_->reach_last_section(on_host(inputs), {.report = PlanReport{}});
+  parts_->replay_for(walk.chain->sections.back(), walk);
+  PlanReport report = std::move(*walk.report);
+  report.outputs.resize(report.outputs.size() - walk.chain->states.size());
   report.compilations = parts_->compilations;
   return report;
 }
 
 std::vector<double> Executor::profile(std::span<const Tensor> inputs) {
-  Replay& replay = parts_->choose_replay(inputs);
-  return parts_->draining([&] { return replay.profile(parts_->with_states(inputs)); });
+  Walk walk = parts_->reach_last_section(on_host(inputs), {.seconds = std::vector<double>{}});
+  parts_->run(walk.chain->sections.back(), walk, {});
+  return std::move(*walk.seconds);
 }
 
-void Executor::reset_states() { parts_->states.clear(); }
+void Executor::reset_states() { parts_->workshop.states.clear(); }
 
 std::vector<Listing> list_stages(const ir::Lowering& lowering, std::span<const Tensor> inputs,
                                  const ir::Target& target) {

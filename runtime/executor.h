@@ -2,8 +2,8 @@
 
 #include <gingham/report.h>
 
-#include "devices/device.h"
 #include "ir/trace.h"
+#include "runtime/transfer.h"
 
 namespace gingham::runtime {
 
@@ -26,7 +26,12 @@ class Executor {
 
   std::vector<Tensor> run(std::span<const Tensor> inputs);
 
-  /// Compiles for these inputs without running.
+  /// The same for inputs that may be on the device. An output that has an array in `keep` stays there, in
+  /// that array's memory if it has room; that may be an input's too.
+  std::vector<Operand> run_keeping(std::span<const Operand> inputs,
+                                   std::span<const std::optional<DeviceArray>> keep);
+
+  /// Compiles for these inputs. It runs only as much of the model as decides sizes.
   PlanReport prepare(std::span<const Tensor> inputs);
 
   /// Runs with each launch timed on its own, and gives the seconds for each kernel of the report.

@@ -24,13 +24,6 @@ struct Replay::Recording {
   std::vector<Segment> segments;
 };
 
-/// A tensor's pieces in device memory.
-struct Replay::Transfer {
-  DType dtype, stored;
-  Shape shape;
-  std::vector<devices::Binding> pieces;
-};
-
 Plan::Plan(Program compiled, devices::Device& device, Weights& all_weights, const ir::Limits& device_limits)
     : program(std::move(compiled)), limits(device_limits), lifetimes(find_lifetimes(program)) {
   std::vector<devices::KernelSource> sources;
@@ -97,7 +90,7 @@ devices::Binding Replay::binding(int memory, bool written) const {
   return {arena_.blocks[place.block].get(), static_cast<size_t>(place.offset), length, written};
 }
 
-Replay::Transfer Replay::locate(const Program::Region& region, const Trips& trips) const {
+Transfer Replay::locate(const Program::Region& region, const Trips& trips) const {
   Transfer transfer{region.type.dtype, plan_.program.memories[region.banks[0]].stored};
   for (const ir::Expr& size : region.type.shape) transfer.shape.push_back(evaluate(size));
   int64_t skipped = evaluate(region.offset, trips) * bits(transfer.stored) / 8;
@@ -147,7 +140,7 @@ void Replay::record(const Program::Steps& steps, Trips& trips, Recording& record
   }
 }
 
-void Replay::play(Recording& recording, std::vector<double>* seconds) {
+void Replay::play(Recording& recording, Courier& courier, std::vector<double>* seconds) {
   for (Recording::Segment& segment : recording.segments) {
     if (seconds && !segment.dispatches.empty()) {
       const std::vector<double> each = device_.time(segment.dispatches);
@@ -156,19 +149,19 @@ void Replay::play(Recording& recording, std::vector<double>* seconds) {
       if (!segment.commands) segment.commands = device_.record(segment.dispatches);
       device_.submit(*segment.commands);
     }
-    if (segment.step) play_step(*segment.step, segment.trips, segment.parts, seconds);
+    if (segment.step) play_step(*segment.step, segment.trips, segment.parts, courier, seconds);
   }
 }
 
 void Replay::play_step(const Program::Step& step, Trips trips, std::vector<Recording>& parts,
-                       std::vector<double>* seconds) {
+                       Courier& courier, std::vector<double>* seconds) {
   const auto is_set = [&](const Program::Region& flag) {
-    return download(std::array{locate(flag, trips)})[0].integer(0) != 0;
+    return courier.download(std::array{locate(flag, trips)})[0].integer(0) != 0;
   };
   const auto play_part = [&](size_t part, const Program::Steps& steps) {
     parts.resize(std::max(parts.size(), part + 1));
     if (parts[part].segments.empty()) record(steps, trips, parts[part]);
-    play(parts[part], seconds);
+    play(parts[part], courier, seconds);
   };
   if (const auto* branch = std::get_if<Program::Branch>(&step.kind)) {
     const bool yes = is_set(branch->condition);
@@ -191,48 +184,38 @@ void Replay::play_step(const Program::Step& step, Trips trips, std::vector<Recor
     for (const Program::Region& result : call.results) {
       types.push_back({result.type.dtype, ir::to_dims(results.emplace_back(locate(result, trips)).shape)});
     }
-    const std::vector<Tensor> tensors = call.host.call(download(operands), types);
-    for (size_t i = 0; i < tensors.size(); ++i) upload(results[i], tensors[i]);
+    const std::vector<Tensor> tensors = call.host.call(courier.download(operands), types);
+    for (size_t i = 0; i < tensors.size(); ++i) courier.upload({tensors[i]}, results[i]);
   }
 }
 
-void Replay::upload(const Transfer& transfer, const Tensor& tensor) {
-  std::span<const std::byte> bytes = in_flight_.emplace_back(tensor.cast(transfer.stored)).bytes();
-  for (const devices::Binding& piece : transfer.pieces) {
-    device_.write(const_cast<devices::Buffer&>(*piece.buffer), piece.offset, bytes.first(piece.length));
-    bytes = bytes.subspan(piece.length);
+std::vector<Operand> Replay::run(std::span<const Operand> inputs,
+                                 std::span<const std::optional<DeviceArray>> keep,
+                                 std::vector<double>* seconds) {
+  // Memory is found first, so that a lack of it leaves every array as it was.
+  std::vector<Operand> results(outputs_.size());
+  for (size_t i = 0; i < keep.size(); ++i) {
+    const Transfer& output = outputs_[i];
+    if (keep[i]) results[i].array = keep[i]->resized(device_, output.dtype, output.stored, output.shape);
   }
-}
-
-std::vector<Tensor> Replay::download(std::span<const Transfer> transfers) {
-  std::vector<Tensor> tensors;
-  for (const Transfer& transfer : transfers) {
-    std::span<std::byte> bytes =
-        tensors.emplace_back(Tensor::uninitialized(transfer.stored, transfer.shape)).mutable_bytes();
-    in_flight_.push_back(tensors.back());
-    for (const devices::Binding& piece : transfer.pieces) {
-      device_.read(*piece.buffer, piece.offset, bytes.first(piece.length));
-      bytes = bytes.subspan(piece.length);
+  if (seconds) seconds->assign(plan_.program.reports.size(), 0);
+  Courier courier(device_);
+  for (size_t i = 0; i < inputs.size(); ++i) courier.upload(inputs[i], inputs_[i]);
+  play(*recording_, courier, seconds);
+  std::vector<Transfer> to_host;
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (results[i].array) {
+      courier.copy(outputs_[i], results[i].array->transfer());
+    } else {
+      to_host.push_back(outputs_[i]);
     }
   }
-  device_.wait();
-  in_flight_.clear();
-  for (size_t i = 0; i < tensors.size(); ++i) tensors[i] = tensors[i].cast(transfers[i].dtype);
-  return tensors;
-}
-
-std::vector<Tensor> Replay::run(std::span<const Tensor> inputs) {
-  for (size_t i = 0; i < inputs.size(); ++i) upload(inputs_[i], inputs[i]);
-  play(*recording_, nullptr);
-  return download(outputs_);
-}
-
-std::vector<double> Replay::profile(std::span<const Tensor> inputs) {
-  std::vector<double> seconds(plan_.program.reports.size());
-  for (size_t i = 0; i < inputs.size(); ++i) upload(inputs_[i], inputs[i]);
-  play(*recording_, &seconds);
-  download({});
-  return seconds;
+  std::vector<Tensor> tensors = courier.download(to_host);
+  auto next = tensors.begin();
+  for (Operand& result : results) {
+    if (!result.array) result.tensor = std::move(*next++);
+  }
+  return results;
 }
 
 void Replay::poison() {

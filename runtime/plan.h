@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/arena.h"
+#include "runtime/transfer.h"
 #include "runtime/weights.h"
 
 namespace gingham::runtime {
@@ -36,9 +37,11 @@ class Replay {
   bool belongs_to(const Plan& plan) const { return &plan_ == &plan; }
   int generation() const { return generation_; }
 
-  std::vector<Tensor> run(std::span<const Tensor> inputs);
-  /// Runs with each launch timed on its own, and gives the seconds for each of the program's reports.
-  std::vector<double> profile(std::span<const Tensor> inputs);
+  /// An output that has an array in `keep` stays on the device, in that array's memory if it has room; that
+  /// may be an input's too. With `seconds`, each launch is timed on its own, for each of the program's
+  /// reports.
+  std::vector<Operand> run(std::span<const Operand> inputs, std::span<const std::optional<DeviceArray>> keep,
+                           std::vector<double>* seconds = nullptr);
 
   /// Fills the arena with NaN.
   void poison();
@@ -47,7 +50,6 @@ class Replay {
 
  private:
   struct Recording;
-  struct Transfer;
   /// The values of the enclosing loops' steps.
   using Trips = std::vector<std::pair<ir::Expr, int64_t>>;
 
@@ -55,11 +57,9 @@ class Replay {
   devices::Binding binding(int memory, bool written) const;
   Transfer locate(const codegen::Program::Region& region, const Trips& trips) const;
   void record(const codegen::Program::Steps& steps, Trips& trips, Recording& recording) const;
-  void play(Recording& recording, std::vector<double>* seconds);
+  void play(Recording& recording, Courier& courier, std::vector<double>* seconds);
   void play_step(const codegen::Program::Step& step, Trips trips, std::vector<Recording>& parts,
-                 std::vector<double>* seconds);
-  void upload(const Transfer& transfer, const Tensor& tensor);
-  std::vector<Tensor> download(std::span<const Transfer> transfers);
+                 Courier& courier, std::vector<double>* seconds);
 
   const Plan& plan_;
   std::vector<int64_t> symbols_;
@@ -70,8 +70,6 @@ class Replay {
   ArenaLayout layout_;
   std::vector<Transfer> inputs_, outputs_;
   std::unique_ptr<Recording> recording_;
-  /// Tensors that queued copies still use.
-  std::vector<Tensor> in_flight_;
 };
 
 }  // namespace gingham::runtime

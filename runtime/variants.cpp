@@ -1,74 +1,67 @@
 #include "runtime/variants.h"
 
-#include <map>
-
-#include "ir/build.h"
+#include <bit>
 
 namespace gingham::runtime {
 
-ShapeClass::ShapeClass(std::span<const Tensor> inputs, const std::vector<std::vector<bool>>& changing)
-    : contents_(inputs.size()) {
-  // Sizes of 0 and 1 stay fixed: they change what broadcasting means, and which kernels are best.
-  constexpr int64_t kLeast = 2;
-  std::map<int64_t, ir::Expr> by_value;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    ir::TensorType& type = types_.emplace_back(ir::TensorType{inputs[i].dtype()});
-    for (const int64_t size : inputs[i].shape()) {
-      const bool symbolic = !changing.empty() && changing[i][type.shape.size()] && size >= kLeast &&
-                            size <= ir::Symbols::kLargest;
-      if (symbolic && !by_value.contains(size)) by_value[size] = symbols_->add(size, kLeast);
-      type.shape.push_back(symbolic ? by_value[size] : ir::Expr(size));
-    }
+Facts Facts::of_shapes(std::span<const Operand> operands) {
+  Facts facts;
+  for (const Operand& operand : operands) {
+    facts.form.insert(facts.form.end(),
+                      {static_cast<int64_t>(operand.dtype()), static_cast<int64_t>(operand.stored()),
+                       std::ssize(operand.shape())});
+    facts.numbers.insert(facts.numbers.end(), operand.shape().begin(), operand.shape().end());
   }
+  return facts;
 }
 
-ir::Values ShapeClass::placeholders() const {
-  ir::Values values;
-  for (const ir::TensorType& type : types_)
-    values.push_back(ir::input("input " + std::to_string(values.size()), type));
-  return values;
-}
-
-void ShapeClass::note_content(const ir::Trace& trace, std::span<const Tensor> inputs) {
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (trace.depends_on_content(i)) contents_[i] = hash_bytes(inputs[i].bytes());
-  }
-}
-
-std::optional<std::vector<int64_t>> ShapeClass::match(std::span<const Tensor> inputs) const {
-  if (inputs.size() != types_.size()) return {};
-  std::vector<int64_t> values(symbols_->values().size(), -1);
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const Shape& shape = inputs[i].shape();
-    if (inputs[i].dtype() != types_[i].dtype || shape.size() != types_[i].shape.size()) return {};
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      const ir::Expr& size = types_[i].shape[axis];
-      int64_t expected = size->value.integer;
-      if (size.op() == ir::Op::Symbol) {
-        int64_t& value = values[size->value.integer];
-        expected = value = value < 0 ? shape[axis] : value;
-      }
-      if (shape[axis] != expected) return {};
-    }
-    if (contents_[i] && *contents_[i] != hash_bytes(inputs[i].bytes())) return {};
-  }
-  return symbols_->admits(values) ? std::optional(std::move(values)) : std::nullopt;
-}
-
-const std::vector<std::vector<bool>>& ShapeHistory::note(std::span<const Tensor> inputs) {
-  last_.resize(inputs.size());
-  changing_.resize(inputs.size());
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const Shape& shape = inputs[i].shape();
-    if (shape.size() != last_[i].size()) {
-      changing_[i].assign(shape.size(), false);
+Facts Facts::of_elements(const Tensor& tensor) {
+  Facts facts;
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    if (is_float(tensor.dtype())) {
+      facts.form.push_back(std::bit_cast<int64_t>(tensor.real(i)));
     } else {
-      for (size_t axis = 0; axis < shape.size(); ++axis)
-        changing_[i][axis] = changing_[i][axis] || shape[axis] != last_[i][axis];
+      facts.numbers.push_back(tensor.integer(i));
     }
-    last_[i] = shape;
   }
-  return changing_;
+  return facts;
+}
+
+FactClass::FactClass(const Facts& facts, const std::vector<bool>& changing, ir::Symbols& symbols,
+                     int64_t least)
+    : form_(facts.form) {
+  std::map<int64_t, ir::Expr> by_value;
+  for (const int64_t number : facts.numbers) {
+    // A plan made for 0 or 1 keeps them fixed: they change what broadcasting means, and which kernels are
+    // best.
+    const bool symbolic = changing[numbers_.size()] && number >= 2 && number <= ir::Symbols::kLargest;
+    if (symbolic && !by_value.contains(number)) by_value[number] = symbols.add(number, least);
+    numbers_.push_back(symbolic ? by_value[number] : ir::Expr(number));
+  }
+}
+
+bool FactClass::match(const Facts& facts, std::vector<int64_t>& symbols) const {
+  if (facts.form != form_ || facts.numbers.size() != numbers_.size()) return false;
+  for (size_t i = 0; i < numbers_.size(); ++i) {
+    int64_t expected = numbers_[i]->value.integer;
+    if (numbers_[i].op() == ir::Op::Symbol) {
+      if (expected == std::ssize(symbols)) symbols.push_back(facts.numbers[i]);
+      expected = symbols[expected];
+    }
+    if (facts.numbers[i] != expected) return false;
+  }
+  return true;
+}
+
+const std::vector<bool>& FactHistory::note(size_t place, const Facts& facts) {
+  Entry& entry = entries_[place];
+  if (entry.last.size() != facts.numbers.size())
+    entry = {facts.numbers, std::vector(facts.numbers.size(), false)};
+  for (size_t i = 0; i < entry.last.size(); ++i) {
+    if (entry.last[i] != facts.numbers[i]) entry.changing[i] = true;
+  }
+  entry.last = facts.numbers;
+  return entry.changing;
 }
 
 }  // namespace gingham::runtime

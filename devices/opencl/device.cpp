@@ -130,6 +130,15 @@ class ClDevice final : public Backend {
                                           bytes.data());
   }
 
+  void queue_copy(const Block& from, size_t from_offset, const Block& to, size_t to_offset,
+                  size_t length) override {
+    if (from.host && to.host && !pending_)
+      return void(std::memcpy(to.host + to_offset, from.host + from_offset, length));
+    pending_ = true;
+    lanes_[kMain].queue.enqueueCopyBuffer(buffer_of(from, kMain), buffer_of(to, kMain), from_offset,
+                                          to_offset, length);
+  }
+
   const std::vector<Entry>& entries(Batch& batch, LaneId lane) const {
     const Builder& builder = lanes_[lane].builder;
     if (batch.entries[lane].empty())

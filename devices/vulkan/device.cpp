@@ -152,7 +152,8 @@ class VulkanDevice final : public Backend {
     return piece;
   }
 
-  void copy(const Block& from, size_t from_offset, const Block& to, size_t to_offset, size_t bytes) {
+  void queue_copy(const Block& from, size_t from_offset, const Block& to, size_t to_offset,
+                  size_t bytes) override {
     if (!copying_) {
       if (copies_sent_ == copies_.size()) copies_.push_back(create_command_buffer(copy_pool_));
       copies_[copies_sent_].begin({vk::CommandBufferUsageFlagBits::eOneTimeSubmit});
@@ -167,7 +168,7 @@ class VulkanDevice final : public Backend {
     for (size_t done = 0; done < bytes.size();) {
       const std::span<std::byte> piece = stage(bytes.size() - done);
       std::memcpy(piece.data(), bytes.data() + done, piece.size());
-      copy(*staging_, piece.data() - staging_->host, block, offset + done, piece.size());
+      queue_copy(*staging_, piece.data() - staging_->host, block, offset + done, piece.size());
       done += piece.size();
     }
   }
@@ -175,7 +176,7 @@ class VulkanDevice final : public Backend {
   void queue_read(const Block& block, size_t offset, std::span<std::byte> bytes) override {
     for (size_t done = 0; done < bytes.size();) {
       const std::span<std::byte> piece = stage(bytes.size() - done);
-      copy(block, offset + done, *staging_, piece.data() - staging_->host, piece.size());
+      queue_copy(block, offset + done, *staging_, piece.data() - staging_->host, piece.size());
       staged_reads_.push_back({piece.data(), bytes.subspan(done, piece.size())});
       done += piece.size();
     }

@@ -104,12 +104,10 @@ TEST(Trace, ShapeArithmeticStaysSymbolic) {
   EXPECT_TRUE(symbols->admits(std::vector<int64_t>{9}));
 }
 
-TEST(Trace, NotesInputsThatDecideShapes) {
+TEST(Trace, ObservesInputsThatDecideShapes) {
   Trace trace({Tensor({1}, std::vector<int64_t>{7}), Tensor({1}, std::vector<int64_t>{8})});
   EXPECT_FALSE(trace.known_elements(trace.inputs()[0]));
   EXPECT_EQ(trace.elements(trace.inputs()[1]), Dims{8});
-  EXPECT_FALSE(trace.depends_on_content(0));
-  EXPECT_TRUE(trace.depends_on_content(1));
 }
 
 }  // namespace

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 
 #include "frontend/onnx/operators/table.h"
 
@@ -54,36 +53,40 @@ Value eye_like(Call& c) {
 /// A whole number as an Index, even if it was converted to a float on the way.
 std::optional<Expr> as_index(Expr x) {
   while (x.op() == ir::Op::Cast && is_float(x.type())) x = Expr(x.arg(0));
+  if (x.type() == DType::Index) return x;
   if (!is_float(x.type())) return ir::cast(DType::Index, x);
   const Expr whole = ir::cast(DType::Index, x);
   return whole.as_integer() && x.is(static_cast<double>(*whole.as_integer())) ? std::optional(whole)
                                                                               : std::nullopt;
 }
 
+/// A range of floats that are not all whole, or not known before the run.
+Value real_range(Call& c) {
+  const auto real = [&](int input) { return only_element(widen(c[input])); };
+  const Expr steps = max(ceil((real(1) - real(0)) / real(2)), 0.0);
+  const Axis i{bounded(sizes_in(c.trace(), ir::compute({}, ir::cast(DType::Int64, steps))))[0]};
+  return ir::compute({i}, ir::cast(c[0].dtype(), real(2) * i + real(0)));
+}
+
 Value range(Call& c) {
-  std::vector<Expr> whole;
+  Dims whole;
   for (int input = 0; input < 3; ++input) {
     c.scalar(input);
-    const auto index = is_float(c[input].dtype()) ? as_index(c.trace().elements(c[input])[0]) : c.size(input);
-    if (index) whole.push_back(*index);
+    const auto known =
+        is_float(c[input].dtype()) ? few_known_elements(c.trace(), c[input]) : Dims{c.size(input)};
+    const auto index = known ? as_index(known->front()) : std::nullopt;
+    if (!index) return real_range(c);
+    whole.push_back(*index);
   }
-  if (whole.size() == 3) {
-    const Expr &start = whole[0], &step = whole[2];
-    if (holds(eq(step, 0))) fail("the step cannot be 0");
-    const bool rising = holds(step > 0);
-    const Expr span = rising ? whole[1] - start : start - whole[1];
-    const Axis i{bounded({holds(span < 0) ? Expr(0) : ir::ceil_div(span, rising ? step : -step)})[0]};
-    // An Index may have only 32 bits on a device.
-    if (!holds(abs(start) + span < ir::Symbols::kLargest) && !is_float(c[0].dtype())) {
-      return ir::compute({i}, c.scalar(0) + c.scalar(2) * i);
-    }
-    return ir::compute({i}, ir::cast(c[0].dtype(), start + i * step));
-  }
-  const double start = c.floats(0)[0], step = c.floats(2)[0],
-               count = std::ceil((c.floats(1)[0] - start) / step);
-  if (!(std::abs(count) <= ir::Symbols::kLargest)) fail("the range has no end, or is too long");
-  const Axis i{std::max<int64_t>(static_cast<int64_t>(count), 0)};
-  return ir::compute({i}, ir::cast(c[0].dtype(), ir::cast(widen(c[0]).dtype(), i) * step + start));
+  const Expr &start = whole[0], &step = whole[2];
+  if (holds(eq(step, 0))) fail("the step cannot be 0");
+  const bool rising = holds(step > 0);
+  const Expr span = rising ? whole[1] - start : start - whole[1];
+  const Axis i{bounded({holds(span < 0) ? Expr(0) : ir::ceil_div(span, rising ? step : -step)})[0]};
+  // An Index may have only 32 bits on a device.
+  if (!holds(abs(start) + span < ir::Symbols::kLargest))
+    return ir::compute({i}, c.scalar(0) + c.scalar(2) * i);
+  return ir::compute({i}, ir::cast(c[0].dtype(), start + i * step));
 }
 
 Value shape_of(Call& c) {

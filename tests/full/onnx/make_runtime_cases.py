@@ -190,7 +190,8 @@ def control_flow() -> Iterator[Case]:
         zero = Constant<value_float = 0.0>()
         total = ReduceSum<keepdims = 0>(x)
         positive = Greater(total, zero)
-        y = If(positive) <then_branch = a () => (float[M] p) { p = Exp(x) }, else_branch = b () => (float[M] q) { q = %s }>
+        y = If(positive) <then_branch = a () => (float[M] p) { p = Exp(x) },
+            else_branch = b () => (float[M] q) { q = %s }>
     }"""
     for sign, values in (("positive", scales(5)), ("negative", -scales(5))):
         yield parsed(f"if_{sign}", choice % "Neg(x)", values)
@@ -212,7 +213,8 @@ def control_flow() -> Iterator[Case]:
     growing = """g (float[N] x) => (float[M] y, float[K] z) {
         three = Constant<value_int = 3>()
         none = SequenceEmpty()
-        y, all = Loop(three, "", x, none) <body = b (int64 i, bool c, float[] v, seq(float[]) s) => (bool d, float[] w, seq(float[]) t) {
+        y, all = Loop(three, "", x, none) <body = b (int64 i, bool c, float[] v, seq(float[]) s)
+                => (bool d, float[] w, seq(float[]) t) {
             d = Identity(c)
             w = Concat<axis = 0>(v, x)
             t = SequenceInsert(s, v)
@@ -237,7 +239,9 @@ def control_flow() -> Iterator[Case]:
     }"""
     yield parsed("scan_backwards", scanning, floats(3), floats(3, 5))
     functions = """g (float[N] x) => (float[N] y) { t = local.Twice<slope = 0.25>(x) y = local.Leak(t) }
-        <domain: "local", opset_import: ["": 18]> Leak <alpha: float = 0.5> (a) => (b) { b = LeakyRelu<alpha: float = @alpha>(a) }
+        <domain: "local", opset_import: ["": 18]> Leak <alpha: float = 0.5> (a) => (b) {
+            b = LeakyRelu<alpha: float = @alpha>(a)
+        }
         <domain: "local", opset_import: ["": 18, "local": 1]> Twice <slope> (a) => (b) {
             t = local.Leak<alpha: float = @slope>(a)
             b = local.Leak<alpha: float = @slope>(t)

@@ -1,0 +1,216 @@
+#include "runtime/device_trace.h"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
+
+#include "ir/build.h"
+#include "runtime/sections.h"
+#include "runtime/stopwatch.h"
+
+namespace gingham::runtime {
+namespace {
+
+using ir::Value;
+using ir::Values;
+
+/// A port for each operand, with the sizes that their class gives them.
+std::vector<Port> ports_for(std::span<const Operand> operands, const FactClass& facts) {
+  std::vector<Port> ports;
+  auto size = facts.numbers().begin();
+  for (const Operand& operand : operands) {
+    const auto end = size + std::ssize(operand.shape());
+    ports.emplace_back(ir::TensorType{operand.dtype(), {std::exchange(size, end), end}}, operand.stored());
+  }
+  return ports;
+}
+
+Values values_of(const std::vector<Port>& ports) {
+  Values values;
+  for (const Port& port : ports) values.push_back(port.value);
+  return values;
+}
+
+class DeviceTrace final : public ir::Trace {
+ public:
+  DeviceTrace(Workshop& workshop, Chain chain, const std::vector<Port>& ports,
+              std::span<const Operand> inputs)
+      : Trace(values_of(ports), {}), workshop_(workshop), traced_{std::move(chain)} {
+    seed = workshop.seed;
+    add_inputs(ports, inputs);
+  }
+
+  Values call_host(const std::string&, const ir::HostFunction& function, const Values& operands) override {
+    const Pause& pause = add_pause(function, operands);
+    const std::vector<Port> ports = ports_for(traced_.answers.back(), pause.facts);
+    traced_.chain.pauses.back().results = add_inputs(ports, traced_.answers.back());
+    return values_of(ports);
+  }
+
+  /// Cuts the graph at the pauses, and compiles each section.
+  Traced finish(const Values& outputs) && {
+    add_states();
+    wanted_.push_back(graph(outputs).outputs);
+    const size_t last = wanted_.size() - 1;
+
+    // A node belongs to the first section that needs it, which passes on what later ones read.
+    std::unordered_map<Hash, size_t> owners;
+    std::vector<Values> ends, gives(wanted_.size());
+    std::vector<Section>& sections = traced_.chain.sections;
+    sections.resize(wanted_.size());
+    std::vector<bool> slight;
+    const auto give = [&](size_t section, const Value& value) {
+      if (slots_.contains(value)) return;
+      gives[section].push_back(value);
+      sections[section].writes.push_back(add_slot(value, {}));
+    };
+    for (size_t i = 0; i <= last; ++i) {
+      for (const Value& value : i < last ? wanted_[i] : Values{}) {
+        if (const auto* constant = value.as<ir::Constant>()) add_slot(value, {constant->tensor});
+        const auto owner = owners.find(value.node().hash);
+        give(owner == owners.end() ? i : owner->second, value);
+        traced_.chain.pauses[i].operands.push_back(slots_.at(value));
+      }
+      if (i == last) gives[i] = wanted_[i];
+      sections[i].first_carried = gives[i].size();
+      slight.push_back(i < last && is_slight(gives[i]));
+      const Region region(
+          gives[i], [&](const Value& value) { return !slight[i] && owners.contains(value.node().hash); });
+      for (const Value& end : ends.emplace_back(region.ends)) {
+        if (!end.as<ir::Input>()) give(owners.at(end.node().hash), end);
+      }
+      for (const ir::Node* node : region.nodes) {
+        if (!slight[i]) owners.emplace(node->hash, i);
+      }
+    }
+
+    std::unordered_map<Value, DType> carried_as;
+    for (size_t i = 0; i <= last; ++i) {
+      std::vector<DType> stored;
+      for (const Value& end : ends[i]) {
+        sections[i].reads.push_back(slots_.at(end));
+        stored.push_back(carried_as.contains(end) ? carried_as.at(end) : end.dtype());
+      }
+      const ir::Graph graph = graph_between(ends[i], stored, gives[i]);
+      if (slight[i]) {
+        sections[i].graph = graph;
+        continue;
+      }
+      sections[i].plan = workshop_.compile(graph);
+      const codegen::Program& program = sections[i].plan->program;
+      for (size_t k = sections[i].first_carried; k < gives[i].size(); ++k) {
+        carried_as[gives[i][k]] = program.memories[program.outputs[k].banks[0]].stored;
+      }
+    }
+    return std::move(traced_);
+  }
+
+ private:
+  std::vector<ir::Expr> observe(const Value& value) override {
+    const Pause& pause = add_pause({}, {value});
+    std::vector<ir::Expr> elements = ir::literals(traced_.answers.back()[0].tensor);
+    for (size_t i = 0; i < pause.facts.numbers().size(); ++i)
+      elements[i] = ir::cast(value.dtype(), pause.facts.numbers()[i]);
+    return elements;
+  }
+
+  size_t add_slot(const Value& value, Operand constant) {
+    const auto [slot, added] = slots_.emplace(value, traced_.chain.slots.size());
+    if (added) traced_.chain.slots.push_back(std::move(constant));
+    return slot->second;
+  }
+
+  std::vector<size_t> add_inputs(const std::vector<Port>& ports, std::span<const Operand> operands) {
+    std::vector<size_t> slots;
+    for (const Port& port : ports) {
+      present_[port.input] = operands[slots.size()];
+      slots.push_back(add_slot(port.input, {}));
+    }
+    return slots;
+  }
+
+  /// Those that the model has read since the last call.
+  void add_states() {
+    for (size_t i = traced_.chain.states.size(); i < states().size(); ++i) {
+      const StateVariable& state = states()[i];
+      present_[state.before] = {workshop_.state(state.name, state.initial)};
+      traced_.chain.states.push_back({state.name, state.initial, add_slot(state.before, {})});
+    }
+  }
+
+  const Pause& add_pause(const ir::HostFunction& function, const Values& operands) {
+    add_states();
+    require_observable(operands, [&](const Value& input) { return present_.contains(input); });
+    const std::vector<Operand> answer = answer_for(function, compute_now(operands), workshop_.device);
+    const Facts facts = facts_of(function, answer);
+    std::vector<Pause>& pauses = traced_.chain.pauses;
+    const std::vector<bool>& changing = workshop_.history.note(pauses.size() + 1, facts);
+    wanted_.push_back(operands);
+    traced_.answers.push_back(answer);
+    return pauses.emplace_back(Pause{{}, {}, function, {facts, changing, *traced_.chain.symbols, 1}});
+  }
+
+  /// Which values later sections will read is not known yet. So one that turns out to be needed again is
+  /// computed a second time, and then kept.
+  std::vector<Operand> compute_now(const Values& values) {
+    Values missing;
+    const auto need = [&](const Value& value) {
+      if (const auto* constant = value.as<ir::Constant>()) present_[value] = {constant->tensor};
+      if (!present_.contains(value) && std::ranges::count(missing, value) == 0) missing.push_back(value);
+    };
+    std::ranges::for_each(values, need);
+    const bool slight = is_slight(missing);
+    const auto is_present = [&](const Value& value) { return !slight && present_.contains(value); };
+    const auto is_old = [&](const Value& value) {
+      return is_present(value) || computed_.contains(value.node().hash);
+    };
+    std::vector<std::optional<DeviceArray>> keep(missing.size());
+    if (!slight) std::ranges::for_each(Region(missing, is_old).ends, need);
+    keep.resize(missing.size(), DeviceArray{});
+
+    const Region region(missing, is_present);
+    std::vector<Operand> inputs, results;
+    std::vector<DType> stored;
+    for (const Value& end : region.ends) stored.push_back(inputs.emplace_back(present_.at(end)).stored());
+    const ir::Graph graph = graph_between(region.ends, stored, missing);
+    if (slight) {
+      results = evaluate_on_host(graph, inputs, workshop_.device);
+    } else {
+      const Plan& plan = *probes_.emplace_back(workshop_.compile(graph));
+      results =
+          Replay(plan, traced_.chain.symbols->values(), workshop_.device, workshop_.arena).run(inputs, keep);
+      for (const ir::Node* node : region.nodes) computed_.insert(node->hash);
+    }
+    for (size_t i = 0; i < missing.size(); ++i) present_[missing[i]] = results[i];
+    results.clear();
+    for (const Value& value : values) results.push_back(present_.at(value));
+    return results;
+  }
+
+  Workshop& workshop_;
+  Traced traced_;
+  /// What each pause looks at.
+  std::vector<Values> wanted_;
+  std::unordered_map<Value, size_t> slots_;
+  /// What values hold in this run, and the nodes that have been computed in it.
+  std::unordered_map<Value, Operand> present_;
+  std::unordered_set<Hash> computed_;
+  /// Kept so that the sections find their weights on the device.
+  std::vector<std::unique_ptr<Plan>> probes_;
+};
+
+}  // namespace
+
+Traced trace_on_device(Workshop& workshop, const ir::Lowering& lowering, std::span<const Operand> inputs) {
+  Stopwatch stopwatch;
+  const auto symbols = std::make_shared<ir::Symbols>();
+  const Facts facts = Facts::of_shapes(inputs);
+  const FactClass shapes(facts, workshop.history.note(0, facts), *symbols, 2);
+  DeviceTrace trace(workshop, {symbols, shapes}, ports_for(inputs, shapes), inputs);
+  const Values outputs = lowering(trace);
+  stopwatch.lap("lowering the model");
+  return std::move(trace).finish(outputs);
+}
+
+}  // namespace gingham::runtime

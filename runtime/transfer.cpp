@@ -1,0 +1,112 @@
+#include "runtime/transfer.h"
+
+#include <gingham/error.h>
+
+#include <algorithm>
+#include <array>
+
+#include "support/numbers.h"
+
+namespace gingham::runtime {
+namespace {
+
+size_t bytes_of(const DeviceArray& array) {
+  int64_t count = 1;
+  for (const int64_t size : array.shape) count *= size;
+  return ceil_div(count * bits(array.stored), 8);
+}
+
+devices::Buffer& writable(const devices::Binding& piece) {
+  return const_cast<devices::Buffer&>(*piece.buffer);
+}
+
+}  // namespace
+
+DeviceArray DeviceArray::resized(devices::Device& device, DType new_dtype, DType new_stored,
+                                 Shape new_shape) const {
+  DeviceArray result{new_dtype, new_stored, std::move(new_shape), blocks};
+  size_t room = 0;
+  for (const auto& block : blocks) room += block->size();
+  const size_t needed = bytes_of(result), most = device.target().limits.allocation_bytes;
+  if (needed <= room) return result;
+  result.blocks.clear();
+  // A size that has grown once tends to grow again, as a cache of keys does.
+  for (size_t left = needed + (room > 0 ? needed / 4 : 0); left > 0; left -= std::min(left, most)) {
+    result.blocks.push_back(device.allocate(std::min(left, most)));
+  }
+  return result;
+}
+
+Transfer DeviceArray::transfer() const {
+  Transfer result{dtype, stored, shape};
+  size_t left = bytes_of(*this);
+  for (const auto& block : blocks) {
+    if (left == 0) break;
+    left -=
+        result.pieces.emplace_back(devices::Binding{block.get(), 0, std::min(left, block->size())}).length;
+  }
+  return result;
+}
+
+std::vector<Operand> on_host(std::span<const Tensor> tensors) {
+  std::vector<Operand> operands;
+  for (const Tensor& tensor : tensors) operands.push_back({tensor});
+  return operands;
+}
+
+Courier::~Courier() {
+  if (std::uncaught_exceptions() == exceptions_) return;
+  try {
+    device_.wait();
+  } catch (const DeviceError&) {  // The first failure is the one to report.
+  }
+}
+
+void Courier::upload(const Operand& from, const Transfer& to) {
+  if (from.array && from.stored() == to.stored) return copy(from.array->transfer(), to);
+  const Tensor tensor = fetch(from).cast(to.stored);
+  std::span<const std::byte> bytes = in_flight_.emplace_back(tensor).bytes();
+  for (const devices::Binding& piece : to.pieces) {
+    device_.write(writable(piece), piece.offset, bytes.first(piece.length));
+    bytes = bytes.subspan(piece.length);
+  }
+}
+
+void Courier::copy(const Transfer& from, const Transfer& to) {
+  auto target = to.pieces.begin();
+  size_t filled = 0;
+  for (const devices::Binding& source : from.pieces) {
+    for (size_t taken = 0; taken < source.length;) {
+      const size_t length = std::min(source.length - taken, target->length - filled);
+      device_.copy(*source.buffer, source.offset + taken, writable(*target), target->offset + filled, length);
+      taken += length;
+      filled += length;
+      if (filled < target->length) continue;
+      ++target;
+      filled = 0;
+    }
+  }
+}
+
+std::vector<Tensor> Courier::download(std::span<const Transfer> transfers) {
+  std::vector<Tensor> tensors;
+  for (const Transfer& transfer : transfers) {
+    std::span<std::byte> bytes =
+        tensors.emplace_back(Tensor::uninitialized(transfer.stored, transfer.shape)).mutable_bytes();
+    in_flight_.push_back(tensors.back());
+    for (const devices::Binding& piece : transfer.pieces) {
+      device_.read(*piece.buffer, piece.offset, bytes.first(piece.length));
+      bytes = bytes.subspan(piece.length);
+    }
+  }
+  device_.wait();
+  in_flight_.clear();
+  for (size_t i = 0; i < tensors.size(); ++i) tensors[i] = tensors[i].cast(transfers[i].dtype);
+  return tensors;
+}
+
+Tensor Courier::fetch(const Operand& operand) {
+  return operand.array ? download(std::array{operand.array->transfer()})[0] : operand.tensor;
+}
+
+}  // namespace gingham::runtime
