@@ -32,7 +32,7 @@ frontend::Model read_model(const std::filesystem::path& path, const LoadOptions&
   if (!options.weights.empty()) fail("only a Keras model takes a weights file");
   if (!options.replacements.empty()) fail("only a Keras model takes replacements for layers");
   return tile ? frontend::tile::make_model(frontend::tile::parse(as_text(file.bytes)))
-              : frontend::onnx::load(path);
+              : frontend::onnx::load(path, options.operators);
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "api/device_state.h"
+#include "api/device_tensor_state.h"
 #include "api/errors.h"
 #include "api/rows.h"
 #include "devices/catalog.h"
@@ -123,6 +123,58 @@ void Session::run_into(std::vector<Tensor> inputs, const std::vector<std::span<s
          outputs[i].size());
   }
   for (size_t i = 0; i < results.size(); ++i) std::ranges::copy(results[i].bytes(), outputs[i].data());
+}
+
+std::vector<Tensor> Session::run_on_device(const std::vector<std::variant<Tensor, DeviceTensor>>& inputs,
+                                           const std::map<std::string, DeviceTensor>& keep) const {
+  const ModelInfo& info = model().info();
+  return state_->with(0, [&](runtime::Executor& executor) {
+    const auto array_of = [&](const DeviceTensor& tensor, const std::string& port) {
+      if (tensor.state_->owner != device().state_) {
+        fail("the tensor for '{}' is on another Device than the session; make both from the same one", port);
+      }
+      return &tensor.state_->array;
+    };
+    if (inputs.size() != info.inputs.size()) {
+      fail("the model has {} inputs, but got {}", info.inputs.size(), inputs.size());
+    }
+    std::vector<runtime::Operand> operands;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (const auto* tensor = std::get_if<Tensor>(&inputs[i])) {
+        operands.push_back({model().fit_input(i, *tensor)});
+        continue;
+      }
+      const TensorInfo& input = info.inputs[i];
+      runtime::DeviceArray array = *array_of(std::get<DeviceTensor>(inputs[i]), input.name);
+      if (array.dtype != input.dtype) {
+        fail("input '{}' takes {}, but the device tensor holds {}", input.name, name(input.dtype),
+             name(array.dtype));
+      }
+      array.shape = model().fit_shape(i, array.shape);
+      operands.push_back({.array = std::move(array)});
+    }
+    std::vector<runtime::DeviceArray*> homes(info.outputs.size());
+    std::vector<std::optional<runtime::DeviceArray>> kept(info.outputs.size());
+    for (const auto& [port, tensor] : keep) {
+      const size_t i = std::ranges::find(info.outputs, port, &TensorInfo::name) - info.outputs.begin();
+      if (i == info.outputs.size()) fail("the model has no output '{}'", port);
+      runtime::DeviceArray* home = array_of(tensor, port);
+      if (std::ranges::count(homes, home) > 0)
+        fail("output '{}' is to go into the same tensor as another", port);
+      homes[i] = home;
+      kept[i] = *home;
+    }
+    std::vector<runtime::Operand> outputs = executor.run_keeping(operands, kept);
+    std::vector<Tensor> rest;
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (homes[i] != nullptr) {
+        *homes[i] = std::move(*outputs[i].array);
+      } else {
+        rest.push_back(std::move(outputs[i].tensor));
+      }
+    }
+    return rest;
+  });
 }
 
 std::future<std::vector<Tensor>> Session::run_async(std::vector<Tensor> inputs) const {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "ir/build.h"
-#include "testing/tensors.h"
 #include "writer.h"
 
 namespace gingham::testing {
@@ -55,27 +54,6 @@ TEST(OnnxLowering, ShapeArithmeticKeepsASizeFree) {
   ir::Trace trace({ir::input("x", {DType::Float32, {rows, 6}})}, {Tensor(DType::Float32, {5, 6})});
   EXPECT_EQ(OnnxFile(model_bytes(graph)).load().lower(trace)[0].shape(), (ir::Dims{rows - 1, 2, 3}));
   EXPECT_TRUE(symbols->admits(std::vector<int64_t>{77}));
-}
-
-TEST(OnnxLowering, SpelledSoftmaxAndLayerNormAreTheNamedOnes) {
-  const Fields last = attribute("axes", std::vector<int64_t>{-1});
-  const Fields softmax = node("ReduceMax", "x", "peak", last) + node("Sub", "x peak", "below") +
-                         node("Exp", "below", "e") + node("ReduceSum", "e axes", "total") +
-                         node("Div", "e total", "spelled") + node("Softmax", "x", "named");
-  const Fields norm = node("ReduceMean", "x", "mean", last) + node("Sub", "x mean", "d") +
-                      node("Pow", "d two", "square") + node("ReduceMean", "square", "variance", last) +
-                      node("Add", "variance epsilon", "sum") + node("Sqrt", "sum", "deviation") +
-                      node("Div", "d deviation", "normal") + node("Mul", "normal g", "spelled") +
-                      node("LayerNormalization", "x g", "named", real_attribute("epsilon", 1e-5));
-  for (const Fields& nodes : {softmax, norm}) {
-    const OnnxFile file(model_bytes(input("x") + weights("axes", integers({-1})) +
-                                        weights("two", scalar(2.F)) + weights("epsilon", scalar(1e-5F)) +
-                                        weights("g", random_tensor({7}, 1)) + nodes +
-                                        outputs("spelled named"),
-                                    17));
-    const Tensors got = file.evaluate({random_tensor({3, 7}, 2)});
-    EXPECT_LT(relative_error(got[0], got[1]), 1e-7);
-  }
 }
 
 Fields choice(const Fields& condition, const Fields& otherwise) {

@@ -95,6 +95,7 @@ class GINGHAM_API Device {
   struct State;
 
  private:
+  friend class DeviceTensor;
   friend class Session;
   std::shared_ptr<State> state_;
 };

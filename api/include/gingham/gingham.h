@@ -1,6 +1,7 @@
 #pragma once
 
 #include <gingham/device.h>
+#include <gingham/device_tensor.h>
 #include <gingham/error.h>
 #include <gingham/io.h>
 #include <gingham/layers.h>

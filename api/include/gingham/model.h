@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gingham/host_operator.h>
 #include <gingham/report.h>
 
 #include <filesystem>
@@ -48,6 +49,8 @@ struct LoadOptions {
   /// For Keras: what computes a custom layer, by the layer's name or class. Each model takes the layer's
   /// inputs and then its weights.
   std::map<std::string, Model> replacements;
+  /// For ONNX: operators of the user's own.
+  HostOperators operators;
 };
 
 /// Reads a Keras or ONNX model or a Tile function, recognised by its content.

@@ -1,10 +1,12 @@
 #pragma once
 
-#include <gingham/device.h>
+#include <gingham/device_tensor.h>
 #include <gingham/model.h>
 
 #include <functional>
 #include <future>
+#include <map>
+#include <variant>
 
 namespace gingham {
 
@@ -32,6 +34,11 @@ class GINGHAM_API Session {
   /// The same, with each output copied into the caller's buffer, which must have just its size. Inputs come
   /// from the caller's memory through Tensor::view().
   void run_into(std::vector<Tensor> inputs, const std::vector<std::span<std::byte>>& outputs) const;
+
+  /// Like run(), on the first device, with tensors that stay there. The outputs named in `keep` go into those
+  /// tensors, which take their types and shapes and may be inputs as well; the other outputs are returned.
+  std::vector<Tensor> run_on_device(const std::vector<std::variant<Tensor, DeviceTensor>>& inputs,
+                                    const std::map<std::string, DeviceTensor>& keep = {}) const;
 
   /// Runs on another thread, and keeps the session alive meanwhile.
   std::future<std::vector<Tensor>> run_async(std::vector<Tensor> inputs) const;

@@ -171,7 +171,11 @@ Value unpack_bytes(const Value& bytes, int64_t width, const Expr& count) {
   index.back() = axes.back() / (8 / width);
   const Expr code =
       (ir::cast(DType::Int32, bytes.at(index)) >> (axes.back() % (8 / width) * width)) & ((1 << width) - 1);
-  return ir::compute(axes, ir::cast(DType::UInt8, code));
+  // Only codes that have a type of just their width may be folded into a constant of their own.
+  return ir::compute(axes, ir::cast(width == 8   ? DType::UInt8
+                                    : width == 4 ? DType::UInt4
+                                                 : DType::Int32,
+                                    code));
 }
 
 /// Packed zero points, or the middle of the codes' range where there are none.

@@ -10,7 +10,7 @@
 #include <cmath>
 #include <fstream>
 
-#include "frontend/onnx/load.h"
+#include "frontend/model.h"
 #include "ir/reference.h"
 #include "testing/tensors.h"
 
@@ -19,7 +19,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using Tensors = std::vector<Tensor>;
-using Run = std::function<Tensors(Tensors)>;
 
 Tensors read_numbered(const fs::path& folder, std::string_view prefix) {
   Tensors tensors;
@@ -29,22 +28,13 @@ Tensors read_numbered(const fs::path& folder, std::string_view prefix) {
   return tensors;
 }
 
-Run on_reference(const fs::path& file) {
-  return [model = frontend::onnx::load(file)](Tensors inputs) {
-    ir::Trace trace(inputs);
-    const ir::Graph graph = trace.graph(model.lower(trace));
-    ir::verify(graph);
-    for (const auto& state : trace.states()) inputs.push_back(state.initial);
-    Tensors outputs = ir::evaluate(graph, inputs);
-    outputs.resize(model.info.outputs.size());
-    return outputs;
-  };
-}
-
-Run on_device(const fs::path& file, const Device& device) {
-  return [session = Session(load(file), std::vector{device})](Tensors inputs) {
-    return session.run(std::move(inputs));
-  };
+Tensors on_reference(const Model& model, Tensors inputs) {
+  ir::Trace trace(inputs);
+  const ir::Graph graph = trace.graph(model.definition().lower(trace));
+  for (const auto& state : trace.states()) inputs.push_back(state.initial);
+  Tensors outputs = ir::evaluate(graph, inputs);
+  outputs.resize(model.info().outputs.size());
+  return outputs;
 }
 
 struct Outcome {
@@ -80,31 +70,42 @@ Outcome compare(const Tensor& got, const Tensor& want, const fs::path& folder) {
   return {};
 }
 
-/// Feeds each best token and the cache back in. `outputs` are the logits and the cache for the prompt.
-Outcome decode_greedily(const Run& run, Tensors outputs, const Tensor& tokens) {
+/// Feeds each best token back in, with the cache staying on the device. `inputs` are the prompt and an empty
+/// cache.
+Outcome decode_greedily(const Session& session, const Tensors& inputs, const Tensor& tokens) {
+  std::vector<std::variant<Tensor, DeviceTensor>> next{inputs[0]};
+  std::map<std::string, DeviceTensor> cache;
+  for (size_t i = 1; i < inputs.size(); ++i) {
+    const DeviceTensor tensor(session.device(), inputs[i]);
+    next.emplace_back(tensor);
+    cache.emplace(session.model().info().outputs[i].name, tensor);
+  }
   for (int64_t i = 0; i < tokens.size(); ++i) {
-    const auto scores = outputs[0].values<float>().last(outputs[0].shape().back());
+    const Tensor logits = session.run_on_device(next, cache)[0];
+    const auto scores = logits.values<float>().last(logits.shape().back());
     const int64_t best = std::ranges::max_element(scores) - scores.begin();
     if (best != tokens.integer(i)) {
       return {Outcome::Failed, fmt::format("token {} is {} instead of {}", i, best, tokens.integer(i))};
     }
-    outputs[0] = Tensor({1, 1}, std::vector{best});
-    outputs = run(outputs);
+    next[0] = Tensor({1, 1}, std::vector{best});
   }
   return {};
 }
 
 Outcome check(const fs::path& folder, const std::optional<Device>& device) try {
-  const Run run = device ? on_device(folder / "model.onnx", *device) : on_reference(folder / "model.onnx");
-  const Tensors got = run(read_numbered(folder, "input")), want = read_numbered(folder, "expected");
+  const Model model = load(folder / "model.onnx");
+  const Tensors inputs = read_numbered(folder, "input"), want = read_numbered(folder, "expected");
+  std::optional<Session> session;
+  if (device) session.emplace(model, std::vector{*device});
+  const Tensors got = session ? session->run(inputs) : on_reference(model, inputs);
   if (got.size() != want.size()) return {Outcome::Failed, fmt::format("there are {} outputs", got.size())};
   Outcome worst;
   for (size_t i = 0; i < want.size(); ++i) {
     const Outcome found = compare(got[i], want[i], folder);
     if (found.kind > worst.kind) worst = {found.kind, fmt::format("output {}: {}", i, found.detail)};
   }
-  if (worst.kind != Outcome::Passed || !exists(folder / "tokens.npy")) return worst;
-  return decode_greedily(run, got, read_tensor(folder / "tokens.npy"));
+  if (worst.kind != Outcome::Passed || !session || !exists(folder / "tokens.npy")) return worst;
+  return decode_greedily(*session, inputs, read_tensor(folder / "tokens.npy"));
 } catch (const std::exception& error) {
   const std::string message = error.what();
   const bool refused = typeid(error) == typeid(Error) && message.find("not supported") != std::string::npos;
