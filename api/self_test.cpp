@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cmath>
 
+#include "api/rows.h"
 #include "ir/build.h"
 #include "ir/reference.h"
 #include "runtime/executor.h"
@@ -14,7 +15,7 @@ namespace {
 using namespace ir;
 
 constexpr double kTolerance = 1e-4;
-constexpr int64_t kSide = 512;
+constexpr int64_t kSide = 512, kSmallSide = 17;
 
 /// Values in [-0.5, 0.5) with no short period.
 Tensor pattern(const Shape& shape, uint32_t state) {
@@ -32,7 +33,7 @@ Value matmul(const Value& a, const Value& b) {
 }
 
 /// A padded convolution, a sum over its columns, a matrix product and a softmax, on sizes that no tile
-/// divides.
+/// divides. Beside them, a large product for timing. As one graph they cost a driver one compilation.
 Values network(Trace& trace) {
   const Value& picture = trace.inputs()[0];
   const Value weights = constant(pattern({3, 3, 3, 19}, 2));
@@ -43,17 +44,17 @@ Values network(Trace& trace) {
   const Value scores = matmul(rows, constant(pattern({19, 7}, 3)));
   const Axis n{7};
   const Value total = compute({y}, sum({n}, exp(scores(y, n))));
-  return {compute({y, n}, exp(scores(y, n)) / total(y))};
+  const Value& matrix = trace.inputs()[1];
+  const int64_t side = fixed(matrix.dim(1));
+  return {compute({y, n}, exp(scores(y, n)) / total(y)), matmul(matrix, constant(pattern({side, side}, 4)))};
 }
 
-Tensor network_input() { return pattern({13, 11, 3}, 1); }
+std::vector<Tensor> network_inputs(int64_t side) {
+  return {pattern({13, 11, 3}, 1), pattern({side, side}, 5)};
+}
 
-Values product(Trace& trace) { return {matmul(trace.inputs()[0], constant(pattern({kSide, kSide}, 4)))}; }
-
-/// Compares the end of `got` with the reference evaluator's answer for `input`.
-void check(std::string_view what, const Tensor& got, const Lowering& lowering, const Tensor& input) {
-  Trace trace({input});
-  const Tensor want = evaluate(trace.graph(lowering(trace)), std::span(&input, 1)).front();
+/// Compares the end of `got` with `want`.
+void check(std::string_view what, const Tensor& got, const Tensor& want) {
   double difference = 0, norm = 0;
   for (int64_t i = 0; i < want.size(); ++i) {
     difference += std::pow(got.real(got.size() - want.size() + i) - want.real(i), 2);
@@ -64,13 +65,15 @@ void check(std::string_view what, const Tensor& got, const Lowering& lowering, c
     fail<DeviceError>("{} came out wrong, with a relative error of {:.2g}", what, error);
 }
 
+double gflops(int64_t side, double seconds) { return 2e-9 * std::pow(side, 3) / seconds; }
+
 /// The shortest of a few runs, in seconds.
-double best_time(runtime::Executor& executor, const Tensor& input) {
+double best_time(runtime::Executor& executor, std::span<const Tensor> inputs) {
   using Clock = std::chrono::steady_clock;
   double best = INFINITY, spent = 0;
   for (int run = 0; run < 5 && spent < 0.05; ++run) {
     const Clock::time_point start = Clock::now();
-    executor.run(std::span(&input, 1));
+    executor.run(inputs);
     const double seconds = std::chrono::duration<double>(Clock::now() - start).count();
     best = std::min(best, seconds);
     spent += seconds;
@@ -78,29 +81,32 @@ double best_time(runtime::Executor& executor, const Tensor& input) {
   return best;
 }
 
-double measure(const std::shared_ptr<devices::Device>& device) {
-  const Tensor picture = network_input();
-  runtime::Executor small(device, network, {.poison = true});
-  check("a small network", small.run(std::span(&picture, 1)).front(), network, picture);
-
-  // An emulator would take minutes over the product.
-  constexpr double kSlowSeconds = 0.02, kNetworkOperations = 2.0 * 13 * 11 * 19 * 27;
-  if (const double seconds = best_time(small, picture); seconds > kSlowSeconds)
-    return 1e-9 * kNetworkOperations / seconds;
-
-  const Tensor matrix = pattern({kSide, kSide}, 5);
-  const Tensor last_row =
-      Tensor::view(DType::Float32, {1, kSide}, matrix.bytes().last(kSide * sizeof(float)));
-  runtime::Executor large(device, product);
-  check("a matrix product", large.run(std::span(&matrix, 1)).front(), product, last_row);
-  return 2e-9 * kSide * kSide * kSide / best_time(large, matrix);
+/// Checks the network, and returns its seconds.
+double measure(const std::shared_ptr<devices::Device>& device, int64_t side) {
+  const std::vector<Tensor> inputs = network_inputs(side);
+  runtime::Executor executor(device, network);
+  const std::vector<Tensor> got = executor.run(inputs);
+  // The reference evaluator has time for only the last row of the large product.
+  const std::vector sample{inputs[0], take_rows(std::span(inputs).last(1), side - 1, 1)[0]};
+  Trace trace(sample);
+  const std::vector<Tensor> want = evaluate(trace.graph(network(trace)), sample);
+  check("a small network", got[0], want[0]);
+  check("a matrix product", got[1], want[1]);
+  return best_time(executor, inputs);
 }
 
 }  // namespace
 
 devices::Verdict run_self_test(const devices::Candidate& device) {
   try {
-    return {measure(device.adapter->open(device))};
+    const std::shared_ptr<devices::Device> open = device.adapter->open(device);
+    if (device.type == devices::Type::Cpu && device.tier != devices::Tier::Supported) {
+      // It may be an emulator, which would take minutes over the large product.
+      constexpr double kSlowSeconds = 0.02;
+      if (const double seconds = measure(open, kSmallSide); seconds > kSlowSeconds)
+        return {gflops(kSmallSide, seconds)};
+    }
+    return {gflops(kSide, measure(open, kSide))};
   } catch (const DeviceError& error) {
     return {0, error.what()};
   }
@@ -108,12 +114,8 @@ devices::Verdict run_self_test(const devices::Candidate& device) {
 
 Hash self_test_kernels(const ir::Target& target) {
   Hash hash;
-  for (const auto& [lowering, input] :
-       {std::pair{&network, network_input()}, {&product, Tensor(DType::Float32, {kSide, kSide})}}) {
-    for (const Listing& listing : runtime::list_stages(lowering, std::span(&input, 1), target)) {
-      if (listing.file_name.ends_with(".cl") || listing.file_name.ends_with(".comp"))
-        hash = mix(hash, hash_text(listing.text));
-    }
+  for (const Listing& listing : runtime::list_stages(network, network_inputs(kSide), target)) {
+    if (listing.file_name.starts_with("kernel")) hash = mix(hash, hash_text(listing.text));
   }
   return hash;
 }

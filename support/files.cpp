@@ -96,4 +96,16 @@ void write_file(const fs::path& path, std::span<const std::byte> bytes) {
 fs::path config_folder() { return user_folder("XDG_CONFIG_HOME", ".config"); }
 fs::path cache_folder() { return user_folder("XDG_CACHE_HOME", ".cache"); }
 
+fs::path writable_or_temporary(const fs::path& wanted) {
+  std::error_code ignored;
+  fs::create_directories(wanted, ignored);
+  if (may_use(wanted)) return wanted;
+  const fs::path spare = fs::temp_directory_path(ignored) / fmt::format("gingham-{}", geteuid());
+  mkdir(spare.c_str(), S_IRWXU);
+  struct stat status{};
+  const bool ours = lstat(spare.c_str(), &status) == 0 && status.st_uid == geteuid() &&
+                    status.st_mode == (S_IFDIR | S_IRWXU);
+  return ours ? spare : wanted;
+}
+
 }  // namespace gingham

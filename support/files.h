@@ -36,4 +36,8 @@ inline void write_file(const std::filesystem::path& path, std::string_view text)
 std::filesystem::path config_folder();
 std::filesystem::path cache_folder();
 
+/// `wanted` if it can be made and written to. Otherwise a folder of this user alone among the temporary
+/// files, if there can be one.
+std::filesystem::path writable_or_temporary(const std::filesystem::path& wanted);
+
 }  // namespace gingham

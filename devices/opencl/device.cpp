@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 #include <mutex>
 #include <utility>
 
@@ -14,9 +15,21 @@ namespace {
 /// Where commands run: on the device proper, or on PoCL's serial device.
 enum LaneId { kMain, kSerial };
 
+/// PoCL spends most of a second on a context's first compilation, so its contexts last as long as the
+/// process.
+cl::Context lasting_context(const cl::Device& device) {
+  static std::mutex mutex;
+  static auto& contexts = *new std::map<cl_device_id, cl::Context>;
+  const std::lock_guard lock(mutex);
+  return contexts.try_emplace(device(), device).first->second;
+}
+
 struct Lane {
   Lane(const cl::Device& on, const Description& description, bool native)
-      : device(on), context(on), queue(context, on), builder(context, on, description, !native) {}
+      : device(on),
+        context(native ? lasting_context(on) : cl::Context(on)),
+        queue(context, on),
+        builder(context, on, description, !native) {}
 
   cl::Device device;
   cl::Context context;

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "devices/opencl/cl.h"
+#include "support/files.h"
 #include "support/system.h"
 #include "support/text.h"
 
@@ -154,6 +155,9 @@ Discovery discover(const DriverOptions& options) {
       cpus.back() + 1 == cpus.size() && environment("POCL_MAX_PTHREAD_COUNT") == std::to_string(cpus.size());
   const EnvironmentDefault affinity("POCL_AFFINITY", can_pin ? "1" : "0");
   const EnvironmentDefault kinds("POCL_DEVICES", "pthread basic");
+  // Without a cache that it can write to, PoCL has no device.
+  const EnvironmentDefault cache("POCL_CACHE_DIR",
+                                 writable_or_temporary(cache_folder().parent_path() / "pocl/kcache"));
 
   Discovery found;
   std::vector<cl::Platform> platforms;

@@ -176,6 +176,12 @@ TEST_F(DevicesTest, AnOverrideIsSaidOnceAndExperimentalLiftsIt) {
   EXPECT_THAT(read_tensor(path("y.npy")).values<double>(), ElementsAre(1 + 0x1p-39));
 }
 
+TEST_F(CommandTest, AnUnwritableCacheCostsOnlyTime) {
+  const ScopedVariable cache("XDG_CACHE_HOME", scratch.write("a file", "")),
+      temporary("TMPDIR", scratch.path());
+  EXPECT_THAT(gingham({"setup", "--device", "opencl"}).out, HasSubstr("passed the self-test"));
+}
+
 TEST_F(DevicesTest, WithNoDriverSaysWhatToInstall) {
   const ScopedVariable no_opencl("OCL_ICD_VENDORS", scratch.path()),
       no_vulkan("VK_ICD_FILENAMES", path("absent.json"));
