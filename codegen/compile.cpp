@@ -66,7 +66,7 @@ class Compiler {
 
   void add_stage(Stage fused, const Context& context, Program::Steps& steps) {
     Pipeline pipeline = choose_algorithm(std::move(fused), context);
-    if (pipeline.local) return steps.push_back({launch_chain(pipeline, context)});
+    if (pipeline.chain) return steps.push_back({launch_chain(pipeline, context)});
     if (pipeline.block) steps.push_back({Program::Loop{*pipeline.block}});
     for (Stage& stage : pipeline.stages) {
       (pipeline.block ? std::get<Program::Loop>(steps.back().kind).body : steps)
@@ -89,22 +89,17 @@ class Compiler {
     return finish(std::move(kernel).finish(), describe(stage, chosen));
   }
 
-  Program::Launch launch_chain(Pipeline& chain, const Context& context) {
+  Program::Launch launch_chain(Pipeline& pipeline, const Context& context) {
     // A block has one core, and the local memory that the chain's own tiles leave.
     Target core = target_;
     core.family.compute_units = 1;
-    core.limits.local_memory_bytes /= 4;
+    core.limits.local_memory_bytes /= 16;
     const Context within{core, constants_, context.layouts};
+    std::vector<Schedule> schedules;
+    for (Stage& stage : pipeline.stages) schedules.push_back(schedule(stage, within));
     KernelBuilder kernel(within, 1);
-    const Expr block = kernel.group(chain.block->extent());
-    std::vector<KernelReport> reports;
-    for (Stage& stage : chain.stages) {
-      const Schedule chosen = schedule(stage, within);
-      reports.push_back(describe(stage, chosen));
-      stage.rewrite(substitution({*chain.block}, {block}));
-      lower(kernel, stage, chosen, false);
-    }
-    return finish(std::move(kernel).finish(), describe_chain(reports, typical(chain.block->extent())));
+    lower_chain(kernel, pipeline, schedules);
+    return finish(std::move(kernel).finish(), describe(pipeline, schedules));
   }
 
   Program::Launch finish(const BoundKernel& kernel, KernelReport report) {

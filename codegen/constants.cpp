@@ -79,8 +79,13 @@ Rewriter Constants::folding(const Axes& axes) {
   return Rewriter([this, axes](const Expr& expr, Rewriter&) -> std::optional<Expr> {
     if (!expr->has_loads) return expr;
     if (expr.type() == DType::Index || !contains(expr)) return {};
-    const Axes used = used_axes(expr, axes);
-    if (used.size() != find_all(expr, Op::Variable).size()) return {};
+    // The variables of enclosing loops come first.
+    Axes used;
+    for (const Expr& variable : find_all(expr, Op::Variable)) {
+      const Axis axis(variable->value.integer, variable.arg(0));
+      if (std::ranges::count(axes, axis) == 0) used.push_back(axis);
+    }
+    used = used + used_axes(expr, axes);
     Values sources;
     for (const Expr& load : find_all(expr, Op::Load)) sources.push_back(loaded(load));
     if (!stays_small(typical_size(used), expr.type(), sources)) return {};

@@ -146,6 +146,22 @@ void lower_map_reduce(KernelBuilder& builder, const Stage& stage, const Schedule
   nest.for_each_tile([&] { MapReduce(builder, stage, schedule, nest).run(); });
 }
 
+void lower_chain(KernelBuilder& builder, const Pipeline& pipeline, const std::vector<Schedule>& schedules) {
+  const auto& [slice, share] = *pipeline.chain;
+  const Dims counts{pipeline.block->extent(), ceil_div(slice.extent(), share)};
+  const Dims group = unflatten_index(builder.group(product(counts)), counts);
+  const Expr block = builder.let(group[0], counts[0]), first = group[1] * share;
+  const auto run = [&](size_t i, const Expr& current) {
+    Stage stage = pipeline.stages[i];
+    stage.rewrite(substitution({*pipeline.block, pipeline.chain->slice}, {block, current}));
+    lower(builder, stage, schedules[i], false);
+  };
+  run(0, 0);
+  builder.loop(first, min(first + share, slice.extent()), slice.extent(), share, [&](const Expr& current) {
+    for (size_t i = 1; i < pipeline.stages.size(); ++i) run(i, current);
+  });
+}
+
 void lower(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, bool whole_grid) {
   Nest nest(builder, stage.axes, schedule, whole_grid);
   nest.for_each_block(

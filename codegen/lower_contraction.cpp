@@ -135,8 +135,9 @@ class ContractionLowering {
   void prefetch(const Operand& weights, const Expr& step) const {
     constexpr int64_t kLine = 16;
     if (weights.value.op() != Op::Load) return;
-    const int64_t width = schedule_.dimensions[kColumns].tile(),
-                  share = ceil_div(width, schedule_.dimensions[kRows].serial);
+    const int64_t width = schedule_.dimensions[kColumns].tile(), passes = schedule_.dimensions[kRows].serial;
+    // With fewer rows than planned for, the rest of the tile is left to the core's own prefetcher.
+    const int64_t share = ceil_div(width, passes);
     Dims start(depth_.size() + 1);
     start.push_back(nest_.tile(kColumns));
     const Expr load = substitute(weights.value, depth_ + Axes{weights.element, weights.tile}, start);

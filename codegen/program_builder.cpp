@@ -1,6 +1,7 @@
 #include "codegen/program_builder.h"
 
 #include <set>
+#include <unordered_set>
 
 #include "codegen/source.h"
 
@@ -56,13 +57,21 @@ Program::Launch ProgramBuilder::launch(const BoundKernel& kernel, KernelReport r
   return launch;
 }
 
-KernelReport describe_chain(const std::vector<KernelReport>& stages, int64_t blocks) {
-  KernelReport report{"chain", stages[0].layers};
-  for (const KernelReport& stage : stages) {
-    report.schedule += (report.schedule.empty() ? "" : "; ") + stage.schedule;
-    report.operations += stage.operations * blocks;
-    report.bytes_moved += stage.bytes_moved * blocks;
+KernelReport describe(const Pipeline& chain, const std::vector<Schedule>& schedules) {
+  KernelReport report{"chain", chain.stages[0].origins};
+  std::unordered_set<Value> tiles, tensors;
+  for (size_t i = 0; i < schedules.size(); ++i) {
+    const Stage& stage = chain.stages[i];
+    const KernelReport part = describe(stage, schedules[i]);
+    report.schedule += (i == 0 ? "" : "; ") + part.schedule;
+    report.operations +=
+        part.operations * typical_size(i == 0 ? Axes{*chain.block} : Axes{*chain.block, chain.chain->slice});
+    for (const Expr& load : stage.loads()) tensors.insert(loaded(load));
+    for (const Stage::Store& store : stage.stores)
+      (i + 1 < schedules.size() ? tiles : tensors).insert(store.target);
   }
+  for (const Value& tensor : tensors)
+    report.bytes_moved += tiles.contains(tensor) ? 0 : typical_size(tensor) * bits(tensor.dtype()) / 8;
   return report;
 }
 

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "codegen/algorithms.h"
 #include "codegen/kernel_builder.h"
 #include "codegen/program.h"
 #include "codegen/schedule.h"
@@ -32,6 +33,6 @@ class ProgramBuilder {
 
 /// The kind, the layers and the amount of work of a stage.
 KernelReport describe(const Stage& stage, const Schedule& schedule);
-KernelReport describe_chain(const std::vector<KernelReport>& stages, int64_t blocks);
+KernelReport describe(const Pipeline& chain, const std::vector<Schedule>& schedules);
 
 }  // namespace gingham::codegen

@@ -50,6 +50,9 @@ Schedule schedule_stage(Stage& stage, const Context& context);
 /// For a stage that one work-group runs as a whole, as when it copies a tile to local memory.
 Schedule schedule_in_group(Stage& stage, int64_t threads, const Context& context);
 
+/// CPU cores start and run unevenly, so about this share of one more work-group is waited for.
+constexpr double kUnevenness = 0.2;
+
 // The cost models. The stage's axes are in order, and its targets laid out.
 Schedule schedule_map_for_cpu(const Stage& stage, const Context& context);
 Schedule schedule_map_for_gpu(const Stage& stage, int64_t threads, const Context& context);

@@ -45,16 +45,29 @@ void choose_serial(Schedule& schedule, const std::vector<int64_t>& sizes, int64_
   }
 }
 
+/// The size of some axes or, if that will change between runs, a spread of sizes that a schedule should all
+/// suit.
+std::vector<int64_t> likely_sizes(const Axes& axes) {
+  const int64_t size = std::max<int64_t>(typical_size(axes), 1);
+  if (points(axes).as_integer()) return {size};
+  return {std::min<int64_t>(size, 11), std::max<int64_t>(size / 3, 47), std::max<int64_t>(size, 239)};
+}
+
 /// A contraction's sizes, and the time in cycles that a schedule for it should take.
 class ContractionModel {
  public:
   ContractionModel(const Contraction& contraction, const Context& context)
       : family_(context.target.family),
         batch_(typical_size(contraction.batch)),
-        rows_(std::max<int64_t>(typical_size(contraction.rows), 1)),
-        columns_(typical_size(contraction.columns)),
+        rows_(likely_sizes(contraction.rows)),
+        columns_(likely_sizes(contraction.columns).back()),
         depth_(static_cast<double>(typical_size(contraction.depth))),
-        weights_(context.constants.contains(contraction.right)) {}
+        weights_(context.constants.contains(contraction.right)),
+        gathers_(!weights_ &&
+                 !loads_whole_vectors(contraction.right, contraction.columns, 2, context.layouts)) {}
+
+  int64_t rows() const { return rows_.back(); }
+  int64_t columns() const { return columns_; }
 
   /// Cycles for one step of a register tile along the depth: two multiply-adds or two loads a cycle, and a
   /// latency.
@@ -86,16 +99,28 @@ class ContractionModel {
     return best;
   }
 
-  double cycles(const Schedule& schedule) const {
+  /// For each row, so that all likely sizes count alike.
+  double cost(const Schedule& schedule) const {
+    double sum = 0;
+    for (const int64_t rows : rows_) sum += cycles(schedule, rows) / static_cast<double>(rows);
+    return sum;
+  }
+
+ private:
+  double cycles(const Schedule& schedule, int64_t rows) const {
     constexpr double kCacheBytesPerCycle = 24, kMemoryBytesPerCycle = 12, kGroupStart = 100;
-    const Tiling &m = schedule.dimensions[1], &n = schedule.dimensions[2];
+    // Rows are read slowly and in order, so the core fetches most of them ahead by itself.
+    constexpr double kExposed = 0.15;
+    Tiling m = schedule.dimensions[1];
+    const Tiling& n = schedule.dimensions[2];
+    m.serial = std::min(m.serial, ceil_div(rows, m.tile()));
     const auto real = [](int64_t x) { return static_cast<double>(x); };
     const double l2 = 0.6 * real(family_.l2_bytes), tiles = real(m.serial * n.serial);
     const double left = 4 * depth_ * real(m.serial * m.tile()),
                  right = 4 * depth_ * real(n.serial * n.tile());
     // The operand of the inner loop is read again for each tile of the outer one: from L2, if it fits there.
     const double left_reads =
-        schedule.last_outermost && left + right / real(n.serial) > l2 ? real(n.serial) : 1;
+        schedule.last_outermost && left + right / real(n.serial) > l2 ? 1 + kExposed * real(n.serial - 1) : 1;
     const double right_reads =
         !schedule.last_outermost && right + left / real(m.serial) > l2 ? real(m.serial) : 1;
     // Weights come from memory. Read in one burst they stall the core; tile by tile they can be fetched
@@ -103,21 +128,22 @@ class ContractionModel {
     const double right_rate =
         weights_ && !schedule.last_outermost ? kMemoryBytesPerCycle : kCacheBytesPerCycle;
     const double stores = real(m.unroll * n.unroll) * (schedule.last_outermost && n.serial > 1 ? 3 : 2);
-    const double copied = (schedule.stage_left ? left : 0) + (schedule.stage_right ? right : 0);
+    const double copied =
+        (schedule.stage_left ? left : 0) + (schedule.stage_right ? right * real(gathers_ ? n.vector : 1) : 0);
     const double group = tiles * (depth_ * step_cycles(m.unroll, n.unroll) + stores + 20) +
                          left * left_reads / kCacheBytesPerCycle + right * right_reads / right_rate +
                          copied / real(2 * n.vector) + kGroupStart;
     const int64_t groups =
-        batch_ * ceil_div(rows_, m.serial * m.tile()) * ceil_div(columns_, n.serial * n.tile());
-    // Cores start and run unevenly, so the last group is partly waited for.
-    return (real(ceil_div(groups, family_.compute_units)) + 0.08) * group;
-  }
+        batch_ * ceil_div(rows, m.serial * m.tile()) * ceil_div(columns_, n.serial * n.tile());
 
- private:
+    return (real(ceil_div(groups, family_.compute_units)) + kUnevenness) * group;
+  }
   const Family& family_;
-  int64_t batch_, rows_, columns_;
+  int64_t batch_;
+  std::vector<int64_t> rows_;
+  int64_t columns_;
   double depth_;
-  bool weights_;
+  bool weights_, gathers_;
 };
 
 /// Distinct numbers of tiles for a group, thinning out as they get small.
@@ -213,13 +239,12 @@ Schedule schedule_map_for_cpu(const Stage& stage, const Context& context) {
 }
 
 Schedule schedule_contraction_for_cpu(const Contraction& contraction, const Context& context) {
-  constexpr int64_t kMostRowsThatCollide = 8, kFewestTilesToStage = 4, kMostTilesToPrefetch = 64;
+  constexpr int64_t kFewRows = 8, kFewestTilesToStage = 4, kMostTilesToPrefetch = 64;
   const Target& target = context.target;
   const ContractionModel model(contraction, context);
-  const int64_t rows = std::max<int64_t>(typical_size(contraction.rows), 1),
-                depth = typical_size(contraction.depth);
+  const int64_t rows = model.rows(), depth = typical_size(contraction.depth);
   const int64_t width = vector_width(contraction.columns, target), vectors = model.best_vectors(width);
-  const int64_t column_tiles = ceil_div(typical_size(contraction.columns), vectors * width);
+  const int64_t column_tiles = ceil_div(model.columns(), vectors * width);
   const bool loops_freely = target.limits.loop_iterations == 0;
   const bool may_stage = loops_freely && points(contraction.depth).as_integer();
   const bool weights = reads_weights(contraction.right, context);
@@ -227,12 +252,9 @@ Schedule schedule_contraction_for_cpu(const Contraction& contraction, const Cont
   const bool right_is_costly =
       !weights && !(is_plain(contraction.right) &&
                     loads_whole_vectors(contraction.right, contraction.columns, width, context.layouts));
-  const int64_t most_rows = rows_collide(contraction, context)
-                                ? std::min(kMostRowsThatCollide, model.most_rows(vectors))
-                                : model.most_rows(vectors);
-  // The tile for a size that will change should suit any size.
-  const int64_t fewest_rows =
-      points(contraction.rows).as_integer() ? 1 : std::min<int64_t>(most_rows, rows < most_rows ? 4 : 6);
+  // Rows of a size that changes each need a register for their address.
+  const bool few_rows = rows_collide(contraction, context) || !points(contraction.rows).as_integer();
+  const int64_t most_rows = std::min({rows, model.most_rows(vectors), few_rows ? kFewRows : rows});
 
   Schedule best, trial{.dimensions = {{}, {}, {.unroll = vectors, .vector = width}}, .pack = true};
   double least = std::numeric_limits<double>::infinity();
@@ -246,13 +268,13 @@ Schedule schedule_contraction_for_cpu(const Contraction& contraction, const Cont
     trial.stage_right = !weights && (right_is_costly || m.serial >= kFewestTilesToStage) &&
                         right_bytes <= room - (trial.stage_left ? left_bytes : 0);
     const bool unstaged = (left_is_costly && !trial.stage_left) || (right_is_costly && !trial.stage_right);
-    const double cycles = model.cycles(trial) * (unstaged ? 3 : !weights && !trial.stage_right ? 1.2 : 1);
+    const double cycles = model.cost(trial) * (unstaged ? 3 : !weights && !trial.stage_right ? 1.2 : 1);
     if (cycles < least) {
       least = cycles;
       best = trial;
     }
   };
-  for (m.unroll = fewest_rows; m.unroll <= std::max(fewest_rows, std::min(most_rows, rows)); ++m.unroll) {
+  for (m.unroll = 1; m.unroll <= most_rows; ++m.unroll) {
     for (const int64_t row_block : block_choices(loops_freely ? ceil_div(rows, m.unroll) : 1)) {
       for (const int64_t column_block : block_choices(loops_freely ? column_tiles : 1)) {
         m.serial = row_block;

@@ -1,8 +1,9 @@
 #include "codegen/winograd.h"
 
 #include <algorithm>
+#include <limits>
 
-#include "codegen/contraction.h"
+#include "codegen/schedule.h"
 #include "codegen/toom_cook.h"
 #include "ir/build.h"
 #include "support/numbers.h"
@@ -113,56 +114,102 @@ class WinogradBuilder {
 
   Pipeline build(const Expr& input) const {
     const Axis component(product(components_));
-    const Axes& columns = contraction_.columns;
-    const int64_t tile_bytes = 4 * typical(component.extent()) * (channels() + typical_size(columns));
-    const int64_t weight_bytes = 4 * typical(component.extent()) * channels() * typical_size(columns);
     Pipeline pipeline;
-    const Axis tile(choose_block(tile_bytes, weight_bytes, pipeline));
+    const Axis tile(can_chain() ? plan_chain(pipeline) : plan_launches(pipeline));
     const Expr number = pipeline.block ? *pipeline.block * tile.extent() + tile : tile + 0;
+    const Axis column(pipeline.chain ? slice_width() : columns());
+    const Expr first_column =
+        pipeline.chain ? min(pipeline.chain->slice * column.extent(), columns() - column.extent()) : 0;
+    const Dims column_at = unflatten_index(first_column + column, extents(contraction_.columns));
 
     const auto intermediate = [&](const Axes& last) {
       const Dims shape = extents(Axes{tile, component} + last);
-      // Rows that are a multiple of 4 KiB apart would share a few places in the cache.
-      return pipeline.local ? context_.layouts.add_tile(DType::Float32, shape, 0, 16)
+      return pipeline.chain ? context_.layouts.add_tile(DType::Float32, shape, 0, kPadding)
                             : temporary(DType::Float32, shape);
     };
-    const Value inputs = intermediate(channels_), products = intermediate(columns);
-    const Expr term = inputs.at(position(Axes{tile, component} + channels_)) * weights(component);
-    Stage multiply{.axes = Axes{tile, component} + columns,
+    const Value inputs = intermediate(channels_), products = intermediate({column});
+    const Expr term = inputs.at(position(Axes{tile, component} + channels_)) *
+                      substitute(weights(component), contraction_.columns, column_at);
+    Stage multiply{.axes = {tile, component, column},
                    .reductions = {make_reduction(Reducer::Sum, channels_, {term})}};
     multiply.stores = {{products, position(multiply.axes), multiply.reductions[0].result()[0]}};
-    pipeline.stages = {input_stage(input, tile, min(number, product(tiles_) - 1), inputs), multiply,
-                       output_stage(products, tile, number)};
+    Stage output = output_stage(products, tile, column, number);
+    output.rewrite(substitution(contraction_.columns, column_at));
+    pipeline.stages = {input_stage(input, tile, min(number, product(tiles_) - 1), inputs), multiply, output};
     return pipeline;
   }
 
  private:
-  /// The tiles that go through all three stages together: few enough that what passes between them stays in a
-  /// cache.
-  Expr choose_block(int64_t tile_bytes, int64_t weight_bytes, Pipeline& pipeline) const {
-    constexpr int64_t kFewestRows = 64;
-    const Target& target = context_.target;
-    const int64_t tiles = typical(product(tiles_)), units = target.family.compute_units,
-                  l2 = target.family.l2_bytes;
-    int64_t best = 0;
-    if (target.family.cpu && target.limits.loop_iterations == 0 && weight_bytes <= 4 * l2 &&
-        tiles * tile_bytes > units * l2) {
-      // Each block reads all the weights, at about the cost of two tiles.
-      const auto time = [&](int64_t size) { return ceil_div(ceil_div(tiles, size), units) * (size + 2); };
-      for (const int64_t size : {10, 12, 14, 18, 20, 24, 28}) {
-        const bool fits = size * tile_bytes <= std::min(target.limits.local_memory_bytes, l2) / 2;
-        if (fits && (best == 0 || time(size) < time(best))) best = size;
+  /// Rows that are a multiple of 4 KiB apart would share a few places in the cache.
+  static constexpr int64_t kPadding = 16;
+
+  int64_t columns() const { return typical_size(contraction_.columns); }
+  int64_t bytes_per_tile(int64_t width) const {
+    return 4 * (typical(product(components_)) * (channels() + width) + 2 * kPadding);
+  }
+  int64_t chain_room() const {
+    return std::min(context_.target.limits.local_memory_bytes, context_.target.family.l2_bytes) * 7 / 8;
+  }
+
+  /// The columns of a chain's products that are held at a time: those of one register tile.
+  int64_t slice_width() const {
+    const Family& family = context_.target.family;
+    const int64_t vectors = ceil_div(columns(), family.vector_width);
+    return std::min(columns(),
+                    ceil_div(vectors, ceil_div(vectors, family.registers / 8)) * family.vector_width);
+  }
+
+  /// Whether local memory holds enough tiles to pay for reading all the weights. The batch has no say, since
+  /// a chain packs its weights in an order of its own.
+  bool can_chain() const {
+    constexpr int64_t kFewestTiles = 16;
+    int64_t tiles = 1;
+    for (const Window& window : windows_) tiles *= ceil_div(typical(window.row.extent()), window.outputs);
+    return context_.target.family.cpu &&
+           std::min(tiles, kFewestTiles) * bytes_per_tile(slice_width()) <= chain_room();
+  }
+
+  /// Chooses the tiles of a block, and how many groups share its slices.
+  Expr plan_chain(Pipeline& pipeline) const {
+    // In multiply-adds for each channel: transforming one tile, and the reading of a column's weights.
+    constexpr double kTransform = 10, kWeights = 3, kBeyondHalfTheCache = 1.08;
+    const int64_t tiles = typical(product(tiles_)), slices = ceil_div(columns(), slice_width()),
+                  bytes = bytes_per_tile(slice_width());
+    double least = std::numeric_limits<double>::infinity();
+    int64_t best = 1;
+    pipeline.chain = Chain{Axis(slices)};
+    for (int64_t size = 1; size <= tiles && size * bytes <= chain_room(); ++size) {
+      const auto rows =
+          static_cast<double>(std::min({round_up(size, 4), round_up(size, 5), round_up(size, 6)}));
+      for (int64_t share = 1; share <= slices; ++share) {
+        const int64_t groups = ceil_div(tiles, size) * ceil_div(slices, share);
+        const double group = kTransform * static_cast<double>(size) +
+                             static_cast<double>(share * slice_width()) * (rows + kWeights);
+        const double time =
+            (static_cast<double>(ceil_div(groups, context_.target.family.compute_units)) + kUnevenness) *
+            group * (2 * size * bytes > chain_room() ? kBeyondHalfTheCache : 1);
+        if (time >= least) continue;
+        least = time;
+        best = size;
+        pipeline.chain->slices_per_group = share;
       }
-    }
-    pipeline.local = best > 0;
-    if (!pipeline.local) {
-      const int64_t most =
-          std::max(kFewestRows, (target.family.cpu ? 6 * units * l2 : int64_t{64} << 20) / tile_bytes);
-      if (tiles <= most) return product(tiles_);
-      best = ceil_div(tiles, ceil_div(tiles, most));
     }
     pipeline.block = Axis(ceil_div(product(tiles_), best));
     return best;
+  }
+
+  /// Chooses the tiles of a launch: few enough that what passes between the stages stays in a cache.
+  Expr plan_launches(Pipeline& pipeline) const {
+    constexpr int64_t kFewestTiles = 64;
+    const Family& family = context_.target.family;
+    const int64_t tiles = typical(product(tiles_));
+    const int64_t most =
+        std::max(kFewestTiles, (family.cpu ? 6 * family.compute_units * family.l2_bytes : int64_t{64} << 20) /
+                                   bytes_per_tile(columns()));
+    if (tiles <= most) return product(tiles_);
+    const int64_t size = ceil_div(tiles, ceil_div(tiles, most));
+    pipeline.block = Axis(ceil_div(product(tiles_), size));
+    return size;
   }
 
   /// Where element `offsets` of tile `number` is along each of the rows.
@@ -175,12 +222,6 @@ class WinogradBuilder {
     return rows;
   }
 
-  static Dims index_of(const Axis& tile, int64_t component, const Axes& last) {
-    Dims index = position(Axes{tile, tile} + last);
-    index[1] = component;
-    return index;
-  }
-
   Stage input_stage(const Expr& input, const Axis& tile, const Expr& number, const Value& target) const {
     Compute padded{.axes = contraction_.rows, .body = input};
     for (const Window& window : windows_) std::ranges::replace(padded.axes, window.row, window.reach);
@@ -189,7 +230,9 @@ class WinogradBuilder {
       elements.push_back(inlined(padded, rows_at(number, unflatten_index(i, components_))));
     Stage stage{.axes = Axes{tile} + channels_, .keeps_order = true};
     for (const Expr& component : transform_all(elements, windows_, true)) {
-      stage.stores.push_back({target, index_of(tile, std::ssize(stage.stores), channels_), component});
+      Dims index = position(stage.axes);
+      index.emplace(index.begin() + 1, std::ssize(stage.stores));
+      stage.stores.push_back({target, index, component});
     }
     return stage;
   }
@@ -217,11 +260,10 @@ class WinogradBuilder {
     return context_.constants.add(Axes{component} + rest, sum).at(position(Axes{component} + rest));
   }
 
-  Stage output_stage(const Value& products, const Axis& tile, const Expr& number) const {
+  Stage output_stage(const Value& products, const Axis& tile, const Axis& column, const Expr& number) const {
     std::vector<Expr> elements;
-    for (int64_t i = 0; i < typical(product(components_)); ++i)
-      elements.push_back(products.at(index_of(tile, i, contraction_.columns)));
-    Stage stage{.axes = Axes{tile} + contraction_.columns, .keeps_order = true};
+    for (int64_t i = 0; i < typical(product(components_)); ++i) elements.push_back(products(tile, i, column));
+    Stage stage{.axes = {tile, column}, .keeps_order = true};
     int64_t output = 0;
     for (const Expr& sum : transform_all(elements, windows_, false)) {
       const Dims rows = rows_at(number, unflatten_index(output++, outputs_));
@@ -251,6 +293,8 @@ class WinogradBuilder {
 
 std::optional<Pipeline> as_winograd(const Stage& stage, const Context& context) {
   constexpr int64_t kFewestChannels = 16;
+  // A driver that limits loops leaves a CPU schedule no blocks to keep the transforms in a cache.
+  if (context.target.family.cpu && context.target.limits.loop_iterations > 0) return {};
   const auto contraction = as_contraction(stage, context.constants);
   if (!contraction || !contraction->batch.empty() || !context.constants.contains(contraction->right))
     return {};

@@ -167,7 +167,8 @@ class Axis : public Expr {
  public:
   /// Distinct from every other axis.
   explicit Axis(const Expr& extent);
-  /// The same as any other axis with this identity and extent. Identities are below kFirstFresh.
+  /// The same as any other axis with this identity and extent. Identities from kFirstFresh on are those of
+  /// fresh axes.
   Axis(int64_t identity, const Expr& extent);
 
   static constexpr int64_t kFirstFresh = int64_t{1} << 32;

@@ -15,8 +15,8 @@ namespace gingham::ir {
 namespace {
 
 constexpr int64_t kLongestRow = 256;
-/// A smaller operand is computed once; a larger one is recomputed where it is read, so that no copy of it is
-/// held.
+/// An operand is computed once if it is smaller than this, or read several times over. Any other is computed
+/// where it is read, so that no copy of it is held.
 constexpr int64_t kLargestCopy = 1 << 16;
 
 using Tensors = std::unordered_map<Value, Tensor>;
@@ -231,7 +231,8 @@ void fold_into(const Value& value, DType stored, int64_t first, std::span<std::b
     const Compute* compute = next.as<Compute>();
     if (!compute || compute->reducer) {
       tensors[next] = compute ? evaluate({{}, {next}}, {})[0] : next.as<Constant>()->tensor;
-    } else if (next == value || typical(points(compute->axes)) > kLargestCopy) {
+    } else if (next == value || typical(points(compute->axes)) >
+                                    std::max(kLargestCopy, typical(product(value.shape())) * 2 / 3)) {
       formulas[next] = {.axes = compute->axes, .body = expand(compute->body)};
     } else {
       Tensor tensor = Tensor::uninitialized(next.dtype(), typical(next.shape()));

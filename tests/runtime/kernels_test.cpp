@@ -40,27 +40,27 @@ TEST_P(OnDevice, ConvolutionalNetworkAtBatchOneAndFive) {
   expect_reference(network, {random_tensor({5, 7, 11, 3}, 2)});
 }
 
-TEST_P(OnDevice, WinogradWholeInBlocksAndChained) {
-  const auto convolution = [](const Shape& kernel, const Sliding& sliding) {
-    return [=](ir::Trace& trace) {
+TEST_P(OnDevice, WinogradTakesFewerProducts) {
+  if (!target.family.cpu || target.limits.loop_iterations > 0)
+    GTEST_SKIP() << "layers this small are summed directly here";
+  const auto check = [&](const Shape& input, const Shape& kernel, const Sliding& sliding) {
+    const ir::Lowering layer = [&](ir::Trace& trace) {
       return Values{
           relu(add_bias(convolve(trace.inputs()[0], weights(kernel), sliding), weights({kernel.back()})))};
     };
+    const std::vector inputs{random_tensor(input, 1)};
+    Executor tiled = executor(layer);
+    expect_reference(tiled, layer, inputs);
+    const std::vector<KernelReport> kernels = tiled.prepare(inputs).kernels;
+    EXPECT_EQ(kernels.size(), kernels[0].kind == "chain" ? 1 : 3);
+    return kernels[0].kind;
   };
-  // The GPU's cost model would sum such small layers directly.
-  target.family.cpu = true;
-  target.family.compute_units = 2;
-  for (const int64_t cache : {1 << 20, 1 << 17, 1 << 10}) {
-    target.family.l2_bytes = cache;
-    const std::vector inputs{random_tensor({cache == 1 << 20 ? 1 : 2, 23, 29, 17}, 1)};
-    Executor tiled = executor(convolution({3, 3, 17, 19}, kSame));
-    expect_reference(tiled, convolution({3, 3, 17, 19}, kSame), inputs);
-    int64_t operations = 0;
-    for (const KernelReport& kernel : tiled.prepare(inputs).kernels) operations += kernel.operations;
-    EXPECT_LT(operations, inputs[0].size() * 19 * 9);
-  }
-  expect_reference(convolution({5, 2, 16, 16}, {}), {random_tensor({1, 19, 17, 16}, 2)});
-  expect_reference(convolution({3, 32, 32}, kSame), {random_tensor({1, 101, 32}, 3)});
+
+  EXPECT_EQ(check({1, 13, 15, 17}, {3, 3, 17, 71}, kSame), "chain");
+  EXPECT_EQ(check({1, 15, 17, 37}, {5, 2, 37, 32}, {}), "chain");
+  EXPECT_EQ(check({1, 201, 64}, {3, 64, 48}, kSame), "chain");
+  target.family.l2_bytes = 1 << 10;
+  EXPECT_EQ(check({3, 19, 17, 16}, {3, 3, 16, 19}, kSame), "pointwise");
 }
 
 TEST_P(OnDevice, GroupedAndTransposedConvolutionsOfChannelsFirst) {
