@@ -1,0 +1,1 @@
+gingham_tests(gingham_codegen gingham_devices gingham_frontend)
