@@ -63,24 +63,40 @@ class Sampler {
     return split_source(position).first + 1 - reach();
   }
 
-  /// (positions, taps).
-  Value weights() const {
-    const Axis position{axis_.size}, tap{is_area() ? ir::ceil_div(input_, axis_.size) + 1 : reach() * 2};
+  Expr taps() const { return is_area() ? ir::ceil_div(input_, axis_.size) + 1 : reach() * 2; }
+
+  Expr weight(const Expr& position, const Expr& tap) const {
+    // A source that is a float might round to another cell in the table than where the cell is read.
+    return is_area() || exact_source(position) ? table()(position, tap) : raw_weight(position, tap);
+  }
+
+  /// What a position's weights add up to.
+  Expr total_weight(const Expr& position) const {
+    if (is_area() || !(excludes() || resizing_.antialias)) return 1.0;
+    return reduce(table(), Reducer::Sum, {1})(position);
+  }
+
+ private:
+  Value table() const {
+    const Axis position{axis_.size}, tap{taps()};
+    return ir::compute({position, tap}, raw_weight(position, tap));
+  }
+
+  Expr raw_weight(const Expr& position, const Expr& tap) const {
     const Expr cell = first_tap(position) + tap;
     if (is_area()) {
       const Expr overlap =
           min((cell + 1) * axis_.size, (position + 1) * input_) - max(cell * axis_.size, position * input_);
-      return ir::compute({position, tap}, real(max(overlap, 0)) / real(input_));
+      return real(max(overlap, 0)) / real(input_);
     }
     const Expr distance = abs(real(tap + 1 - reach()) - split_source(position).second);
-    Expr weight = filter(resizing_.antialias ? distance * min(scale(), 1.0) : distance);
-    const bool excludes = resizing_.exclude_outside || resizing_.interpolation > Interpolation::Cubic;
-    if (excludes) weight = select(ir::inside({cell}, {input_}), weight, 0.0);
-    const Value raw = ir::compute({position, tap}, weight);
-    return excludes || resizing_.antialias ? divide(raw, reduce(raw, Reducer::Sum, {1}, true)) : raw;
+    const Expr weight = filter(resizing_.antialias ? distance * min(scale(), 1.0) : distance);
+    return excludes() ? select(ir::inside({cell}, {input_}), weight, 0.0) : weight;
   }
 
- private:
+  bool excludes() const {
+    return resizing_.exclude_outside || resizing_.interpolation > Interpolation::Cubic;
+  }
   bool is_area() const { return resizing_.interpolation == Interpolation::Area; }
   Expr scale() const { return axis_.scale ? Expr(*axis_.scale) : real(axis_.size) / real(input_); }
 
@@ -189,19 +205,19 @@ Value resize_axis(const Value& x, const ResizedAxis& target, const Resizing& res
   if (resizing.interpolation == Interpolation::Nearest)
     return ir::compute(axes, read(sampler.nearest(position)));
 
-  const Value weights = cast(sampler.weights(), x.dtype());
   const auto term = [&](const Expr& tap) {
-    return read(clamp(sampler.first_tap(position) + tap, 0, x.dim(axis) - 1)) * weights(position, tap);
+    return read(clamp(sampler.first_tap(position) + tap, 0, x.dim(axis) - 1)) *
+           ir::cast(x.dtype(), sampler.weight(position, tap));
   };
-  // A few taps are written out, so that the result fuses like any pointwise one.
-  const auto taps = weights.dim(1).as_integer();
-  if (!taps || *taps > 4) {
-    const Axis tap{weights.dim(1)};
-    return ir::compute(axes, ir::sum({tap}, term(tap)));
-  }
   Expr total = term(0);
-  for (int64_t tap = 1; tap < *taps; ++tap) total = total + term(tap);
-  return ir::compute(axes, total);
+  // A few taps are written out, so that the result fuses like any pointwise one.
+  if (const auto taps = sampler.taps().as_integer(); taps && *taps <= 4) {
+    for (int64_t tap = 1; tap < *taps; ++tap) total = total + term(tap);
+  } else {
+    const Axis tap{sampler.taps()};
+    total = ir::compute(axes, ir::sum({tap}, term(tap))).at(ir::position(axes));
+  }
+  return ir::compute(axes, total / ir::cast(x.dtype(), sampler.total_weight(position)));
 }
 
 bool is_identity(const Value& x, const ResizedAxis& axis, const Resizing& resizing) {
