@@ -38,9 +38,9 @@ class Dialect {
   /// What goes before the type of a float temporary, so that the driver keeps its arithmetic as written.
   virtual std::string_view exact() const = 0;
 
-  /// The condition of a loop that is expected to run `trips` times.
-  virtual Text repeat_while(const Text& condition, int64_t /*trips*/, const ir::Target& /*target*/) const {
-    return condition;
+  /// The head of a loop that is expected to run `trips` times.
+  virtual Text loop(const Text& counter, const Text& begin, const Text& end, int64_t /*trips*/) const {
+    return "for (int " + counter + " = " + begin + "; " + counter + " < " + end + "; ++" + counter + ")";
   }
 
   /// The whole file around the statements. It defines the arrays a<N>, the scalars under the given names, and
@@ -49,7 +49,7 @@ class Dialect {
                     const ir::Target& target) const = 0;
 };
 
-const Dialect& opencl_dialect();
+const Dialect& opencl_dialect(bool cpu);
 const Dialect& glsl_dialect();
 
 }  // namespace gingham::codegen

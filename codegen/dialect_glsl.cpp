@@ -34,7 +34,7 @@ class Glsl final : public Dialect {
   }
 
   std::string_view suffix(DType type) const override {
-    return type == DType::Float64 ? "lf" : opencl_dialect().suffix(type);
+    return type == DType::Float64 ? "lf" : opencl_dialect(false).suffix(type);
   }
 
   Text vector(ValueType type, const std::vector<Text>& lanes) const override {

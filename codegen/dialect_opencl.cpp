@@ -14,8 +14,10 @@ constexpr const char* kCpuMacros =
 #define gingham_wide __attribute__((noinline, min_vector_width(512)))
 #define gingham_prefetch(p) __builtin_prefetch(p, 0, 2)
 #define gingham_repeat(condition, trips) __builtin_expect_with_probability(condition, 1, 1 - 1.f / trips)
+#define gingham_rolled _Pragma("nounroll")
 #else
 #define gingham_wide
+#define gingham_rolled
 #define gingham_prefetch(p)
 #define gingham_repeat(condition, trips) condition
 #endif
@@ -23,9 +25,11 @@ constexpr const char* kCpuMacros =
 
 class OpenCL final : public Dialect {
  public:
+  explicit OpenCL(bool cpu) : cpu_(cpu) {}
   Text type(ValueType type) const override {
     if (type.element == DType::Bool) return type.lanes == 1 ? "bool" : this->type({DType::Int32, type.lanes});
-    const int size = type.element == DType::Index ? 32 : bits(type.element);
+    // On a CPU, clang turns offsets into stepping addresses reliably only if they are as wide as addresses.
+    const int size = type.element == DType::Index ? (type.lanes == 1 && cpu_ ? 64 : 32) : bits(type.element);
     const char* name = size == 8 ? "char" : size == 16 ? "short" : size == 32 ? "int" : "long";
     if (is_float(type.element)) name = size == 16 ? "half" : size == 32 ? "float" : "double";
     return fmt::format("{}{}{}", is_signed(type.element) ? "" : "u", name,
@@ -89,10 +93,12 @@ class OpenCL final : public Dialect {
   std::string_view barrier() const override { return "barrier(CLK_LOCAL_MEM_FENCE)"; }
   std::string_view exact() const override { return ""; }
 
-  Text repeat_while(const Text& condition, int64_t trips, const ir::Target& target) const override {
-    // Clang takes all loops to run equally often, and would spill a long loop's sums to suit a short one.
-    return target.family.cpu && trips > 1 ? fmt::format("gingham_repeat({}, {})", condition, trips)
-                                          : condition;
+  Text loop(const Text& counter, const Text& begin, const Text& end, int64_t trips) const override {
+    if (!cpu_) return Dialect::loop(counter, begin, end, trips);
+    // Clang takes all loops to run equally often, and would spill a long loop's sums to suit a short one. The
+    // schedule has unrolled what gains from it, and more only slows compilation.
+    return fmt::format("gingham_rolled for (long {0} = {1}; gingham_repeat({0} < {2}, {3}); ++{0})", counter,
+                       begin, end, std::max<int64_t>(trips, 2));
   }
 
   Text file(const Kernel& kernel, const std::vector<Text>& scalars, const Text& body,
@@ -152,13 +158,15 @@ class OpenCL final : public Dialect {
     return fmt::format("(*({} {}{}*)(a{} + ({})))", array.space == Array::Space::Local ? "local" : "global",
                        array.written ? "" : "const ", type({array.stored, lanes}), id, offset);
   }
+
+  bool cpu_;
 };
 
 }  // namespace
 
-const Dialect& opencl_dialect() {
-  static const OpenCL dialect;
-  return dialect;
+const Dialect& opencl_dialect(bool cpu) {
+  static const OpenCL for_cpu(true), for_gpu(false);
+  return cpu ? for_cpu : for_gpu;
 }
 
 }  // namespace gingham::codegen

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <list>
+#include <utility>
 
+#include "codegen/concatenation.h"
 #include "codegen/contraction.h"
 #include "codegen/group.h"
 #include "support/log.h"
@@ -24,43 +26,9 @@ struct Usage {
   bool pinned = false;
 };
 
-struct Part {
-  Dims origin;
-  Compute formula;
-};
-
 Compute copy_of(const Value& value) {
   const Axes axes = axes_for(value.shape());
   return {.axes = axes, .body = value.at(position(axes))};
-}
-
-/// The parts of a formula that chooses between ranges of one axis; none for any other formula.
-std::vector<Part> concatenated_parts(const Compute& formula) {
-  const Expr& body = formula.body;
-  const auto chosen_axis = [&](const Expr& expr) {
-    const bool chooses = expr.op() == Op::Select && expr.arg(0).op() == Op::Less &&
-                         expr.arg(0).arg(1)->variables == 0 && !expr.arg(0)->has_loads && expr->has_loads;
-    return std::ranges::find_if(formula.axes,
-                                [&](const Axis& axis) { return chooses && expr.arg(0).arg(0) == axis; });
-  };
-  const auto axis = chosen_axis(body);
-  if (axis == formula.axes.end() || !body.arg(1)->has_loads || !body.arg(2)->has_loads) return {};
-  const size_t place = axis - formula.axes.begin();
-  std::vector<Part> parts;
-  const std::function<void(const Expr&, const Expr&, const Expr&)> split =
-      [&](const Expr& expr, const Expr& begin, const Expr& end) {
-        if (chosen_axis(expr) == axis && holds((begin < expr.arg(0).arg(1)) & (expr.arg(0).arg(1) < end))) {
-          split(expr.arg(1), begin, expr.arg(0).arg(1));
-          split(expr.arg(2), expr.arg(0).arg(1), end);
-          return;
-        }
-        Part& part = parts.emplace_back(Part{Dims(formula.axes.size()), formula});
-        part.origin[place] = begin;
-        part.formula.axes[place] = Axis(end - begin);
-        part.formula.body = substitute(expr, {*axis}, {part.formula.axes[place] + begin});
-      };
-  split(body, 0, axis->extent());
-  return parts;
 }
 
 class Fuser {
@@ -186,17 +154,30 @@ class Fuser {
   bool add_concatenation(const Value& value, const Compute& formula, const Usage& usage) {
     constexpr int64_t kSmall = 256;
     const size_t tensors = value.node().operands.size();
-    const bool worth_it = usage.pinned || usage.by_reduction || usage.readers > 1 || tensors > 2;
+    const bool worth_it = usage.pinned || usage.by_reduction || usage.readers > 1 || tensors > 2 ||
+                          std::ranges::any_of(value.node().operands,
+                                              [&](const Value& part) { return usage_[part].readers > 1; });
     if (tensors < binding_budget() / 3 && (!worth_it || typical_size(value) <= kSmall)) return false;
-    const std::vector<Part> parts = concatenated_parts(formula);
+    std::vector<Part> parts = concatenated_parts(formula);
     if (parts.size() < 2) return false;
+    // A dense block concatenates all its features anew for each layer. The last such tensor is the start of
+    // this one.
+    auto& [previous, previous_parts] = concatenations_[parts[0].value];
+    const std::vector<Part> leading = std::exchange(previous_parts, parts);
+    if (previous && leading.size() < parts.size() &&
+        std::equal(leading.begin(), leading.end(), parts.begin())) {
+      parts.erase(parts.begin() + 1, parts.begin() + std::ssize(leading));
+      parts[0].value = previous;
+    }
+    const Value previous_value = std::exchange(previous, value);
     Values pieces;
     for (const Part& part : parts) {
-      const Expr& body = part.formula.body;
-      const bool is_copy = body.op() == Op::Load && loaded(body).shape() == extents(part.formula.axes) &&
-                           body == loaded(body).at(position(part.formula.axes));
-      pieces.push_back(is_copy ? own_tensor(loaded(body), value.node().origin)
-                               : store_new(part.formula, value.node().origin));
+      // A part that is no operand is a view, whose formula is written out here.
+      const bool is_view = part.value != previous_value &&
+                           std::ranges::count(value.node().operands, part.value) == 0 &&
+                           part.value.as<Compute>();
+      pieces.push_back(is_view ? store_new(*part.value.as<Compute>(), value.node().origin)
+                               : own_tensor(part.value, value.node().origin));
       fused_.placements[pieces.back()] = {value, part.origin};
     }
     producers_[value] = append({}, pieces);
@@ -365,6 +346,8 @@ class Fuser {
   std::unordered_map<Value, Usage> usage_;
   std::unordered_map<Value, Inlined> inlined_;
   std::unordered_map<Value, StepRef> producers_;
+  /// The latest concatenation that starts with each value.
+  std::unordered_map<Value, std::pair<Value, std::vector<Part>>> concatenations_;
   std::unordered_set<Value> stored_, claimed_;
   std::list<Step> steps_;
   int64_t ranks_ = 0;

@@ -1,5 +1,7 @@
 #include "codegen/kernel_builder.h"
 
+#include <numeric>
+
 #include "codegen/legalize.h"
 
 namespace gingham::codegen {
@@ -112,6 +114,20 @@ int KernelBuilder::array(int buffer, int bank) {
   return place->second;
 }
 
+Expr KernelBuilder::locate(const Value& tensor, const Dims& index) {
+  constexpr size_t kMostOrigins = 8;
+  Layout layout = context_.layouts[tensor];
+  // Where a part lies in its concatenation comes with the launch, so that the kernels of all parts are one.
+  const int64_t origin = layout.offset.as_integer().value_or(0), unit = std::gcd(origin, 16);
+  const Buffer& buffer = context_.layouts.buffers()[layout.buffer];
+  if (origin > 0 && buffer.banks == 1 && !origins_.contains(origin) && origins_.size() < kMostOrigins) {
+    result_.arguments.emplace_back(origin / unit);
+    origins_[origin] = result_.kernel.scalars.emplace_back(variable(buffer.bank_elements / unit)) * unit;
+  }
+  if (origins_.contains(origin) && buffer.banks == 1) layout.offset = origins_.at(origin);
+  return layout.offset_of(index);
+}
+
 Expr KernelBuilder::bounds(const Value& tensor, const Dims& index) const {
   // Only the compiler's own loops index a tile.
   const bool local = context_.layouts.buffers()[context_.layouts[tensor].buffer].kind == Buffer::Kind::Local;
@@ -121,7 +137,7 @@ Expr KernelBuilder::bounds(const Value& tensor, const Dims& index) const {
 Expr KernelBuilder::load(const Expr& expr, Rewriter& rewrite) {
   const Layout layout = context_.layouts[loaded(expr)];
   const Buffer buffer = context_.layouts.buffers()[layout.buffer];
-  const Expr offset = rewrite(layout.offset_of(expr.args())),
+  const Expr offset = rewrite(locate(loaded(expr), expr.args())),
              mask = rewrite(bounds(loaded(expr), expr.args()));
   std::optional<Expr> element;
   for (int bank = 0; bank < buffer.banks; ++bank) {
@@ -145,7 +161,7 @@ void KernelBuilder::store(const Value& target, const Dims& index, const Expr& va
   const Layout layout = context_.layouts[target];
   const Buffer buffer = context_.layouts.buffers()[layout.buffer];
   const Expr element = resolve_(value.type() == DType::Bool ? cast(DType::Int32, value) : value);
-  const Expr offset = resolve_(layout.offset_of(index)), wanted = resolve_(mask & bounds(target, index));
+  const Expr offset = resolve_(locate(target, index)), wanted = resolve_(mask & bounds(target, index));
   for (int bank = 0; bank < buffer.banks; ++bank) {
     const Expr here = wanted & in_bank(buffer, bank, offset);
     if (here.is(0)) continue;

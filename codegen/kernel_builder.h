@@ -17,7 +17,7 @@ struct BoundKernel {
   Kernel kernel;
   /// For each global array.
   std::vector<Bank> bindings;
-  /// For each scalar: a symbol or a loop's step.
+  /// For each scalar: a symbol, a loop's step or a number.
   std::vector<Expr> arguments;
 };
 
@@ -60,6 +60,8 @@ class KernelBuilder {
   int array(int buffer, int bank);
   Expr leaf(const Expr& expr, Rewriter& rewrite);
   Expr load(const Expr& expr, Rewriter& rewrite);
+  /// The offset of an element in its buffer.
+  Expr locate(const Value& tensor, const Dims& index);
   Expr bounds(const Value& tensor, const Dims& index) const;
   void append(Statement statement) { blocks_.back().push_back(std::move(statement)); }
 
@@ -67,6 +69,7 @@ class KernelBuilder {
   BoundKernel result_;
   std::vector<Block> blocks_{1};
   std::map<BoundKernel::Bank, int> arrays_;
+  std::map<int64_t, Expr> origins_;
   Rewriter resolve_;
   int64_t identities_ = 3;
 };

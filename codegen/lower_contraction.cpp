@@ -60,27 +60,28 @@ class ContractionLowering {
     return result;
   }
 
-  /// Has the whole group copy `value` into a new tile over `axes`, and gives a load of it.
-  Expr copy_to_tile(const Axes& axes, const Expr& value, size_t padded, int64_t padding) const {
-    const Value tile = context_.layouts.add_tile(value.type(), extents(axes), padded, padding);
-    Stage copy{.axes = axes, .stores = {{tile, position(axes), value}}};
-
-    const Schedule schedule = schedule_in_group(copy, builder_.threads(), context_);
-    lower(builder_, copy, schedule, false);
-    return tile.at(position(axes));
+  /// Has the whole group store `value` in a tile for each point of `axes`.
+  void copy(const Axes& axes, const Value& tile, const Dims& index, const Expr& value) const {
+    Stage stage{.axes = axes, .stores = {{tile, index, value}}};
+    const Schedule schedule = schedule_in_group(stage, builder_.threads(), context_);
+    lower(builder_, stage, schedule, false);
   }
 
   /// Stages all that the block needs of an operand: rows along their depth, columns tile by tile.
   Operand stage_block(Operand operand) const {
-    const Expr first = nest_.first_tile(operand.dimension);
-    const Axis tile(schedule_.dimensions[operand.dimension].serial);
-    const Expr value =
-        substitute(operand.value, {operand.tile}, {min(first + tile, operand.tile.extent() - 1)});
-    const Expr staged = operand.dimension == kRows
-                            ? copy_to_tile(Axes{tile, operand.element} + depth_, value, 1,
-                                           context_.target.family.vector_width)
-                            : copy_to_tile(Axes{tile} + depth_ + Axes{operand.element}, value, 0, 0);
-    operand.value = substitute(staged, {tile}, {operand.tile - first});
+    const size_t dimension = operand.dimension;
+    const Axes axes = dimension == kRows ? Axes{operand.element} + depth_ : depth_ + Axes{operand.element};
+    Dims shape = extents(axes), index = position(axes);
+    shape.emplace(shape.begin(), schedule_.dimensions[dimension].serial);
+    index.insert(index.begin(), operand.tile - nest_.first_tile(dimension));
+    // The padding keeps rows from competing for the same places in the cache.
+    const Value tile = context_.layouts.add_tile(
+        zero_.type(), shape, 1, dimension == kRows ? context_.target.family.vector_width : 0);
+    nest_.for_each_tile_along(dimension, [&] {
+      Rewriter here = substitution({operand.tile}, {nest_.tile(dimension)});
+      copy(axes, tile, here(index), here(operand.value));
+    });
+    operand.value = tile.at(index);
     return operand;
   }
 
@@ -96,7 +97,10 @@ class ContractionLowering {
         values.push_back(nest_.tile(operand.dimension));
         const Expr value =
             select(place < size, substitute(operand.value, depth_ + Axes{operand.tile}, values), zero_);
-        operand.value = copy_to_tile({step, operand.element}, value, 0, kPadding);
+        const Axes axes{step, operand.element};
+        const Value tile = context_.layouts.add_tile(zero_.type(), extents(axes), 0, kPadding);
+        copy(axes, tile, position(axes), value);
+        operand.value = tile.at(position(axes));
         return operand;
       };
       const Operand staged_left = stage(left), staged_right = stage(right);
@@ -135,16 +139,16 @@ class ContractionLowering {
   void prefetch(const Operand& weights, const Expr& step) const {
     constexpr int64_t kLine = 16;
     if (weights.value.op() != Op::Load) return;
-    const int64_t width = schedule_.dimensions[kColumns].tile(), passes = schedule_.dimensions[kRows].serial;
-    // With fewer rows than planned for, the rest of the tile is left to the core's own prefetcher.
-    const int64_t share = ceil_div(width, passes);
+    const int64_t width = schedule_.dimensions[kColumns].tile();
+    const Expr share = ceil_div(width, max(nest_.block_tiles(kRows), 1));
     Dims start(depth_.size() + 1);
     start.push_back(nest_.tile(kColumns));
     const Expr load = substitute(weights.value, depth_ + Axes{weights.element, weights.tile}, start);
     if (load.op() != Op::Load) return;
     const Expr size = points(depth_), pass = nest_.tile(kRows) - nest_.first_tile(kRows);
-    for (int64_t line = 0; line < share; line += kLine)
-      builder_.prefetch(load, size * width + (pass * size + step) * share + line);
+    const int64_t lines = ceil_div(share.as_integer().value_or(width / 2), kLine);
+    for (int64_t line = 0; line < lines; ++line)
+      builder_.prefetch(load, size * width + (pass * size + step) * share + share * line / lines);
   }
 
   void store(const Nest::Point& point, const Expr& sum) const {

@@ -57,6 +57,11 @@ Nest::Nest(KernelBuilder& builder, const Axes& axes, const Schedule& schedule, b
     dimension.size = ir::points(dimension.axes);
     dimension.tiles = ceil_div(dimension.size, tiling.tile());
     dimension.blocks = ceil_div(dimension.tiles, tiling.serial);
+    // Tiles whose number is known only at launch are dealt evenly.
+    const bool even = tiling.serial > 1 && !dimension.tiles.as_integer();
+    dimension.serial =
+        even ? builder.let(ceil_div(dimension.tiles, max(dimension.blocks, 1)), tiling.serial + 1)
+             : tiling.serial;
     threads.emplace_back(tiling.threads);
   }
   const bool last = schedule.sweep_threads_adjacent;
@@ -77,14 +82,14 @@ void Nest::for_each_block(const std::function<void()>& body) {
   for (const Dimension* dimension : order) counts.push_back(dimension->blocks);
   const Dims blocks = unflatten_index(builder_.group(product(counts)), counts);
   for (size_t i = 0; i < order.size(); ++i)
-    order[i]->first = builder_.let(blocks[i], counts[i]) * order[i]->tiling.serial;
+    order[i]->first = builder_.let(blocks[i], counts[i]) * order[i]->serial;
   body();
 }
 
 void Nest::loop_over_blocks(size_t dimension, const std::function<void()>& body) {
   if (dimension == dimensions_.size()) return body();
   builder_.loop(dimensions_[dimension].blocks, [&](const Expr& block) {
-    dimensions_[dimension].first = block * dimensions_[dimension].tiling.serial;
+    dimensions_[dimension].first = block * dimensions_[dimension].serial;
     loop_over_blocks(dimension + 1, body);
   });
 }
@@ -99,12 +104,15 @@ void Nest::for_each_tile(const std::function<void()>& body) {
 void Nest::loop_over_tiles(const std::vector<size_t>& order, size_t depth,
                            const std::function<void()>& body) {
   if (depth == order.size()) return body();
-  Dimension& dimension = dimensions_[order[depth]];
-  const int64_t serial = dimension.tiling.serial;
-  const Expr end = serial == 1 ? dimension.first + 1 : min(dimension.first + serial, dimension.tiles);
-  builder_.loop(dimension.first, end, dimension.tiles, serial, [&](const Expr& tile) {
-    dimension.tile = tile;
-    loop_over_tiles(order, depth + 1, body);
+  for_each_tile_along(order[depth], [&] { loop_over_tiles(order, depth + 1, body); });
+}
+
+void Nest::for_each_tile_along(size_t dimension, const std::function<void()>& body) {
+  Dimension& along = dimensions_[dimension];
+  const Expr end = along.serial.is(1) ? along.first + 1 : min(along.first + along.serial, along.tiles);
+  builder_.loop(along.first, end, along.tiles, along.tiling.serial, [&](const Expr& tile) {
+    along.tile = tile;
+    body();
   });
 }
 

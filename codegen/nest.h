@@ -24,11 +24,15 @@ class Nest {
 
   void for_each_block(const std::function<void()>& body);
   void for_each_tile(const std::function<void()>& body);
+  /// The block's tiles along one dimension alone.
+  void for_each_tile_along(size_t dimension, const std::function<void()>& body);
 
   const Axes& axes(size_t dimension) const { return dimensions_[dimension].axes; }
   const Expr& tile_count(size_t dimension) const { return dimensions_[dimension].tiles; }
   /// The block's first tile, and the tile at hand.
   const Expr& first_tile(size_t dimension) const { return dimensions_[dimension].first; }
+  /// How many tiles a block has, unless it is the last.
+  const Expr& block_tiles(size_t dimension) const { return dimensions_[dimension].serial; }
   const Expr& tile(size_t dimension) const { return dimensions_[dimension].tile; }
 
   /// The place in a tile of this thread's element number `unrolled`, its lane included.
@@ -48,7 +52,7 @@ class Nest {
   struct Dimension {
     Tiling tiling;
     Axes axes;
-    Expr size, tiles, blocks, thread, first, tile;
+    Expr size, tiles, blocks, serial, thread, first, tile;
   };
 
   void loop_over_tiles(const std::vector<size_t>& order, size_t depth, const std::function<void()>& body);

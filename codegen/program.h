@@ -44,7 +44,7 @@ struct Program {
 
     int kernel = 0;
     std::vector<Binding> bindings;
-    /// Symbols and the steps of loops.
+    /// Symbols, the steps of loops, and numbers.
     std::vector<ir::Expr> scalars;
     std::array<ir::Expr, 3> groups;
     /// Its place in `reports`.

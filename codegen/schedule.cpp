@@ -114,13 +114,13 @@ Schedule schedule_stage(Stage& stage, const Context& context) {
 
 Schedule schedule_in_group(Stage& stage, int64_t threads, const Context& context) {
   stage.drop_single_axes();
-  if (threads == 1) {
-    const Stage::Store& first = stage.stores[0];
-    sort_by_stride(stage.axes, context.layouts[first.target].offset_of(first.index));
-    return schedule_map_for_cpu(stage, context);
-  }
+  const Axes as_stored = stage.axes;
   follow_loads(stage, context);
-  return schedule_map_for_gpu(stage, threads, context);
+  if (threads > 1) return schedule_map_for_gpu(stage, threads, context);
+  // A transposing copy reads vectors and stores their lanes, unless the source runs on too briefly for that.
+  if (!stage.axes.empty() && typical_size({stage.axes.back()}) < context.target.family.vector_width)
+    stage.axes = as_stored;
+  return schedule_map_for_cpu(stage, context);
 }
 
 }  // namespace gingham::codegen

@@ -12,6 +12,14 @@
 namespace gingham::codegen {
 namespace {
 
+/// The size of some axes or, if that will change between runs, a spread of sizes that a schedule should all
+/// suit.
+std::vector<int64_t> likely_sizes(const Axes& axes) {
+  const int64_t size = std::max<int64_t>(typical_size(axes), 1);
+  if (points(axes).as_integer()) return {size};
+  return {std::min<int64_t>(size, 11), std::max<int64_t>(size / 3, 47), std::max<int64_t>(size, 239)};
+}
+
 /// The widest vector that fits a run of axes. A symbolic size is taken to be long.
 int64_t vector_width(const Axes& run, const Target& target) {
   const int64_t widest = target.family.vector_width;
@@ -43,14 +51,6 @@ void choose_serial(Schedule& schedule, const std::vector<int64_t>& sizes, int64_
     dimension.serial = even_tile(ceil_div(sizes[i], dimension.tile()), std::max<int64_t>(budget / work, 1));
     work *= dimension.serial;
   }
-}
-
-/// The size of some axes or, if that will change between runs, a spread of sizes that a schedule should all
-/// suit.
-std::vector<int64_t> likely_sizes(const Axes& axes) {
-  const int64_t size = std::max<int64_t>(typical_size(axes), 1);
-  if (points(axes).as_integer()) return {size};
-  return {std::min<int64_t>(size, 11), std::max<int64_t>(size / 3, 47), std::max<int64_t>(size, 239)};
 }
 
 /// A contraction's sizes, and the time in cycles that a schedule for it should take.
@@ -113,7 +113,7 @@ class ContractionModel {
     constexpr double kExposed = 0.15;
     Tiling m = schedule.dimensions[1];
     const Tiling& n = schedule.dimensions[2];
-    m.serial = std::min(m.serial, ceil_div(rows, m.tile()));
+    m.serial = even_tile(ceil_div(rows, m.tile()), m.serial);
     const auto real = [](int64_t x) { return static_cast<double>(x); };
     const double l2 = 0.6 * real(family_.l2_bytes), tiles = real(m.serial * n.serial);
     const double left = 4 * depth_ * real(m.serial * m.tile()),
@@ -234,6 +234,8 @@ Schedule schedule_map_for_cpu(const Stage& stage, const Context& context) {
       lanes.unroll = even_tile(ceil_div(sizes.back(), lanes.vector), kAccumulators);
     }
   }
+  // A row's phases wait for each other, so two rows at once fill the gaps.
+  if (along_sweep && !one_sweep) lanes.unroll = even_tile(sizes.back(), 2);
   choose_serial(schedule, sizes, work, target);
   return schedule;
 }

@@ -32,7 +32,7 @@ class SourcePrinter {
   SourcePrinter(const Kernel& kernel, const Target& target)
       : kernel_(kernel),
         target_(target),
-        dialect_(target.language == Language::Glsl ? glsl_dialect() : opencl_dialect()) {}
+        dialect_(target.language == Language::Glsl ? glsl_dialect() : opencl_dialect(target.family.cpu)) {}
 
   std::string print() {
     std::vector<std::string> scalars;
@@ -83,7 +83,9 @@ class SourcePrinter {
       std::visit([&](const auto& kind) { print(kind); }, statement.kind);
   }
 
-  void print(const Let& let) { line("int {} = {};", text(let.variable), text(let.value)); }
+  void print(const Let& let) {
+    line("{} {} = {};", dialect_.type({DType::Index}), text(let.variable), text(let.value));
+  }
 
   void print(const Barrier&) {
     line("{};", dialect_.barrier());
@@ -96,9 +98,7 @@ class SourcePrinter {
 
   void print(const For& loop) {
     const std::string counter = text(loop.variable), begin = text(loop.begin);
-    const std::string condition =
-        dialect_.repeat_while(fmt::format("{} < {}", counter, text(loop.end)), loop.trips, target_);
-    const std::string opening = fmt::format("for (int {0} = {1}; {2}; ++{0})", counter, begin, condition);
+    const std::string opening = dialect_.loop(counter, begin, text(loop.end), loop.trips);
     forget(~uint64_t{0});
     scope(opening, [&] { print(loop.body); });
   }
@@ -268,6 +268,10 @@ class SourcePrinter {
       args[i] = operand(expr.arg(i), selects && i == 0 ? 1 : type.lanes);
     if (type.element == DType::Index && (expr.op() == Op::Div || expr.op() == Op::Mod))
       return spell_division(expr, args[0], args[1]);
+    if (type.element == DType::Index && type.lanes == 1 && (expr.op() == Op::Min || expr.op() == Op::Max)) {
+      // An index may be wider than a literal, and these functions take one type.
+      for (size_t i = 0; i < 2; ++i) args[i] = dialect_.convert(type, args[i]);
+    }
     const std::string_view format = dialect_.spelling(expr.op(), {expr.args().back().type(), type.lanes},
                                                       selects && is_vector(expr.arg(0)));
     invariant(!format.empty(), "legalisation leaves only operations that the language has");
@@ -275,17 +279,20 @@ class SourcePrinter {
     return std::isalpha(format[0]) ? value : fmt::format("({})", value);
   }
 
-  /// The divisor is positive. For a negative a, floor(a / b) is ~(~a / b).
+  /// The divisor is positive. For a negative a, floor(a / b) is ~(~a / b). Unsigned division by a number is
+  /// the cheaper,
+  /// but clang does not step the addresses of a loop that depend on an unsigned division by a variable.
   std::string spell_division(const Expr& expr, const std::string& a, const std::string& b) {
-    const ValueType type = type_of(expr), bare{DType::UInt32, type.lanes};
-    const auto unsigned_op = [&](const std::string& x, char sign) {
+    const ValueType type = type_of(expr),
+                    bare{expr.arg(1).op() == Op::Literal ? DType::UInt32 : DType::Int32, type.lanes};
+    const auto on_magnitude = [&](const std::string& x, char sign) {
       return dialect_.convert(
           type, fmt::format("({} {} {})", dialect_.convert(bare, x), sign, dialect_.convert(bare, b)));
     };
-    if (expr.arg(0)->range.low >= 0) return unsigned_op(a, expr.op() == Op::Div ? '/' : '%');
+    if (expr.arg(0)->range.low >= 0) return on_magnitude(a, expr.op() == Op::Div ? '/' : '%');
     const std::string flip = name(type, fmt::format("{} >> 31", a));
     const std::string quotient =
-        fmt::format("({} ^ {})", unsigned_op(fmt::format("({} ^ {})", a, flip), '/'), flip);
+        fmt::format("({} ^ {})", on_magnitude(fmt::format("({} ^ {})", a, flip), '/'), flip);
     return expr.op() == Op::Div ? quotient : fmt::format("({} - {} * {})", a, quotient, b);
   }
 
@@ -298,8 +305,8 @@ class SourcePrinter {
     std::string sum;
     for (const auto& [atom, coefficient] : terms) {
       sum += coefficient < 0 ? (sum.empty() ? "-" : " - ") : (sum.empty() ? "" : " + ");
-      sum += std::abs(coefficient) == 1 ? text(atom)
-                                        : fmt::format("{} * {}", text(atom), literal(std::abs(coefficient)));
+      const std::string term = operand(atom, type_of(expr).lanes);
+      sum += std::abs(coefficient) == 1 ? term : fmt::format("{} * {}", term, literal(std::abs(coefficient)));
     }
     const int64_t constant = expr->value.integer;
     return constant == 0

@@ -172,7 +172,9 @@ class WinogradBuilder {
   /// Chooses the tiles of a block, and how many groups share its slices.
   Expr plan_chain(Pipeline& pipeline) const {
     // In multiply-adds for each channel: transforming one tile, and the reading of a column's weights.
-    constexpr double kTransform = 10, kWeights = 3, kBeyondHalfTheCache = 1.08;
+    constexpr double kTransform = 10, kBeyondHalfTheCache = 1.08;
+    const double reading =
+        8 * typical(product(components_)) * channels() * columns() > context_.target.family.l2_bytes ? 8 : 3;
     const int64_t tiles = typical(product(tiles_)), slices = ceil_div(columns(), slice_width()),
                   bytes = bytes_per_tile(slice_width());
     double least = std::numeric_limits<double>::infinity();
@@ -184,7 +186,7 @@ class WinogradBuilder {
       for (int64_t share = 1; share <= slices; ++share) {
         const int64_t groups = ceil_div(tiles, size) * ceil_div(slices, share);
         const double group = kTransform * static_cast<double>(size) +
-                             static_cast<double>(share * slice_width()) * (rows + kWeights);
+                             static_cast<double>(share * slice_width()) * (rows + reading);
         const double time =
             (static_cast<double>(ceil_div(groups, context_.target.family.compute_units)) + kUnevenness) *
             group * (2 * size * bytes > chain_room() ? kBeyondHalfTheCache : 1);

@@ -5,6 +5,8 @@
 #include <gingham/error.h>
 #include <gmock/gmock.h>
 
+#include <algorithm>
+
 #include "codegen/kernel.h"
 #include "codegen/toom_cook.h"
 #include "devices/catalog.h"
@@ -92,6 +94,19 @@ TEST(Fusion, AConcatenationIsItsProducers) {
   const Value both = concat({relu(matmul(x, weights({16, 32}))), matmul(x, weights({16, 24}))}, 1);
   EXPECT_THAT(kinds(compiled(x, matmul(both, weights({56, 8})))),
               ElementsAre("contraction", "contraction", "contraction"));
+}
+
+TEST(Fusion, ADenseBlockGrowsOneTensor) {
+  const Value x = activations({50, 16});
+  Values features{relu(matmul(x, weights({16, 16})))};
+  for (int64_t layer = 1; layer < 6; ++layer)
+    features.push_back(matmul(relu(concat(features, 1)), weights({16 * layer, 16})));
+  const Program program = compiled(x, concat(features, 1));
+  EXPECT_EQ(program.reports.size(), 6);
+  // The input, the output, and the first layer's activation.
+  EXPECT_EQ(
+      std::ranges::count_if(program.memories, [](const Program::Memory& memory) { return !memory.constant; }),
+      3);
 }
 
 TEST(Compile, LikeLayersShareAKernel) {
