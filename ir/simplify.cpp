@@ -50,13 +50,16 @@ std::optional<Expr> apply_to_sizes(Op op, DType type, std::vector<Expr> args) {
   if ((type != DType::Int64 && type != DType::Int32) || op < Op::Add || (op > Op::Equal && op != Op::Select))
     return {};
   if (std::ranges::all_of(args, is_literal)) return {};
+  // Positions are compared as such too, which spares a mask its 64-bit arithmetic.
+  const bool positions = std::ranges::any_of(args, [](const Expr& x) { return x->variables != 0; });
   for (Expr& x : args) {
-    if (x->variables != 0 || x->has_loads) return {};
+    if ((x->variables != 0 && !is_comparison(op)) || x->has_loads) return {};
     if (x.type() == DType::Bool) continue;
     if (x.op() == Op::Cast && x.arg(0).type() == DType::Index) {
       x = Expr(x.arg(0));
     } else if (is_literal(x) &&
-               (op >= Op::Min || std::max(x->range.high, -x->range.low) < Axis::kFirstFresh)) {
+               ((op >= Op::Min && !positions) ||
+                std::max(x->range.high, -x->range.low) < (positions ? 1 << 30 : Axis::kFirstFresh))) {
       x = x->value.integer;
     } else {
       return {};
