@@ -1,7 +1,7 @@
 #include "frontend/keras/json.h"
 
-#include <rapidjson/document.h>
 #include <rapidjson/error/en.h>
+#include <rapidjson/reader.h>
 
 #include "support/fail.h"
 #include "support/text.h"
@@ -14,29 +14,60 @@ using layers::Datum;
 /// Bounds every recursion over the configuration, and so over nested models.
 constexpr int kDeepest = 100;
 
-Datum convert(const rapidjson::Value& json, int depth) {
-  if (depth > kDeepest) fail("the configuration is nested more than {} deep", kDeepest);
-  if (json.IsBool()) return json.GetBool();
-  if (json.IsInt64()) return json.GetInt64();
-  if (json.IsNumber()) return json.GetDouble();
-  if (json.IsString()) return std::string(json.GetString(), json.GetStringLength());
-  if (json.IsArray()) {
-    Datum::List list;
-    for (const auto& item : json.GetArray()) list.push_back(convert(item, depth + 1));
-    return list;
+/// Builds a Datum from the parser's events, on a stack of finished values. A key is one of them.
+class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> {
+ public:
+  bool Null() { return push({}); }
+  bool Bool(bool value) { return push(value); }
+  bool Int(int value) { return push(value); }
+  bool Uint(unsigned value) { return push(int64_t{value}); }
+  bool Int64(int64_t value) { return push(value); }
+  bool Uint64(uint64_t value) {
+    return value <= INT64_MAX ? Int64(static_cast<int64_t>(value)) : Double(static_cast<double>(value));
   }
-  if (!json.IsObject()) return {};
-  Datum::Dict dict;
-  for (const auto& member : json.GetObject())
-    dict[member.name.GetString()] = convert(member.value, depth + 1);
-  Datum record = std::move(dict);
-  const layers::Setting view("record", record);
-  for (const std::string_view wrapper : {"__tuple__", "__numpy__", "__tensor__", "TensorShape"}) {
-    if (view["class_name"].is(wrapper))
-      return (view.has("items") ? view["items"] : view["config"]["value"]).datum();
+  bool Double(double value) { return push(value); }
+  bool String(const char* text, rapidjson::SizeType length, bool) { return push(std::string(text, length)); }
+
+  bool StartArray() {
+    if (++depth_ > kDeepest) fail("the configuration is nested more than {} deep", kDeepest);
+    return true;
   }
-  return record;
-}
+  bool StartObject() { return StartArray(); }
+  bool EndArray(rapidjson::SizeType count) { return push(close(count)); }
+
+  bool EndObject(rapidjson::SizeType count) {
+    Datum::List members = close(size_t{count} * 2);
+    Datum::Dict dict;
+    for (size_t i = 0; i < members.size(); i += 2)
+      dict[*members[i].as<std::string>()] = std::move(members[i + 1]);
+    Datum record = std::move(dict);
+    const layers::Setting view("record", record);
+    for (const std::string_view wrapper : {"__tuple__", "__numpy__", "__tensor__", "TensorShape"}) {
+      if (!view["class_name"].is(wrapper)) continue;
+      return push((view.has("items") ? view["items"] : view["config"]["value"]).datum());
+    }
+    return push(std::move(record));
+  }
+
+  Datum result() { return std::move(stack_.back()); }
+
+ private:
+  bool push(Datum value) {
+    stack_.push_back(std::move(value));
+    return true;
+  }
+
+  Datum::List close(size_t count) {
+    const auto first = stack_.end() - static_cast<ptrdiff_t>(count);
+    Datum::List items(std::make_move_iterator(first), std::make_move_iterator(stack_.end()));
+    stack_.erase(first, stack_.end());
+    --depth_;
+    return items;
+  }
+
+  Datum::List stack_;
+  int depth_ = 0;
+};
 
 }  // namespace
 
@@ -46,14 +77,15 @@ bool looks_like_json(std::string_view text) {
 }
 
 Datum parse_json(std::string_view text, std::string_view what) {
-  rapidjson::Document document;
-  document.Parse<rapidjson::kParseIterativeFlag | rapidjson::kParseNanAndInfFlag |
-                 rapidjson::kParseFullPrecisionFlag>(text.data(), text.size());
-  if (document.HasParseError()) {
-    fail("{} is not valid JSON at byte {}: {}", what, document.GetErrorOffset(),
-         rapidjson::GetParseError_En(document.GetParseError()));
-  }
-  return convert(document, 0);
+  rapidjson::MemoryStream bytes(text.data(), text.size());
+  rapidjson::EncodedInputStream<rapidjson::UTF8<>, rapidjson::MemoryStream> stream(bytes);
+  Builder builder;
+  const rapidjson::ParseResult parsed = rapidjson::Reader().Parse < rapidjson::kParseNanAndInfFlag |
+                                        rapidjson::kParseFullPrecisionFlag > (stream, builder);
+  if (parsed.IsError())
+    fail("{} is not valid JSON at byte {}: {}", what, parsed.Offset(),
+         rapidjson::GetParseError_En(parsed.Code()));
+  return builder.result();
 }
 
 }  // namespace gingham::frontend::keras
