@@ -18,7 +18,11 @@ class MapReduce {
         schedule_(schedule),
         nest_(nest),
         points_(nest.points()),
-        results_(points_.size()) {}
+        results_(points_.size()) {
+    // A spare thread must not read what another is updating. The axes are coordinates, so -1 is outside.
+    if (stage.ordered && !stage.axes.empty())
+      points_[0].position[0] = select(points_[0].valid, points_[0].position[0], -1);
+  }
 
   void run() {
     for (const Stage::Reduction& reduction : stage_.reductions) reduce(reduction);

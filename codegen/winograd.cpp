@@ -165,8 +165,8 @@ class WinogradBuilder {
     constexpr int64_t kFewestTiles = 16;
     int64_t tiles = 1;
     for (const Window& window : windows_) tiles *= ceil_div(typical(window.row.extent()), window.outputs);
-    return context_.target.family.cpu &&
-           std::min(tiles, kFewestTiles) * bytes_per_tile(slice_width()) <= chain_room();
+    const int64_t needed = tiles > kFewestTiles ? kFewestTiles : ceil_div(tiles, 2);
+    return context_.target.family.cpu && needed * bytes_per_tile(slice_width()) <= chain_room();
   }
 
   /// Chooses the tiles of a block, and how many groups share its slices.

@@ -33,6 +33,16 @@ Expr seal(ExprNode node) {
 
 Expr Expr::integer(DType type, int64_t value) {
   if (is_float(type)) return real(type, static_cast<double>(value));
+  // Most literals are these few, so they are made once.
+  constexpr int64_t kCommon = 1024;
+  static const std::vector<Expr> common = [] {
+    std::vector<Expr> all{seal({.type = DType::Bool, .value = {0}}),
+                          seal({.type = DType::Bool, .value = {1}})};
+    for (int64_t i = -1; i < kCommon; ++i) all.push_back(seal({.value = {i}}));
+    return all;
+  }();
+  if (type == DType::Bool) return common[value != 0];
+  if (type == DType::Index && value >= -1 && value < kCommon) return common[value + 3];
   return seal({.type = type, .value = {wrap_integer(type, value)}});
 }
 
@@ -106,7 +116,10 @@ Dims unflatten_index(const Expr& offset, const Dims& shape) {
 
 Expr inside(const Dims& index, const Dims& shape) {
   Expr all = true;
-  for (size_t i = 0; i < shape.size(); ++i) all = all & (index[i] >= 0) & (index[i] < shape[i]);
+  for (size_t i = 0; i < shape.size(); ++i) {
+    if (index[i]->range.low < 0) all = all & (index[i] >= 0);
+    if (index[i]->range.high >= shape[i]->range.low) all = all & (index[i] < shape[i]);
+  }
   return all;
 }
 

@@ -53,6 +53,7 @@ std::optional<Expr> cancel(const Expr& product, const Expr& divisor) {
 }
 
 Linear multiply(const Expr& a, const Expr& b) {
+  if (const auto factor = b.as_integer()) return std::move(Linear().add(a, *factor));
   const Linear left(a), right(b);
   Linear sum;
   sum.add(a, right.constant);
@@ -311,10 +312,13 @@ Expr Linear::expr() const {
 
 std::optional<Expr> apply_to_indices(Op op, const Expr& a, const Expr& b) {
   switch (op) {
-    case Op::Add: return Linear(a).add(b).expr();
+    case Op::Add:
+      return a.is(0) && b.op() == Op::Linear   ? b
+             : b.is(0) && a.op() == Op::Linear ? a
+                                               : Linear(a).add(b).expr();
     case Op::Sub: return Linear(a).add(b, -1).expr();
     case Op::Neg: return assemble(Linear().add(a, -1));
-    case Op::Mul: return assemble(multiply(a, b));
+    case Op::Mul: return b.is(1) && a.op() == Op::Linear ? a : assemble(multiply(a, b));
     case Op::Div: return divide(a, b);
     case Op::Mod: return remainder(a, b);
     case Op::Abs: return max(a, -a);

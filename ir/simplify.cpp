@@ -17,7 +17,8 @@ Expr make(Op op, DType type, std::vector<Expr> args) {
   if (!std::ranges::all_of(args, is_literal)) return seal({.op = op, .type = type, .args = std::move(args)});
   std::array<Scalar, 3> values;
   for (size_t i = 0; i < args.size(); ++i) values[i] = args[i]->value;
-  return seal({.type = type, .value = evaluate(op, type, args.back().type(), {values.data(), args.size()})});
+  const Scalar value = evaluate(op, type, args.back().type(), {values.data(), args.size()});
+  return is_float(type) ? Expr::real(type, value.real) : Expr::integer(type, value.integer);
 }
 
 /// How firmly an operand holds on to its type when it meets another.
@@ -28,7 +29,7 @@ int firmness(const Expr& x) {
 }
 
 DType unify(Op op, std::span<Expr> operands) {
-  const DType type = std::ranges::max(operands, {}, firmness).type();
+  const DType type = std::ranges::max_element(operands, {}, firmness)->type();
   for (Expr& x : operands) {
     if (is_literal(x) && is_float(x.type()) && is_float(type)) {
       x = Expr::real(type, is_comparison(op) ? round_real(type, x->value.real) : x->value.real);
@@ -46,10 +47,11 @@ DType unify(Op op, std::span<Expr> operands) {
 }
 
 /// Integer arithmetic on sizes, as exporters write it, stays in the index algebra.
-std::optional<Expr> apply_to_sizes(Op op, DType type, std::vector<Expr> args) {
+std::optional<Expr> apply_to_sizes(Op op, DType type, const std::vector<Expr>& operands) {
   if ((type != DType::Int64 && type != DType::Int32) || op < Op::Add || (op > Op::Equal && op != Op::Select))
     return {};
-  if (std::ranges::all_of(args, is_literal)) return {};
+  if (std::ranges::all_of(operands, is_literal)) return {};
+  std::vector<Expr> args = operands;
   // Positions are compared as such too, which spares a mask its 64-bit arithmetic.
   const bool positions = std::ranges::any_of(args, [](const Expr& x) { return x->variables != 0; });
   for (Expr& x : args) {
