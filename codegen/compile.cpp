@@ -29,11 +29,13 @@ class Compiler {
           builder_.region(output.type(), outputs.emplace_back(new_layout(output.type()))));
     }
     program.steps = compile(graph, inputs, outputs);
+    verify(program);
     if (options_.list)
       program.listings = {{"1-graph.txt", to_string(graph)},
                           {"2-simplified.txt", simplified_},
                           {"3-stages.txt", stages_},
-                          {"4-kernels.txt", kernels_}};
+                          {"4-kernels.txt", kernels_},
+                          {"5-plan.txt", to_string(program)}};
     return std::move(program);
   }
 

@@ -81,4 +81,9 @@ struct Program {
   std::vector<Listing> listings;
 };
 
+std::string to_string(const Program& program);
+
+/// Throws an InternalError if a kernel gets the wrong arguments, or reads memory that nothing has written.
+void verify(const Program& program);
+
 }  // namespace gingham::codegen

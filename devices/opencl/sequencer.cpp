@@ -21,9 +21,11 @@ constexpr std::string_view kSequencer = R"(
 #ifdef __x86_64__
 static ulong sequence_clock() {{ return __builtin_ia32_rdtsc(); }}
 #define SEQUENCE_PAUSE() __builtin_ia32_pause()
+#define SEQUENCE_YIELD() __asm__ volatile("mov $24, %%eax; syscall" ::: "rax", "rcx", "r11")
 #else
 static ulong sequence_clock() {{ ulong ticks; __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks)); return ticks; }}
 #define SEQUENCE_PAUSE() __asm__ volatile("yield")
+#define SEQUENCE_YIELD() __asm__ volatile("mov x8, #124; svc #0" ::: "x0", "x8")
 #endif
 __attribute__((reqd_work_group_size(1, 1, 1), min_vector_width(512)))
 kernel void sequence(global ulong* table) {{
@@ -47,7 +49,10 @@ kernel void sequence(global ulong* table) {{
       }}
       if (taken && __atomic_add_fetch(done, taken, __ATOMIC_ACQ_REL) == end * workers) step[3] = sequence_clock();
     }}
-    while (__atomic_load_n(done, __ATOMIC_ACQUIRE) < end * workers) SEQUENCE_PAUSE();
+    // After a while, call sched_yield: the work-item that is awaited may need this core.
+    for (uint spins = 0; __atomic_load_n(done, __ATOMIC_ACQUIRE) < end * workers; ++spins) {{
+      if (spins < 4000) SEQUENCE_PAUSE(); else SEQUENCE_YIELD();
+    }}
     first = end;
     step += 4 + step[2];
   }}

@@ -12,9 +12,9 @@
 
 namespace gingham::devices::opencl {
 
-/// Whether the sequencer has been written for this processor.
+/// Whether the sequencer has been written for this system and processor.
 constexpr bool kHasSequencer =
-#if defined(__x86_64__) || defined(__aarch64__)
+#if defined(__linux__) && (defined(__x86_64__) || defined(__aarch64__))
     true;
 #else
     false;
