@@ -41,14 +41,6 @@ def with_gingham(model: Path, inputs: Inputs) -> Run:
     return lambda: session.run(**inputs)[0]
 
 
-def with_gingham_on_changing_shapes(model: Path, inputs: Inputs, batch: int, length: int) -> Run:
-    """The plan that a session makes once its sizes have changed, at sizes other than those it was made at."""
-    session = gingham.Session(model, device="opencl")
-    for step in (1, 2):
-        session.run(**make_inputs(model, batch + step if batch > 1 else 1, 20 + step if length > 30 else 60 + step))
-    return lambda: session.run(**inputs)[0]
-
-
 def with_onnxruntime(model: Path, inputs: Inputs) -> Run:
     import onnxruntime
 
@@ -83,11 +75,9 @@ def take_turn(run: Run) -> float:
 
 
 def compare(model: Path, arguments: argparse.Namespace) -> tuple[float, list[float]]:
-    """Gingham's seconds, and each other contender's time as a multiple of them."""
+    """Gingham's seconds, and each peer's time as a multiple of them."""
     inputs = make_inputs(model, arguments.batch, arguments.length)
     runs = [with_gingham(model, inputs), *(PEERS[peer](model, inputs) for peer in arguments.peers)]
-    if arguments.changing:
-        runs.append(with_gingham_on_changing_shapes(model, inputs, arguments.batch, arguments.length))
     want = with_onnxruntime(model, inputs)()
     for run in runs:
         error = np.linalg.norm(run() - want) / np.linalg.norm(want)
@@ -100,15 +90,13 @@ def compare(model: Path, arguments: argparse.Namespace) -> tuple[float, list[flo
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", type=Path, nargs="+", metavar="MODEL.onnx")
-    parser.add_argument("--peers", nargs="*", choices=list(PEERS), default=list(PEERS))
-    parser.add_argument("--changing", action="store_true", help="add Gingham's plan for sizes that change")
+    parser.add_argument("--peers", nargs="+", choices=list(PEERS), default=list(PEERS))
     parser.add_argument("--batch", type=int, default=1)
     parser.add_argument("--length", type=int, default=128, help="the size of other free axes")
     parser.add_argument("--rounds", type=int, default=9)
     arguments = parser.parse_args()
 
-    others = [*arguments.peers, *(["changing shapes"] if arguments.changing else [])]
-    print("| Model | Gingham, ms |", " | ".join(others), "|\n|---|" + "--:|" * (len(others) + 1))
+    print("| Model | Gingham, ms |", " | ".join(arguments.peers), "|\n|---|" + "--:|" * (len(arguments.peers) + 1))
     table = []
     for model in arguments.models:
         seconds, ratios = compare(model, arguments)

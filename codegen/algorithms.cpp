@@ -22,7 +22,8 @@ std::optional<Stage> pad_input(Stage& stage, const Context& context) {
   if (context.constants.contains(source) || inside(load.args(), source.shape()).is(1)) return {};
   Axes depth = contraction->depth;
   sort_by_stride(depth, context.layouts.offset_of(load));
-  const bool too_deep = 4 * typical_size(depth) * kFewestStagedRows > context.target.family.l2_bytes;
+  const bool too_deep = context.target.limits.loop_iterations == 0 &&
+                        4 * typical_size(depth) * kFewestStagedRows > context.target.family.l2_bytes;
   if (!too_deep &&
       typical_size(contiguous_runs(depth, index_work({load}, context.layouts)).back()) >= kShortRun)
     return {};
