@@ -41,6 +41,22 @@ TEST_P(OnDevice, PicturesOfAnySizeShareAPlan) {
   EXPECT_EQ(changing.prepare(std::vector{random_tensor({4, 9, 9, 3}, 1)}).compilations, 2);
 }
 
+TEST_P(OnDevice, AnEncoderAndDecoderTakeSmallerAndLargerPictures) {
+  const ir::Lowering network = [](ir::Trace& trace) {
+    const Value skip =
+        relu(convolve(trace.inputs()[0], weights({3, 3, 16, 19}), {.padding = Padding::SameUpper}));
+    const Value coarse = max_pool(skip, {2, 2}, {.strides = {2, 2}});
+    const Value fine = convolve_transposed(coarse, weights({2, 2, 5, 19}), {.strides = {2, 2}});
+    return Values{softmax(convolve(concat({fine, skip}, 3), weights({1, 1, 24, 7}), {}), {3})};
+  };
+  Executor changing = executor(network);
+  for (const Shape& shape : {Shape{1, 2, 2, 16}, {1, 18, 20, 16}, {1, 4, 6, 16}, {1, 34, 10, 16}}) {
+    SCOPED_TRACE(to_string(shape));
+    expect_reference(changing, network, {random_tensor(shape, 1)}, 1e-4);
+  }
+  EXPECT_EQ(changing.prepare(std::vector{random_tensor({1, 8, 12, 16}, 1)}).compilations, 2);
+}
+
 TEST_P(OnDevice, AnInputThatDecidesAShapeIsPartOfThePlan) {
   const ir::Lowering network = [](ir::Trace& trace) {
     return Values{reshape(trace.inputs()[0], trace.elements(trace.inputs()[1]))};
