@@ -59,7 +59,13 @@ class Legalizer {
     if (op == Op::Cast) return convert(expr.type(), rewrite(expr.arg(0)));
     if (op == Op::Linear || op == Op::Bitcast) return {};
     if (is_elementary(op) && (type == DType::Float32 || target_.language == Language::Glsl)) {
-      const auto single = [](const Expr& x) { return cast(DType::Float32, x); };
+      const auto single = [&](const Expr& x) {
+        // GELU divides by a constant first. These two functions do not amplify the last digit that a product
+        // may lose.
+        const bool scales =
+            (op == Op::Erf || op == Op::Tanh) && x.op() == Op::Div && x.arg(1).op() == Op::Literal;
+        return cast(DType::Float32, scales ? x.arg(0) * (1 / x.arg(1)) : x);
+      };
       return cast(type,
                   rewrite(expand_elementary(op, single(expr.args().front()), single(expr.args().back()))));
     }

@@ -85,7 +85,7 @@ const ClProgram& program_of(const Dispatch& dispatch) {
 /// Whether one core is done sooner than several, which must be woken for each launch and meet after each
 /// step.
 bool is_light(std::span<const Dispatch> dispatches) {
-  constexpr int64_t kWorkOfRun = 2'000'000, kWorkOfLaunch = 700'000, kWorkOfStep = 20'000;
+  constexpr int64_t kWorkOfRun = 6'000'000, kWorkOfLaunch = 700'000, kWorkOfStep = 20'000;
   int64_t spare = kWorkOfRun;
   for (const Dispatch& dispatch : dispatches) {
     if (dispatch.work == 0) return false;
