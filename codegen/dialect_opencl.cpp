@@ -73,6 +73,14 @@ class OpenCL final : public Dialect {
 
   Text load(int id, const Array& array, const Text& offset, int64_t lanes, bool aligned) const override {
     const Text count = lanes == 1 ? "" : std::to_string(lanes);
+    if (array.stored == DType::Float16 && lanes > 1 && !aligned) {
+      // PoCL's vload_halfN faults unless the address is aligned for the whole vector.
+      Text elements;
+      for (int64_t lane = 0; lane < lanes; ++lane) {
+        elements += fmt::format("{}vload_half({}, a{} + ({}))", lane == 0 ? "" : ", ", lane, id, offset);
+      }
+      return fmt::format("((float{})({}))", lanes, elements);
+    }
     if (array.stored == DType::Float16) return fmt::format("vload_half{}(0, a{} + ({}))", count, id, offset);
     const Text value = is_direct(array, lanes, aligned)
                            ? place(id, array, offset, lanes)

@@ -65,10 +65,7 @@ class Sampler {
 
   Expr taps() const { return is_area() ? ir::ceil_div(input_, axis_.size) + 1 : reach() * 2; }
 
-  Expr weight(const Expr& position, const Expr& tap) const {
-    // A source that is a float might round to another cell in the table than where the cell is read.
-    return is_area() || exact_source(position) ? table()(position, tap) : raw_weight(position, tap);
-  }
+  Expr weight(const Expr& position, const Expr& tap) const { return table()(position, tap); }
 
   /// What a position's weights add up to.
   Expr total_weight(const Expr& position) const {
@@ -153,8 +150,18 @@ class Sampler {
       const auto& [n, d] = *exact;
       return {n / d, real(n % d) / real(d)};
     }
-    const Expr x = source(position);
-    return {ir::cast(DType::Index, floor(x)), x - floor(x)};
+    // Two evaluations of a float may fall on either side of a whole number, so the cells are decided once,
+    // here.
+    if (!cells_) {
+      ResizedAxis axis = axis_;
+      Tensor cells(DType::Int32, {ir::fixed(axis.size)});
+      axis.size = cells.size();
+      const Sampler known(ir::fixed(input_), axis, resizing_);
+      for (int64_t i = 0; i < cells.size(); ++i)
+        cells.set_integer(i, ir::typical(ir::cast(DType::Index, floor(known.source(i)))));
+      cells_ = ir::constant(cells);
+    }
+    return {ir::cast(DType::Index, cells_(position)), source(position) - real(cells_(position))};
   }
 
   /// How many taps lie on each side.
@@ -190,6 +197,7 @@ class Sampler {
   Expr input_;
   const ResizedAxis& axis_;
   const Resizing& resizing_;
+  mutable Value cells_;
 };
 
 Value resize_axis(const Value& x, const ResizedAxis& target, const Resizing& resizing) {

@@ -107,6 +107,12 @@ TEST_P(OnnxSession, QuantisedWeightsKeepTheirSize) {
   }
 }
 
+TEST_P(OnnxSession, HalfFloatsAreReadAtAnyOffset) {
+  const Fields graph = input("x", DType::Float16) + node("Neg", "x", "y") + outputs("y");
+  const Tensor x = random_tensor({37}, 1, DType::Float16);
+  EXPECT_EQ(elements(session(graph).run({x})[0]), elements(OnnxFile(model_bytes(graph)).evaluate({x})[0]));
+}
+
 TEST_P(OnnxSession, ASeedGivesTheSameBitsAndRunsAdvanceThem) {
   const OnnxFile file(model_bytes(
       node("RandomUniform", "", "y", attribute("shape", std::vector<int64_t>{37})) + outputs("y")));
