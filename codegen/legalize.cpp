@@ -4,6 +4,7 @@
 
 #include "codegen/elementary.h"
 #include "codegen/kernel.h"
+#include "support/fail.h"
 
 namespace gingham::codegen {
 namespace {
@@ -73,6 +74,12 @@ class Legalizer {
     if (is_float(args.back().type())) return on_floats(op, args);
     if (op == Op::Div || op == Op::Mod) {
       if (type != DType::Index) return wrap(expr.type(), divide(op, args[0], args[1]));
+      const Range dividend = args[0]->range;
+      if (!args[0]->has_symbols && !args[0]->has_loads &&
+          (dividend.low < INT32_MIN || dividend.high > INT32_MAX)) {
+        fail("an index is computed from a product as large as {}, and kernels divide in 32 bits",
+             std::max(dividend.high, -dividend.low));
+      }
       if (args[1]->range.low < (args[1]->has_loads ? 1 : 0)) {
         return cast(type, divide(op, cast(DType::Int32, args[0]), cast(DType::Int32, args[1])));
       }

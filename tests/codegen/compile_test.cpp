@@ -132,6 +132,13 @@ TEST(Compile, ATensorBeyondThirtyTwoBitOffsetsIsRefused) {
   EXPECT_THAT([&] { compiled(x, relu(x)); }, ::testing::ThrowsMessage<Error>(HasSubstr("2^31")));
 }
 
+TEST(Compile, AnIndexThatWouldOverflowIsRefused) {
+  const Value x = activations({100003});
+  const Axis i(200003);
+  EXPECT_THAT([&] { compiled(x, ir::compute({i}, x(i * 100003 / 200003))); },
+              ::testing::ThrowsMessage<Error>(HasSubstr("32 bits")));
+}
+
 TEST(KernelVerifier, FindsAVariableOutOfScopeAndALoopOverTheLimit) {
   const Axis counter(5, 70000);
   Kernel kernel{.arrays = {{Array::Space::Global, DType::Float32, 0, true}},
