@@ -36,13 +36,14 @@ Value scan(const Value& x, int axis, Reducer reducer);
 Value argsort(const Value& x, int axis, bool descending);
 
 /// Builds a Loop. `body` gets the trip's number and the carried values, and returns the next carried values,
-/// of the same types, followed by any slices to stack. It may use outer values freely: what depends on neither
-/// argument is computed once, before the loop.
+/// of the same types, followed by any slices to stack. It may use outer values freely: what depends on
+/// neither argument is computed once, before the loop.
 Values loop(const Expr& trips, const Values& initial,
-            const std::function<Values(const Expr& step, const Values& carried)>& body, bool conditional = false);
+            const std::function<Values(const Expr& step, const Values& carried)>& body,
+            bool conditional = false);
 
-/// Builds an If. The branches return values of the same types. Only what depends on their argument, which stands
-/// for `operands`, is conditional; other outer values are computed in any case.
+/// Builds an If. The branches return values of the same types. Only what depends on their argument, which
+/// stands for `operands`, is conditional; other outer values are computed in any case.
 Values branch(const Value& condition, const Values& operands, const std::function<Values(const Values&)>& yes,
               const std::function<Values(const Values&)>& no);
 

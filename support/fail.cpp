@@ -5,8 +5,8 @@
 namespace gingham {
 
 void bug(std::string_view what, std::source_location where) {
-  fail<InternalError>("internal error at {}:{}: {}", std::filesystem::path(where.file_name()).filename().string(),
-                      where.line(), what);
+  fail<InternalError>("internal error at {}:{}: {}",
+                      std::filesystem::path(where.file_name()).filename().string(), where.line(), what);
 }
 
 }  // namespace gingham

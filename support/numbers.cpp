@@ -15,10 +15,22 @@ struct Traits {
 };
 
 constexpr std::array<Traits, 16> kTraits{{
-    {"bool", 8, false}, {"int4", 4, true}, {"uint4", 4, false}, {"int8", 8, true}, {"uint8", 8, false},
-    {"int16", 16, true}, {"uint16", 16, false}, {"int32", 32, true}, {"uint32", 32, false},
-    {"int64", 64, true}, {"uint64", 64, false}, {"float16", 16, true}, {"bfloat16", 16, true},
-    {"float32", 32, true}, {"float64", 64, true}, {"index", 64, true},
+    {"bool", 8, false},
+    {"int4", 4, true},
+    {"uint4", 4, false},
+    {"int8", 8, true},
+    {"uint8", 8, false},
+    {"int16", 16, true},
+    {"uint16", 16, false},
+    {"int32", 32, true},
+    {"uint32", 32, false},
+    {"int64", 64, true},
+    {"uint64", 64, false},
+    {"float16", 16, true},
+    {"bfloat16", 16, true},
+    {"float32", 32, true},
+    {"float64", 64, true},
+    {"index", 64, true},
 }};
 
 }  // namespace
@@ -46,7 +58,8 @@ int64_t truncate_real(DType dtype, double value) {
 
 double round_real(DType dtype, double value) {
   if (dtype == DType::Float64) return value;
-  return dtype == DType::Float32 ? static_cast<float>(value) : decode_16_bits(dtype, encode_16_bits(dtype, value));
+  return dtype == DType::Float32 ? static_cast<float>(value)
+                                 : decode_16_bits(dtype, encode_16_bits(dtype, value));
 }
 
 uint16_t encode_16_bits(DType dtype, double value) {

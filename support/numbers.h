@@ -17,7 +17,9 @@ uint16_t encode_16_bits(DType dtype, double value);
 float decode_16_bits(DType dtype, uint16_t pattern);
 
 /// For b != 0.
-constexpr int64_t floor_div(int64_t a, int64_t b) { return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0); }
+constexpr int64_t floor_div(int64_t a, int64_t b) {
+  return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
+}
 constexpr int64_t floor_mod(int64_t a, int64_t b) { return a - floor_div(a, b) * b; }
 
 /// For b > 0.

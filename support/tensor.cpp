@@ -59,12 +59,13 @@ Tensor Tensor::uninitialized(DType dtype, Shape shape) {
   return tensor;
 }
 
-Tensor Tensor::view(DType dtype, Shape shape, std::span<const std::byte> bytes, std::shared_ptr<const void> owner) {
+Tensor Tensor::view(DType dtype, Shape shape, std::span<const std::byte> bytes,
+                    std::shared_ptr<const void> owner) {
   Tensor tensor;
   const size_t count = tensor.describe(dtype, std::move(shape));
   if (count != bytes.size()) {
-    fail("a {} tensor of shape {} needs {} bytes, but there are {}", name(dtype), to_string(tensor.shape_), count,
-         bytes.size());
+    fail("a {} tensor of shape {} needs {} bytes, but there are {}", name(dtype), to_string(tensor.shape_),
+         count, bytes.size());
   }
   tensor.bytes_ = bytes;
   tensor.owner_ = std::move(owner);
@@ -155,7 +156,8 @@ Tensor Tensor::cast(DType dtype) const {
 }
 
 void Tensor::require_size(size_t count) const {
-  if (count != size_) fail("the shape {} has {} elements, but {} were given", to_string(shape_), size_, count);
+  if (count != size_)
+    fail("the shape {} has {} elements, but {} were given", to_string(shape_), size_, count);
 }
 
 void Tensor::require_type(DType dtype) const {
@@ -166,7 +168,8 @@ void Tensor::require_type(DType dtype) const {
 }
 
 void Tensor::require_position(int64_t position) const {
-  if (position < 0 || position >= size_) fail("position {} is outside a tensor of {} elements", position, size_);
+  if (position < 0 || position >= size_)
+    fail("position {} is outside a tensor of {} elements", position, size_);
 }
 
 }  // namespace gingham

@@ -163,7 +163,7 @@ Outputs recurrent(Call& call) {
   if (options.reverse) x = ops::flip(x, 1);
   if (time_major) x = ops::move_axis(x, 0, 1);
   const auto restore = [&](const Value& y, int axis) { return moved ? ops::move_axis(y, -1, axis) : y; };
-  // Keras 3.16 heeds the mask, but no longer passes it on.
+  // Keras 3.16 heeds the mask, but does not pass it on.
   const Value mask = call.since(3, 16) ? Value{} : input.mask;
   Flows outputs{call["return_sequences"].flag() ? Flow{restore(x, 2), mask} : Flow{restore(last, 1)}};
   if (call["return_state"].flag()) {
