@@ -6,6 +6,7 @@
 #include "codegen/expand.h"
 #include "codegen/lower.h"
 #include "codegen/program_builder.h"
+#include "codegen/ranking.h"
 #include "support/fail.h"
 
 namespace gingham::codegen {
@@ -78,7 +79,7 @@ class Compiler {
 
   Schedule schedule(Stage& stage, const Context& context) {
     verify(stage);
-    Schedule chosen = schedule_stage(stage, context);
+    Schedule chosen = schedule_stage(stage, context, options_.choices);
     if (options_.list)
       stages_ += fmt::format("{}  schedule {}\n", to_string(stage, printer_), to_string(chosen));
     return chosen;
@@ -106,6 +107,7 @@ class Compiler {
 
   Program::Launch finish(const BoundKernel& kernel, KernelReport report) {
     Program::Launch launch = builder_.launch(kernel, std::move(report));
+    if (options_.choices) options_.choices->end_launch();
     if (options_.list) {
       stages_ += fmt::format("  in kernel {}\n", launch.kernel);
       kernels_ += fmt::format("# kernel {}\n{}", launch.kernel, to_string(kernel.kernel));

@@ -4,10 +4,14 @@
 
 namespace gingham::codegen {
 
+class Choices;
+
 struct Options {
   bool fuse = true;
   /// Keep each level as text.
   bool list = false;
+  /// What a tuner has found, or wants to try.
+  Choices* choices = nullptr;
 };
 
 Program compile(const ir::Graph& graph, const ir::Target& target, const Options& options = {});

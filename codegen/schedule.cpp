@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "codegen/axis_order.h"
+#include "codegen/ranking.h"
 #include "ir/index_map.h"
 
 namespace gingham::codegen {
@@ -30,7 +31,8 @@ void fold_constants(Stage& stage, const Context& context) {
                                                                                : swept + stage.axes));
 }
 
-Schedule schedule_contraction(Stage& stage, Contraction contraction, const Context& context) {
+Schedule schedule_contraction(Stage& stage, Contraction contraction, const Context& context,
+                              Choices* choices) {
   Axes layout_order = stage.axes;
   std::erase_if(layout_order,
                 [&](const Axis& axis) { return std::ranges::count(contraction.columns, axis) > 0; });
@@ -44,8 +46,10 @@ Schedule schedule_contraction(Stage& stage, Contraction contraction, const Conte
   stage.axes = contraction.batch + contraction.rows + contraction.columns;
   stage.reductions[0].axes = contraction.depth;
   stage.reductions[0].term = {contraction.left * contraction.right};
-  Schedule schedule = context.target.family.cpu ? schedule_contraction_for_cpu(contraction, context)
-                                                : schedule_contraction_for_gpu(contraction, context);
+  const std::vector<Schedule> candidates = context.target.family.cpu
+                                               ? schedule_contraction_for_cpu(contraction, context)
+                                               : schedule_contraction_for_gpu(contraction, context);
+  Schedule schedule = candidates.at(choices ? choices->choose(stage, candidates) : 0);
   schedule.contraction = true;
   schedule.dimensions[0].axes = static_cast<int>(contraction.batch.size());
   schedule.dimensions[1].axes = static_cast<int>(contraction.rows.size());
@@ -89,12 +93,12 @@ bool reduces_along_memory(const Stage& stage, const Context& context) {
   return swept > 0 && (own == 0 || swept < own);
 }
 
-Schedule schedule_stage(Stage& stage, const Context& context) {
+Schedule schedule_stage(Stage& stage, const Context& context, Choices* choices) {
   stage.drop_single_axes();
   const bool cpu = context.target.family.cpu;
   if (const auto contraction = as_contraction(stage, context.constants);
       contraction && (cpu || fills_gpu_tiles(*contraction))) {
-    return schedule_contraction(stage, *contraction, context);
+    return schedule_contraction(stage, *contraction, context, choices);
   }
   follow_loads(stage, context);
   const Stage::Store& first = stage.stores[0];

@@ -5,6 +5,8 @@
 
 namespace gingham::codegen {
 
+class Choices;
+
 /// How one counter over some neighbouring axes is cut up. A tile is threads × unroll × vector elements, a
 /// work-group takes `serial` tiles one after another, and the grid covers the rest.
 struct Tiling {
@@ -44,8 +46,8 @@ struct Schedule {
 std::string to_string(const Schedule& schedule);
 
 /// Orders the stage's axes, lays out its targets, and picks the schedule that the target's cost model rates
-/// best.
-Schedule schedule_stage(Stage& stage, const Context& context);
+/// best, or the one that `choices` wants.
+Schedule schedule_stage(Stage& stage, const Context& context, Choices* choices = nullptr);
 
 /// For a stage that one work-group runs as a whole, as when it copies a tile to local memory.
 Schedule schedule_in_group(Stage& stage, int64_t threads, const Context& context);
@@ -53,11 +55,11 @@ Schedule schedule_in_group(Stage& stage, int64_t threads, const Context& context
 /// CPU cores start and run unevenly, so about this share of one more work-group is waited for.
 constexpr double kUnevenness = 0.2;
 
-// The cost models. The stage's axes are in order, and its targets laid out.
+// The cost models. The stage's axes are in order, and its targets laid out. A list has the best first.
 Schedule schedule_map_for_cpu(const Stage& stage, const Context& context);
 Schedule schedule_map_for_gpu(const Stage& stage, int64_t threads, const Context& context);
-Schedule schedule_contraction_for_cpu(const Contraction& contraction, const Context& context);
-Schedule schedule_contraction_for_gpu(const Contraction& contraction, const Context& context);
+std::vector<Schedule> schedule_contraction_for_cpu(const Contraction& contraction, const Context& context);
+std::vector<Schedule> schedule_contraction_for_gpu(const Contraction& contraction, const Context& context);
 
 /// Whether a GPU gains from tiling this contraction through local memory.
 bool fills_gpu_tiles(const Contraction& contraction);

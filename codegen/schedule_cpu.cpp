@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <bit>
-#include <limits>
 
 #include "codegen/axis_order.h"
-#include "codegen/schedule.h"
+#include "codegen/ranking.h"
 #include "ir/index_map.h"
 #include "support/numbers.h"
 
@@ -240,7 +239,7 @@ Schedule schedule_map_for_cpu(const Stage& stage, const Context& context) {
   return schedule;
 }
 
-Schedule schedule_contraction_for_cpu(const Contraction& contraction, const Context& context) {
+std::vector<Schedule> schedule_contraction_for_cpu(const Contraction& contraction, const Context& context) {
   constexpr int64_t kFewRows = 8, kFewestTilesToStage = 4, kMostTilesToPrefetch = 64;
   const Target& target = context.target;
   const ContractionModel model(contraction, context);
@@ -258,8 +257,8 @@ Schedule schedule_contraction_for_cpu(const Contraction& contraction, const Cont
   const bool few_rows = rows_collide(contraction, context) || !points(contraction.rows).as_integer();
   const int64_t most_rows = std::min({rows, model.most_rows(vectors), few_rows ? kFewRows : rows});
 
-  Schedule best, trial{.dimensions = {{}, {}, {.unroll = vectors, .vector = width}}, .pack = true};
-  double least = std::numeric_limits<double>::infinity();
+  Ranking ranking;
+  Schedule trial{.dimensions = {{}, {}, {.unroll = vectors, .vector = width}}, .pack = true};
   Tiling &m = trial.dimensions[1], &n = trial.dimensions[2];
   const auto consider = [&] {
     const int64_t row_bytes = 4 * (depth + target.family.vector_width);
@@ -270,11 +269,7 @@ Schedule schedule_contraction_for_cpu(const Contraction& contraction, const Cont
     trial.stage_right = !weights && (right_is_costly || m.serial >= kFewestTilesToStage) &&
                         right_bytes <= room - (trial.stage_left ? left_bytes : 0);
     const bool unstaged = (left_is_costly && !trial.stage_left) || (right_is_costly && !trial.stage_right);
-    const double cycles = model.cost(trial) * (unstaged ? 3 : !weights && !trial.stage_right ? 1.2 : 1);
-    if (cycles < least) {
-      least = cycles;
-      best = trial;
-    }
+    ranking.offer(trial, model.cost(trial) * (unstaged ? 3 : !weights && !trial.stage_right ? 1.2 : 1));
   };
   for (m.unroll = 1; m.unroll <= most_rows; ++m.unroll) {
     for (const int64_t row_block : block_choices(loops_freely ? ceil_div(rows, m.unroll) : 1)) {
@@ -288,9 +283,12 @@ Schedule schedule_contraction_for_cpu(const Contraction& contraction, const Cont
       }
     }
   }
-  const int64_t passes = best.dimensions[1].serial;
-  best.prefetch = weights && best.last_outermost && passes > 1 && passes <= kMostTilesToPrefetch;
-  best.sweep.unroll = 4;
+  std::vector<Schedule> best = std::move(ranking).take();
+  for (Schedule& schedule : best) {
+    const int64_t passes = schedule.dimensions[1].serial;
+    schedule.prefetch = weights && schedule.last_outermost && passes > 1 && passes <= kMostTilesToPrefetch;
+    schedule.sweep.unroll = 4;
+  }
   return best;
 }
 

@@ -4,10 +4,9 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <limits>
 
 #include "codegen/axis_order.h"
-#include "codegen/schedule.h"
+#include "codegen/ranking.h"
 #include "ir/index_algebra.h"
 #include "support/numbers.h"
 
@@ -95,13 +94,13 @@ Schedule schedule_map_for_gpu(const Stage& stage, int64_t threads, const Context
   return schedule;
 }
 
-Schedule schedule_contraction_for_gpu(const Contraction& contraction, const Context& context) {
+std::vector<Schedule> schedule_contraction_for_gpu(const Contraction& contraction, const Context& context) {
   constexpr int64_t kSpareRegisters = 28;
   const Target& target = context.target;
   const int64_t width =
       divisible(points(contraction.columns), 4) ? std::min(target.family.vector_width, 4) : 1;
-  Schedule best, trial{.dimensions = {{}, {}, {.vector = width}}, .stage_left = true, .stage_right = true};
-  double least = std::numeric_limits<double>::infinity();
+  Ranking ranking;
+  Schedule trial{.dimensions = {{}, {}, {.vector = width}}, .stage_left = true, .stage_right = true};
   Tiling &m = trial.dimensions[1], &n = trial.dimensions[2];
   const auto consider = [&] {
     const int64_t columns = n.unroll * n.vector;
@@ -109,11 +108,7 @@ Schedule schedule_contraction_for_gpu(const Contraction& contraction, const Cont
                       m.unroll * columns + m.unroll + columns + kSpareRegisters <= target.family.registers &&
                       4 * trial.chunk * (m.tile() + n.tile() + 8) + 128 <=
                           std::min<int64_t>(target.limits.local_memory_bytes, 32 << 10);
-    const double cycles = fits ? contraction_cycles(contraction, trial, target) : least;
-    if (cycles < least) {
-      least = cycles;
-      best = trial;
-    }
+    if (fits) ranking.offer(trial, contraction_cycles(contraction, trial, target));
   };
   for (m.threads = 2; m.threads <= 32; m.threads *= 2) {
     for (n.threads = 2; n.threads <= 32; n.threads *= 2) {
@@ -124,7 +119,7 @@ Schedule schedule_contraction_for_gpu(const Contraction& contraction, const Cont
       }
     }
   }
-  return best;
+  return std::move(ranking).take();
 }
 
 }  // namespace gingham::codegen

@@ -19,7 +19,7 @@ Facts facts_of(const ir::HostFunction& function, std::span<const Operand> answer
 
 std::unique_ptr<Plan> Workshop::compile(const ir::Graph& graph) {
   Stopwatch stopwatch;
-  codegen::Program program = codegen::compile(graph, target, {.fuse = fuse});
+  codegen::Program program = codegen::compile(graph, target, {.fuse = fuse, .choices = choices});
   stopwatch.lap("generating kernels");
   auto plan = std::make_unique<Plan>(std::move(program), device, weights, target.limits);
   stopwatch.lap("building kernels and packing weights");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "codegen/compile.h"
 #include "runtime/plan.h"
 #include "runtime/variants.h"
 
@@ -58,6 +59,7 @@ struct Workshop {
   ir::Target target;
   bool fuse = true;
   uint64_t seed = 0;
+  codegen::Choices* choices = nullptr;
   Weights weights{device};
   Arena arena;
   FactHistory history;

@@ -47,7 +47,8 @@ struct Executor::Parts {
   std::shared_ptr<devices::Device> device;
   ir::Lowering lowering;
   Options options;
-  Workshop workshop{*device, options.target.value_or(device->target()), options.fuse, options.seed};
+  Workshop workshop{*device, options.target.value_or(device->target()), options.fuse, options.seed,
+                    options.choices.get()};
   /// Both lists have the latest used first.
   std::list<Chain> chains;
   std::list<Replay> replays;

@@ -2,6 +2,7 @@
 
 #include <gingham/report.h>
 
+#include "codegen/compile.h"
 #include "ir/trace.h"
 #include "runtime/transfer.h"
 
@@ -15,6 +16,8 @@ struct Options {
   bool fuse = true;
   /// Fills activations with NaN before each run, so that a test sees an element that no kernel wrote.
   bool poison = false;
+  /// Tuned schedules, if any.
+  std::shared_ptr<codegen::Choices> choices;
 };
 
 /// Runs one model on one device: lowers and compiles it when inputs come that no plan fits, and replays
