@@ -1,108 +1,152 @@
 """Times Gingham beside its peers on the same cores, from host input to host output in float32.
 
-Each contender's output is first checked against ONNX Runtime's. Then they take turns, and a ratio is the median over
+Each contender's outputs are first checked against ONNX Runtime's. Then they take turns, and a ratio is the median over
 the rounds, so that a machine whose speed drifts treats all alike.
 """
 
 import argparse
-import os
+import contextlib
+import json
+import random
 import statistics
-import time
-from collections.abc import Callable
+import subprocess
+import sys
+import tempfile
 from pathlib import Path
+from typing import Any
 
-import gingham
 import numpy as np
-
-Inputs = dict[str, np.ndarray]
-Run = Callable[[], np.ndarray]
-
-CORES = len(os.sched_getaffinity(0))
-TOLERANCE = 5e-3
-TURN_SECONDS = 0.15
-# The peers' threads spin for a while after a run.
-PAUSE_SECONDS = 0.06
+import report
+import startup
+from contenders import BENCH, GINGHAM, NATIVE, PEERS, Failure, Worker, check_outputs, device_of
+from suite import STANDARD, Case, draw_unseen, make_inputs
 
 
-def make_inputs(model: Path, batch: int, length: int) -> Inputs:
-    """Free sizes become `batch` on the first axis and `length` on the others."""
-    random = np.random.default_rng(0)
-    inputs = {}
-    for info in gingham.Session(model).inputs:
-        sizes = enumerate(info.shape or ())
-        shape = [size if size is not None and size >= 0 else length if axis else batch for axis, size in sizes]
-        is_float = np.issubdtype(info.dtype, np.floating)
-        inputs[info.name] = (random.standard_normal(shape) if is_float else np.ones(shape)).astype(info.dtype)
-    return inputs
+def model_file(name: str, folder: Path) -> Path:
+    return Path(name) if name.endswith(".onnx") else folder / f"{name}.onnx"
 
 
-def with_gingham(model: Path, inputs: Inputs) -> Run:
-    session = gingham.Session(model, device="opencl")
-    return lambda: session.run(**inputs)[0]
+def export_missing(names: list[str], folder: Path) -> None:
+    if missing := sorted({name for name in names if not model_file(name, folder).exists()}):
+        subprocess.run([sys.executable, BENCH / "make_models.py", folder, *missing], check=True, stdout=sys.stderr)
 
 
-def with_onnxruntime(model: Path, inputs: Inputs) -> Run:
-    import onnxruntime
+def compare(model: Path, inputs: Path, arguments: argparse.Namespace) -> dict[str, Any]:
+    """For each peer, its time, Gingham's on that API and their ratio; or else why there are none."""
+    results: dict[str, Any] = {}
+    workers: dict[str, Worker] = {}
+    with contextlib.ExitStack() as stack:
 
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = CORES
-    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-    return lambda: session.run(None, inputs)[0]
+        def start(name: str) -> Worker:
+            workers[name] = Worker((PEERS | GINGHAM)[name], model, inputs, inputs.parent / name, arguments.limit)
+            stack.callback(workers[name].close)
+            return workers[name]
+
+        apis = sorted({PEERS[peer].api for peer in arguments.peers})
+        # These load side by side. The others load alone, since some time their kernels as they do.
+        for name in dict.fromkeys(["onnxruntime", *apis, *(peer for peer in arguments.peers if peer in NATIVE)]):
+            start(name)
+        want = workers["onnxruntime"].first_outputs()
+        for api in apis:
+            check_outputs(workers[api].first_outputs(), want)
+        for peer in arguments.peers:
+            try:
+                if peer != "onnxruntime":
+                    check_outputs((workers.get(peer) or start(peer)).first_outputs(), want)
+            except Failure as failure:
+                results[peer] = {"failure": str(failure)}
+
+        seconds: dict[str, list[float]] = {name: [] for name in apis + arguments.peers if name not in results}
+        for _ in range(arguments.rounds):
+            for name in list(seconds):
+                try:
+                    seconds[name].append(workers[name].take_turn())
+                except Failure as failure:
+                    if name in GINGHAM:
+                        raise
+                    results[name] = {"failure": str(failure)}
+                    del seconds[name]
+    for peer in seconds.keys() - GINGHAM.keys():
+        ours, theirs = seconds[PEERS[peer].api], seconds[peer]
+        results[peer] = {
+            "ms": 1e3 * statistics.median(theirs),
+            "gingham_ms": 1e3 * statistics.median(ours),
+            "ratio": float(np.median(np.divide(theirs, ours))),
+        }
+    return results
 
 
-def with_openvino(model: Path, inputs: Inputs) -> Run:
-    import openvino
-
-    core = openvino.Core()
-    network = core.read_model(model)
-    network.reshape({name: list(array.shape) for name, array in inputs.items()})
-    settings = {"INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": CORES}
-    request = core.compile_model(network, "CPU", settings).create_infer_request()
-    return lambda: request.infer(inputs, share_inputs=True)[0]
-
-
-PEERS = {"onnxruntime": with_onnxruntime, "openvino": with_openvino}
-
-
-def take_turn(run: Run) -> float:
-    time.sleep(PAUSE_SECONDS)
-    seconds: list[float] = []
-    while len(seconds) < 2 or sum(seconds) < TURN_SECONDS:
-        start = time.perf_counter()
-        run()
-        seconds.append(time.perf_counter() - start)
-    return statistics.median_low(seconds)
+def least_times(model: Path, inputs: Path) -> dict[str, float]:
+    """The milliseconds that the kernels' arithmetic and their memory traffic would take at the device's peaks."""
+    command = [*startup.COMMAND, "bench", str(model), "-i", str(inputs), "--device", device_of("opencl")[0]]
+    timed = json.loads(subprocess.check_output([*command, "--runs", "1", "--json", "--quiet"]))
+    kernels = timed["kernel_times"]
+    return {
+        "fma_ms": sum(kernel["operations"] for kernel in kernels) / timed["peak_gflops"] / 1e6,
+        "bandwidth_ms": sum(kernel["bytes_moved"] for kernel in kernels) / timed["peak_gb_per_second"] / 1e6,
+        "peak_gflops": timed["peak_gflops"],
+        "peak_gb_per_second": timed["peak_gb_per_second"],
+    }
 
 
-def compare(model: Path, arguments: argparse.Namespace) -> tuple[float, list[float]]:
-    """Gingham's seconds, and each peer's time as a multiple of them."""
-    inputs = make_inputs(model, arguments.batch, arguments.length)
-    runs = [with_gingham(model, inputs), *(PEERS[peer](model, inputs) for peer in arguments.peers)]
-    want = with_onnxruntime(model, inputs)()
-    for run in runs:
-        error = np.linalg.norm(run() - want) / np.linalg.norm(want)
-        if not error <= TOLERANCE:
-            raise SystemExit(f"{model}: contender {runs.index(run)} is off by {error:.1e}")
-    rounds = np.array([[take_turn(run) for run in runs] for _ in range(arguments.rounds)])
-    return float(np.median(rounds[:, 0])), list(np.median(rounds[:, 1:] / rounds[:, :1], axis=0))
+def measure(case: Case, arguments: argparse.Namespace) -> dict[str, Any]:
+    model = model_file(case.model, arguments.folder)
+    with tempfile.TemporaryDirectory() as scratch:
+        inputs = Path(scratch, "inputs.npz")
+        np.savez(inputs, allow_pickle=False, **make_inputs(model, case.batch))
+        try:
+            results = compare(model, inputs, arguments)
+        except Failure as failure:
+            raise SystemExit(f"{case.model}: Gingham or the reference, ONNX Runtime, failed: {failure}") from None
+        if arguments.shares and "ratio" in results.get("onnxruntime", {}):
+            results["onnxruntime"].update(least_times(model, inputs))
+    print(f"{case.model}, batch {case.batch}: {report.summary(results)}", file=sys.stderr)
+    return results
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("models", nargs="*", default=STANDARD, metavar="MODEL", help=f"an ONNX file, or one of {', '.join(STANDARD)}")
+    add("--peers", nargs="+", choices=[*PEERS, "all"], default=NATIVE)
+    add("--batch", type=int, nargs="+", default=[1, 8])
+    add("--rounds", type=int, default=7)
+    add("--limit", type=float, default=900, metavar="SECONDS", help="for one contender on one model")
+    add("--no-shares", dest="shares", action="store_false", help="leave out the shares of the device's peaks")
+    add("--folder", type=Path, default=BENCH.parent / "build/models", help="where exported models are kept")
+    add("--publish", action="store_true", help="merge the results into docs/performance.md and its chart")
+    mode = parser.add_mutually_exclusive_group().add_argument
+    fresh = random.randrange(10**6)
+    mode("--unseen", type=int, nargs="?", const=fresh, metavar="SEED", help="draw other models, sizes and batches")
+    mode("--startup", action="store_true", help="time whole processes to the first answer, and calls of a tiny model")
+    add("--count", type=int, default=8, help="how many models --unseen draws")
+    arguments = parser.parse_args()
+    arguments.peers = list(PEERS if "all" in arguments.peers else dict.fromkeys(arguments.peers))
+    return arguments
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", type=Path, nargs="+", metavar="MODEL.onnx")
-    parser.add_argument("--peers", nargs="+", choices=list(PEERS), default=list(PEERS))
-    parser.add_argument("--batch", type=int, default=1)
-    parser.add_argument("--length", type=int, default=128, help="the size of other free axes")
-    parser.add_argument("--rounds", type=int, default=9)
-    arguments = parser.parse_args()
-
-    print("| Model | Gingham, ms |", " | ".join(arguments.peers), "|\n|---|" + "--:|" * (len(arguments.peers) + 1))
-    table = []
-    for model in arguments.models:
-        seconds, ratios = compare(model, arguments)
-        table.append(ratios)
-        print(f"| {model.stem} | {seconds * 1e3:.2f} |", " | ".join(f"{r:.2f}" for r in ratios), "|", flush=True)
-    print("| Geometric mean | |", " | ".join(f"{r:.2f}" for r in np.exp(np.log(table).mean(axis=0))), "|")
+    arguments = parse_arguments()
+    results: dict[str, Any] = {}
+    if arguments.startup:
+        export_missing(["resnet50", "dense"], arguments.folder)
+        model = model_file("resnet50", arguments.folder)
+        results["startup"] = startup.compare(model, "tinygrad" in arguments.peers, arguments.rounds)
+        arguments.peers, arguments.shares = NATIVE, False
+        results["call"] = measure(Case("dense", 1), arguments)
+    else:
+        section = "standard"
+        cases = [Case(model, batch) for batch in arguments.batch for model in arguments.models]
+        if arguments.unseen is not None:
+            section, cases, arguments.shares = "unseen", draw_unseen(arguments.unseen, arguments.count), False
+            results["seed"] = arguments.unseen
+        export_missing([case.model for case in cases], arguments.folder)
+        results[section] = {
+            f"{Path(model).stem} {batch}": measure(Case(model, batch), arguments) for model, batch in cases
+        }
+    report.show(results, BENCH.parent / "build/ratios.svg")
+    if arguments.publish:
+        report.publish(results)
 
 
 if __name__ == "__main__":

@@ -3,8 +3,9 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-tools/install.sh build python3-dev
-venv=$(tools/venv.sh bench torch torchvision transformers onnx onnxruntime openvino)
-"$venv/bin/python" -m pip install --quiet --disable-pip-version-check .
-"$venv/bin/python" bench/make_models.py build/models >&2
-"$venv/bin/python" bench/compare.py build/models/*.onnx "$@"
+tools/install.sh build python3-dev time
+venv=$(tools/venv.sh bench torch torchvision transformers onnx onnxruntime openvino matplotlib nanobind)
+cmake --preset release -DGINGHAM_PYTHON=ON "-DPython_EXECUTABLE=$venv/bin/python" >/dev/null
+cmake --build --preset release --target gingham_command gingham_python >&2
+cmake --install build/release --component python --prefix build/site >/dev/null
+PYTHONPATH=$PWD/build/site "$venv/bin/python" bench/compare.py "$@"
