@@ -15,7 +15,7 @@ namespace {
 class Compiler {
  public:
   Compiler(const Target& target, const Options& options)
-      : target_(target), options_(options), buffers_(target), builder_(buffers_, target) {}
+      : target_(target), options_(options), buffers_(target, options.storage), builder_(buffers_, target) {}
 
   Program run(const Graph& graph) {
     verify(graph);
@@ -30,6 +30,11 @@ class Compiler {
           builder_.region(output.type(), outputs.emplace_back(new_layout(output.type()))));
     }
     program.steps = compile(graph, inputs, outputs);
+    program.watched = buffers_.watched();
+    if (!program.watched.empty()) {
+      const Dims shape{std::min<int64_t>(std::ssize(program.watched), Buffers::kFlags)};
+      program.overflows = builder_.region({DType::Int32, shape}, Layout::row_major(buffers_.flags(), shape));
+    }
     verify(program);
     if (options_.list)
       program.listings = {{"1-graph.txt", to_string(graph)},
@@ -45,6 +50,7 @@ class Compiler {
     graph.outputs = expand_scans_and_sorts(graph.outputs);
     graph.outputs = inline_views(graph.outputs);
     constants_.find(graph.outputs);
+    buffers_.study(graph.outputs);
     if (options_.list) simplified_ += printer_.text(graph);
     Fused fused = fuse(graph.outputs, constants_, target_, options_.fuse);
 

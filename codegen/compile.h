@@ -1,6 +1,7 @@
 #pragma once
 
 #include "codegen/program.h"
+#include "codegen/storage.h"
 
 namespace gingham::codegen {
 
@@ -12,6 +13,7 @@ struct Options {
   bool list = false;
   /// What a tuner has found, or wants to try.
   Choices* choices = nullptr;
+  Storage storage;
 };
 
 Program compile(const ir::Graph& graph, const ir::Target& target, const Options& options = {});

@@ -8,6 +8,17 @@ namespace {
 
 using ir::Op;
 
+// One 16-bit element of array {1}. Without 16-bit storage, another thread may be writing the rest of its
+// word.
+constexpr const char* kStoreDirectly = R"({0} H{1} {{ uint16_t h{1}[]; }};
+void store{1}(int at, uint bits) {{ h{1}[at] = uint16_t(bits); }}
+)";
+constexpr const char* kStoreIntoWord = R"(void store{1}(int at, uint bits) {{
+  atomicAnd(a{1}[at >> 1], 0xffff0000u >> (at & 1) * 16);
+  atomicOr(a{1}[at >> 1], bits << (at & 1) * 16);
+}}
+)";
+
 class Glsl final : public Dialect {
  public:
   Text type(ValueType type) const override {
@@ -72,6 +83,13 @@ class Glsl final : public Dialect {
 
   Text load(int id, const Array& array, const Text& offset, int64_t lanes, bool aligned) const override {
     if (has_vector_view(array, lanes, aligned)) return fmt::format("v{}[({}) >> 2]", id, offset);
+    if (has_pair_view(array, lanes, aligned)) {
+      const Text words = fmt::format("v{}[({}) >> 2]", id, offset);
+      return fmt::format(
+          fmt::runtime(array.stored == DType::Float16 ? "vec4(unpackHalf2x16({0}.x), unpackHalf2x16({0}.y))"
+                                                      : "ivec4({0}.xxyy >> uvec4(0, 16, 0, 16) & 0xffffu)"),
+          words);
+    }
     if (lanes > 1) {
       std::vector<Text> elements;
       for (int64_t lane = 0; lane < lanes; ++lane)
@@ -93,6 +111,7 @@ class Glsl final : public Dialect {
 
   Text store(int id, const Array& array, const Text& offset, const Text& value, int64_t lanes,
              bool aligned) const override {
+    if (bits(array.stored) == 16) return store_16_bits(id, array, offset, value, lanes, aligned);
     if (lanes == 1 || has_vector_view(array, lanes, aligned))
       return fmt::format("{} = {}", load(id, array, offset, lanes, aligned), value);
     std::vector<Text> parts;
@@ -109,6 +128,7 @@ class Glsl final : public Dialect {
             const ir::Target& target) const override {
     Text text = "#version 450\n";
     if (target.features.int64) text += "#extension GL_EXT_shader_explicit_arithmetic_types_int64 : enable\n";
+    if (target.features.fp16) text += "#extension GL_EXT_shader_16bit_storage : enable\n";
     text += fmt::format("layout(local_size_x = {}) in;\n", ir::typical(kernel.thread.extent()));
     int binding = 0;
     for (size_t id = 0; id < kernel.arrays.size(); ++id) {
@@ -121,6 +141,9 @@ class Glsl final : public Dialect {
       text += fmt::format("{} A{} {{ {} a{}[]; }};\n", start, id, type({array.stored}), id);
       if (has_vector_view(array, 4, true))
         text += fmt::format("{} V{} {{ {} v{}[]; }};\n", start, id, type({array.stored, 4}), id);
+      if (has_pair_view(array, 4, true)) text += fmt::format("{0} V{1} {{ uvec2 v{1}[]; }};\n", start, id);
+      if (array.written && bits(array.stored) == 16)
+        text += fmt::format(fmt::runtime(target.features.fp16 ? kStoreDirectly : kStoreIntoWord), start, id);
     }
     if (!scalars.empty())
       text +=
@@ -132,6 +155,30 @@ class Glsl final : public Dialect {
   }
 
  private:
+  Text store_16_bits(int id, const Array& array, const Text& offset, const Text& value, int64_t lanes,
+                     bool aligned) const {
+    const auto lane = [&](int64_t number) { return lanes == 1 ? value : swizzle(value, {number}); };
+    const auto word = [&](const Text& low, const Text& high) {
+      return fmt::format(
+          fmt::runtime(array.stored == DType::Float16 ? "packHalf2x16(vec2({}, {}))"
+                                                      : "(uint({}) & 0xffffu | uint({}) << 16)"),
+          low, high);
+    };
+    if (has_pair_view(array, lanes, aligned))
+      return fmt::format("v{}[({}) >> 2] = uvec2({}, {})", id, offset, word(lane(0), lane(1)),
+                         word(lane(2), lane(3)));
+    std::vector<Text> parts;
+    for (int64_t i = 0; i < lanes; ++i)
+      parts.push_back(fmt::format("store{}({} + {}, {})", id, offset, i, word(lane(i), "0")));
+    return fmt::to_string(fmt::join(parts, ", "));
+  }
+
+  /// Four 16-bit elements are read and written as two words.
+  static bool has_pair_view(const Array& array, int64_t lanes, bool aligned) {
+    return lanes == 4 && aligned && array.space == Array::Space::Global &&
+           (array.stored == DType::Float16 || array.stored == DType::UInt16);
+  }
+
   /// A second block on the same binding gives 128-bit access.
   static bool has_vector_view(const Array& array, int64_t lanes, bool aligned) {
     return lanes == 4 && aligned && array.space == Array::Space::Global && bits(array.stored) == 32;

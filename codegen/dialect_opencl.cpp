@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "codegen/dialect.h"
 #include "ir/symbols.h"
 
@@ -20,6 +22,23 @@ constexpr const char* kCpuMacros =
 #define gingham_rolled
 #define gingham_prefetch(p)
 #define gingham_repeat(condition, trips) condition
+#endif
+)";
+
+// PoCL's vload_halfN converts at most eight elements at a time, and faults unless they are aligned as a
+// vector.
+constexpr const char* kCpuHalves = R"(#if defined(__F16C__) && __clang_major__ >= 15
+#define gingham_halves(n) typedef _Float16 gingham_half##n __attribute__((ext_vector_type(n), aligned(2)));
+gingham_halves(2) gingham_halves(4) gingham_halves(8) gingham_halves(16)
+#define gingham_load_half(p) ((float)*(global const _Float16*)(p))
+#define gingham_store_half(p, x) *(global _Float16*)(p) = (_Float16)(x)
+#define gingham_load_halves(n, p) __builtin_convertvector(*(global const gingham_half##n*)(p), float##n)
+#define gingham_store_halves(n, p, x) *(global gingham_half##n*)(p) = __builtin_convertvector(x, gingham_half##n)
+#else
+#define gingham_load_half(p) vload_half(0, p)
+#define gingham_store_half(p, x) vstore_half(x, 0, p)
+#define gingham_load_halves(n, p) ({ ushort##n h = vload##n(0, (global const ushort*)(p)); vload_half##n(0, (half*)&h); })
+#define gingham_store_halves(n, p, x) ({ ushort##n h; vstore_half##n(x, 0, (half*)&h); vstore##n(h, 0, (global ushort*)(p)); })
 #endif
 )";
 
@@ -72,16 +91,8 @@ class OpenCL final : public Dialect {
   }
 
   Text load(int id, const Array& array, const Text& offset, int64_t lanes, bool aligned) const override {
-    const Text count = lanes == 1 ? "" : std::to_string(lanes);
-    if (array.stored == DType::Float16 && lanes > 1 && !aligned) {
-      // PoCL's vload_halfN faults unless the address is aligned for the whole vector.
-      Text elements;
-      for (int64_t lane = 0; lane < lanes; ++lane) {
-        elements += fmt::format("{}vload_half({}, a{} + ({}))", lane == 0 ? "" : ", ", lane, id, offset);
-      }
-      return fmt::format("((float{})({}))", lanes, elements);
-    }
-    if (array.stored == DType::Float16) return fmt::format("vload_half{}(0, a{} + ({}))", count, id, offset);
+    if (array.stored == DType::Float16)
+      return load_halves(fmt::format("a{} + ({})", id, offset), lanes, aligned);
     const Text value = is_direct(array, lanes, aligned)
                            ? place(id, array, offset, lanes)
                            : fmt::format("vload{}(0, a{} + ({}))", lanes, id, offset);
@@ -90,9 +101,12 @@ class OpenCL final : public Dialect {
 
   Text store(int id, const Array& array, const Text& offset, const Text& value, int64_t lanes,
              bool aligned) const override {
+    if (array.stored == DType::Float16)
+      return store_halves(fmt::format("a{} + ({})", id, offset), value, lanes, aligned);
+    const Text stored = bits(array.stored) < 32 ? convert({array.stored, lanes}, value) : value;
     if (is_direct(array, lanes, aligned))
-      return fmt::format("{} = {}", place(id, array, offset, lanes), value);
-    return fmt::format("vstore{}({}, 0, a{} + ({}))", lanes, value, id, offset);
+      return fmt::format("{} = {}", place(id, array, offset, lanes), stored);
+    return fmt::format("vstore{}({}, 0, a{} + ({}))", lanes, stored, id, offset);
   }
 
   Text prefetch(int id, const Text& offset) const override {
@@ -138,7 +152,8 @@ class OpenCL final : public Dialect {
     }
     const Text preamble =
         Text(target.features.fp64 ? "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n" : "") +
-        (target.family.cpu ? kCpuMacros : "");
+        (target.family.cpu ? kCpuMacros : "") +
+        (cpu_ && std::ranges::count(kernel.arrays, DType::Float16, &Array::stored) > 0 ? kCpuHalves : "");
     const Text entry = fmt::format(
         "__attribute__((reqd_work_group_size({}, 1, 1)))\nkernel void gingham_kernel(\n    {}) {{\n{}"
         "  const int group = get_group_id(0) + get_group_id(1) * get_num_groups(0), thread = "
@@ -157,6 +172,29 @@ class OpenCL final : public Dialect {
   }
 
  private:
+  Text load_halves(const Text& address, int64_t lanes, bool aligned) const {
+    if (lanes == 1)
+      return fmt::format(fmt::runtime(cpu_ ? "gingham_load_half({})" : "vload_half(0, {})"), address);
+    if (cpu_) return fmt::format("gingham_load_halves({}, {})", lanes, address);
+    if (aligned) return fmt::format("vloada_half{}(0, {})", lanes, address);
+    std::vector<Text> elements;
+    for (int64_t lane = 0; lane < lanes; ++lane)
+      elements.push_back(fmt::format("vload_half({}, {})", lane, address));
+    return vector({DType::Float32, lanes}, elements);
+  }
+
+  Text store_halves(const Text& address, const Text& value, int64_t lanes, bool aligned) const {
+    if (lanes == 1)
+      return fmt::format(fmt::runtime(cpu_ ? "gingham_store_half({0}, {1})" : "vstore_half({1}, 0, {0})"),
+                         address, value);
+    if (cpu_) return fmt::format("gingham_store_halves({}, {}, {})", lanes, address, value);
+    if (aligned) return fmt::format("vstorea_half{}({}, 0, {})", lanes, value, address);
+    std::vector<Text> parts;
+    for (int64_t lane = 0; lane < lanes; ++lane)
+      parts.push_back(fmt::format("vstore_half({}, {}, {})", swizzle(value, {lane}), lane, address));
+    return fmt::to_string(fmt::join(parts, ", "));
+  }
+
   static bool is_direct(const Array& array, int64_t lanes, bool aligned) {
     return lanes == 1 || (aligned && bits(array.stored) == 32);
   }

@@ -157,10 +157,49 @@ Expr KernelBuilder::leaf(const Expr& expr, Rewriter& rewrite) {
   return result_.kernel.scalars.emplace_back(expr.op() == Op::Symbol ? expr : Expr(variable(expr.arg(0))));
 }
 
+Expr KernelBuilder::narrowed(const Buffer& buffer, const Expr& value, const Expr& wanted) {
+  const double largest = largest_finite(buffer.stored);
+  const Expr held = declare(cast(DType::Float32, value), lanes_of(value));
+  const Expr too_large = (abs(held) > largest) & (abs(held) < highest(DType::Float32));
+  const Expr saturated = select(too_large, select(held < 0, Expr(-largest), Expr(largest)), held);
+  // No finite float32 is more than one step beyond the largest bfloat16.
+  if (buffer.stored == DType::BFloat16)
+    return bitcast(DType::Int32, cast(DType::Float32, cast(DType::BFloat16, saturated))) >> 16;
+  if (!buffer.flag) return saturated;
+  const std::pair key(*buffer.flag, std::max(lanes_of(held), lanes_of(wanted)));
+  if (!overflows_.contains(key)) {
+    overflows_[key] = declare(0.0, key.second);
+    // It is cleared at the start of the kernel, not here.
+    Statement clearing = std::move(blocks_.back().back());
+    blocks_.back().pop_back();
+    blocks_.front().insert(blocks_.front().begin(), std::move(clearing));
+  }
+  assign(overflows_[key], select(too_large & wanted, Expr(1.0), overflows_[key]));
+  return saturated;
+}
+
+void KernelBuilder::raise_flags() {
+  std::map<int, Expr> counts;
+  for (const auto& [key, overflow] : overflows_) {
+    for (int64_t lane = 0; lane < key.second; ++lane)
+      counts[key.first] = counts[key.first] + substitute(overflow, {lane_axis(key.second)}, {lane});
+  }
+  for (const auto& [flag, count] : counts) {
+    const int id = array(context_.layouts.buffers().flags(), 0);
+    result_.kernel.arrays[id].written = true;
+    result_.arguments.emplace_back(flag);
+    const Expr place = result_.kernel.scalars.emplace_back(variable(Buffers::kFlags));
+    append({Write{id, place, Expr::integer(DType::Int32, 1), count > 0}});
+  }
+}
+
 void KernelBuilder::store(const Value& target, const Dims& index, const Expr& value, const Expr& mask) {
   const Layout layout = context_.layouts[target];
   const Buffer buffer = context_.layouts.buffers()[layout.buffer];
-  const Expr element = resolve_(value.type() == DType::Bool ? cast(DType::Int32, value) : value);
+  const Expr element =
+      resolve_(value.type() == DType::Bool ? cast(DType::Int32, value)
+               : bits(buffer.stored) == 16 ? narrowed(buffer, value, mask & bounds(target, index))
+                                           : value);
   const Expr offset = resolve_(locate(target, index)), wanted = resolve_(mask & bounds(target, index));
   for (int bank = 0; bank < buffer.banks; ++bank) {
     const Expr here = wanted & in_bank(buffer, bank, offset);
@@ -179,6 +218,7 @@ void KernelBuilder::prefetch(const Expr& load, const Expr& distance) {
 }
 
 BoundKernel KernelBuilder::finish() && {
+  raise_flags();
   result_.kernel.body = std::move(blocks_.front());
   return std::move(result_);
 }

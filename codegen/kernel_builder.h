@@ -63,6 +63,10 @@ class KernelBuilder {
   /// The offset of an element in its buffer.
   Expr locate(const Value& tensor, const Dims& index);
   Expr bounds(const Value& tensor, const Dims& index) const;
+  /// What is written to a buffer of 16-bit floats for `value`. It saturates, so that the layers after an
+  /// overflow still show whether they have one of their own.
+  Expr narrowed(const Buffer& buffer, const Expr& value, const Expr& wanted);
+  void raise_flags();
   void append(Statement statement) { blocks_.back().push_back(std::move(statement)); }
 
   const Context& context_;
@@ -70,6 +74,8 @@ class KernelBuilder {
   std::vector<Block> blocks_{1};
   std::map<BoundKernel::Bank, int> arrays_;
   std::map<int64_t, Expr> origins_;
+  /// By flag and lanes: a register that is 1 in the lanes that have overflowed.
+  std::map<std::pair<int, int64_t>, Expr> overflows_;
   Rewriter resolve_;
   int64_t identities_ = 3;
 };

@@ -33,10 +33,29 @@ DType computed_type(DType dtype, const Target& target) {
 }
 
 int Buffers::add(Buffer::Kind kind, DType dtype, const Expr& elements) {
-  // Kernels store only whole words, but read narrow types as they are.
+  // Kernels store these as whole words, but read narrow types as they are.
   const bool read_only = kind == Buffer::Kind::Input || kind == Buffer::Kind::Constant;
   DType stored = read_only && bits(dtype) < 32 ? dtype : computed_type(dtype, target_);
   if (stored == DType::Bool && !read_only) stored = DType::Int32;
+  return add_stored(kind, stored, elements);
+}
+
+int Buffers::activation(const Value& value) {
+  // The flags take a binding, which fusion leaves spare only where there are a few.
+  constexpr int kFewestBindings = 8;
+  const Expr elements = product(value.shape());
+  if (!narrowing_.narrows_result(value) || target_.limits.bindings < kFewestBindings)
+    return add(Buffer::Kind::Activation, value.dtype(), elements);
+  const int id = add_stored(Buffer::Kind::Activation, storage().floats, elements);
+  if (storage().floats != DType::Float16) return id;
+  if (watched_.empty()) flags_ = add(Buffer::Kind::Activation, DType::Int32, kFlags);
+  const auto place = std::ranges::find(watched_, value.node().origin) - watched_.begin();
+  if (place == std::ssize(watched_)) watched_.push_back(value.node().origin);
+  all_[id].flag = place % kFlags;
+  return id;
+}
+
+int Buffers::add_stored(Buffer::Kind kind, DType stored, const Expr& elements) {
   Buffer buffer{kind, stored, elements};
   const uint64_t most_bytes =
       std::min({target_.limits.binding_bytes, target_.limits.allocation_bytes, int64_t{1} << 33});
@@ -53,7 +72,9 @@ int Buffers::add(Buffer::Kind kind, DType dtype, const Expr& elements) {
 
 int Buffers::constant(const Value& value) {
   if (const auto found = constants_.find(value); found != constants_.end()) return found->second;
-  const int id = add(Buffer::Kind::Constant, value.dtype(), product(value.shape()));
+  const int id =
+      add(Buffer::Kind::Constant, narrowing_.narrows_constant(value) ? storage().floats : value.dtype(),
+          product(value.shape()));
   all_[id].recipe = value;
   return constants_[value] = id;
 }
@@ -108,8 +129,7 @@ const Layout& Layouts::resolve(const Value& value, const std::vector<size_t>& or
   while (!layouts_.contains(chain.back()) && placements_.contains(chain.back()))
     chain.push_back(placements_.at(chain.back()).whole);
   if (const Value& root = chain.back(); !layouts_.contains(root)) {
-    Layout layout{buffers_.add(Buffer::Kind::Activation, root.dtype(), product(root.shape())), 0,
-                  Dims(order.size())};
+    Layout layout{buffers_.activation(root), 0, Dims(order.size())};
     Expr stride = 1;
     for (size_t i = order.size(); i-- > 0;) {
       layout.strides[order[i]] = stride;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "codegen/fuse.h"
+#include "codegen/precision.h"
 
 namespace gingham::codegen {
 
@@ -23,6 +24,8 @@ struct Buffer {
   /// A buffer too large for one binding is split into banks of this many elements, each bound on its own.
   int64_t bank_elements = 0;
   int banks = 1;
+  /// For float16 activations: the flag that a kernel raises when a value is too large for them.
+  std::optional<int> flag;
 };
 
 /// The type that kernels compute a tensor's elements in: 32 bits at least, and 64 only if the device has
@@ -32,17 +35,33 @@ DType computed_type(DType dtype, const Target& target);
 /// All the buffers of a program.
 class Buffers {
  public:
-  explicit Buffers(const Target& target) : target_(target) {}
+  Buffers(const Target& target, Storage storage) : target_(target), narrowing_(std::move(storage)) {}
+
+  /// Each graph is studied before its tensors get buffers.
+  void study(const Values& values) { narrowing_.study(values); }
+  const Storage& storage() const { return narrowing_.storage(); }
 
   int add(Buffer::Kind kind, DType dtype, const Expr& elements);
+  /// A new buffer for a tensor that passes between kernels, of 16 bits if the storage says so.
+  int activation(const Value& value);
   /// The buffer of a constant, made at its first use.
   int constant(const Value& value);
 
   const Buffer& operator[](int id) const { return all_[id]; }
   const std::vector<Buffer>& all() const { return all_; }
 
+  /// The layers whose results are stored as float16. Layer i has the flag i % kFlags in the buffer flags().
+  const std::vector<std::string>& watched() const { return watched_; }
+  int flags() const { return flags_; }
+  static constexpr int kFlags = 1024;
+
  private:
+  int add_stored(Buffer::Kind kind, DType stored, const Expr& elements);
+
   const Target& target_;
+  Narrowing narrowing_;
+  std::vector<std::string> watched_;
+  int flags_ = 0;
   std::vector<Buffer> all_;
   std::unordered_map<Value, int> constants_;
 };

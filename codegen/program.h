@@ -23,6 +23,9 @@ struct Program {
     /// For weights: the constant whose elements it holds, from `first` on.
     ir::Value constant;
     int64_t first = 0;
+    /// The weights do not stay on the device: they are written into the arena before the launch that reads
+    /// them.
+    bool streamed = false;
   };
 
   /// A row-major tensor that the host reads or writes. It starts `offset` elements into its banks, laid end
@@ -76,6 +79,10 @@ struct Program {
   std::vector<Memory> memories;
   Steps steps;
   std::vector<Region> inputs, outputs;
+  /// Flags that the host clears before a run. A kernel raises one when a result of a layer in `watched` is
+  /// too large for float16: that layer's place there, modulo the number of flags.
+  std::optional<Region> overflows;
+  std::vector<std::string> watched;
   std::vector<KernelReport> reports;
   /// Each level as text, if that was asked for.
   std::vector<Listing> listings;

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <cmath>
 #include <cstring>
 
 #include "ir/build.h"
 #include "ir/index_map.h"
 #include "ir/reference.h"
 #include "ir/rewrite.h"
+#include "support/halves.h"
 #include "support/numbers.h"
 #include "support/parallel.h"
 
@@ -174,8 +177,11 @@ void store(DType from, DType to, std::span<std::byte> out, int64_t position, con
   const auto real = [](Scalar x) { return x.real; };
   if (to == DType::Float32) return store_as<float>(first, row, length, real);
   if (to == DType::Float64) return store_as<double>(first, row, length, real);
-  if (is_float(to))
-    return store_as<uint16_t>(first, row, length, [&](Scalar x) { return encode_16_bits(to, x.real); });
+  if (is_float(to)) {
+    std::array<float, kLongestRow> singles;
+    for (int64_t i = 0; i < length; ++i) singles[i] = static_cast<float>(row[i].real);
+    return encode_16_bits(to, std::span(singles).first(length), first);
+  }
   if (bits(to) == 64) return store_as<int64_t>(first, row, length, integer);
   if (bits(to) == 32 && from == DType::Int64) {
     return store_as<int32_t>(first, row, length,
@@ -190,20 +196,36 @@ void store(DType from, DType to, std::span<std::byte> out, int64_t position, con
   }
 }
 
-void write_formula(const Compute& formula, const Tensors& tensors, DType stored, int64_t first,
+/// The bits of the greatest finite magnitude, which order as the numbers do.
+int32_t greatest_magnitude(const Scalar* row, int64_t length) {
+  int32_t greatest = 0;
+  for (int64_t i = 0; i < length; ++i) {
+    const int32_t magnitude = std::bit_cast<int32_t>(static_cast<float>(row[i].real)) & 0x7fffffff;
+    greatest = std::max(greatest, magnitude < 0x7f800000 ? magnitude : 0);
+  }
+  return greatest;
+}
+
+/// Says whether the stored type suits the range of the elements.
+bool write_formula(const Compute& formula, const Tensors& tensors, DType stored, int64_t first,
                    std::span<std::byte> out) {
   constexpr int64_t kElementsPerTask = 1 << 18;
   const Axes axes = formula.axes.empty() ? Axes{Axis(0, 1)} : formula.axes;
   const Shape shape = typical(extents(axes));
   const int64_t count = std::min(std::ssize(out) * 8 / bits(stored), typical(points(axes)) - first);
-  parallel_for(gingham::ceil_div(count, kElementsPerTask), [&](size_t task) {
+  const bool narrowed = is_float(stored) && bits(stored) == 16 && stored != formula.body.type();
+  std::vector<int32_t> greatest(std::max<int64_t>(gingham::ceil_div(count, kElementsPerTask), 0));
+  parallel_for(greatest.size(), [&](size_t task) {
     RowProgram program(axes, formula.body, tensors);
     int64_t position = static_cast<int64_t>(task) * kElementsPerTask;
     const int64_t end = std::min(position + kElementsPerTask, count);
     Shape point = typical(unflatten_index(first + position, extents(axes)));
+    int32_t own_greatest = 0;
     while (position < end) {
       const int64_t length = std::min({kLongestRow, shape.back() - point.back(), end - position});
-      store(formula.body.type(), stored, out, position, program.run(point, length), length);
+      const Scalar* row = program.run(point, length);
+      store(formula.body.type(), stored, out, position, row, length);
+      if (narrowed) own_greatest = std::max(own_greatest, greatest_magnitude(row, length));
       position += length;
       point.back() += length;
       for (size_t i = point.size() - 1; i > 0 && point[i] == shape[i]; --i) {
@@ -211,7 +233,11 @@ void write_formula(const Compute& formula, const Tensors& tensors, DType stored,
         ++point[i - 1];
       }
     }
+    greatest[task] = own_greatest;
   });
+  const auto size = std::bit_cast<float>(greatest.empty() ? 0 : std::ranges::max(greatest));
+  return size == 0 ||
+         (std::isfinite(round_real(stored, size)) && (stored != DType::Float16 || size >= 0x1p-14F));
 }
 
 }  // namespace
@@ -244,7 +270,7 @@ void fold_into(const Value& value, DType stored, int64_t first, std::span<std::b
   Compute whole;
   for (const Expr& size : value.shape()) whole.axes.emplace_back(std::ssize(whole.axes), size);
   whole.body = expand(value.at(position(whole.axes)));
-  write_formula(whole, tensors, stored, first, out);
+  if (!write_formula(whole, tensors, stored, first, out)) throw OutOfRange(value);
 }
 
 }  // namespace gingham::ir

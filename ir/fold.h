@@ -1,8 +1,18 @@
 #pragma once
 
+#include <gingham/error.h>
+
 #include "ir/graph.h"
 
 namespace gingham::ir {
+
+/// Thrown when float32 weights are too large for the 16-bit type that they are to be stored as, or all so
+/// small that it keeps few of their digits.
+struct OutOfRange : Error {
+  explicit OutOfRange(Value value) : Error("weights do not fit 16 bits"), weights(std::move(value)) {}
+
+  Value weights;
+};
 
 /// Writes the elements of a value that follows from constants alone, from row-major position `first` on,
 /// until `out` is full. This is how weights are scaled and packed on their way to a device, so it works a row

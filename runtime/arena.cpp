@@ -14,8 +14,10 @@ class LifetimeFinder {
  public:
   explicit LifetimeFinder(const Program& program) : lifetimes_(program.memories.size()) {
     for (const Program::Region& input : program.inputs) touch(input);
+    if (program.overflows) touch(*program.overflows);
     walk(program.steps);
     ++now_;
+    if (program.overflows) touch(*program.overflows);
     for (const Program::Region& output : program.outputs) touch(output);
     // What lives across the edge of a loop must last through all of its trips.
     for (const Lifetime& loop : loops_) {

@@ -63,6 +63,7 @@ Replay::Replay(const Plan& plan, std::vector<int64_t> symbols, devices::Device& 
   generation_ = arena.generation;
   for (const Program::Region& input : program.inputs) inputs_.push_back(locate(input, {}));
   for (const Program::Region& output : program.outputs) outputs_.push_back(locate(output, {}));
+  if (program.overflows) overflows_ = locate(*program.overflows, {});
   Trips trips;
   record(program.steps, trips, *recording_);
   for (Recording::Segment& segment : recording_->segments) {
@@ -140,6 +141,16 @@ void Replay::record(const Program::Steps& steps, Trips& trips, Recording& record
   }
 }
 
+void Replay::check_overflows(const Tensor& flags) const {
+  const std::vector<std::string>& watched = plan_.program.watched;
+  const std::span<const int32_t> raised = flags.values<int32_t>();
+  std::vector<std::string> layers;
+  for (size_t i = 0; i < watched.size(); ++i) {
+    if (raised[i % raised.size()] != 0) layers.push_back(watched[i]);
+  }
+  if (!layers.empty()) throw Overflow(std::move(layers));
+}
+
 void Replay::play(Recording& recording, Courier& courier, std::vector<double>* seconds) {
   for (Recording::Segment& segment : recording.segments) {
     if (seconds && !segment.dispatches.empty()) {
@@ -201,7 +212,11 @@ std::vector<Operand> Replay::run(std::span<const Operand> inputs,
   if (seconds) seconds->assign(plan_.program.reports.size(), 0);
   Courier courier(device_);
   for (size_t i = 0; i < inputs.size(); ++i) courier.upload(inputs[i], inputs_[i]);
+  if (overflows_) courier.upload({Tensor(DType::Int32, overflows_->shape)}, *overflows_);
   play(*recording_, courier, seconds);
+  // An array may be an input of the run that follows an overflow, so it is written only once there is none.
+  const bool keeps = std::ranges::any_of(keep, [](const auto& array) { return array.has_value(); });
+  if (overflows_ && keeps) check_overflows(courier.download(std::array{*overflows_})[0]);
   std::vector<Transfer> to_host;
   for (size_t i = 0; i < results.size(); ++i) {
     if (results[i].array) {
@@ -210,7 +225,9 @@ std::vector<Operand> Replay::run(std::span<const Operand> inputs,
       to_host.push_back(outputs_[i]);
     }
   }
+  if (overflows_ && !keeps) to_host.push_back(*overflows_);
   std::vector<Tensor> tensors = courier.download(to_host);
+  if (overflows_ && !keeps) check_overflows(tensors.back());
   auto next = tensors.begin();
   for (Operand& result : results) {
     if (!result.array) result.tensor = std::move(*next++);

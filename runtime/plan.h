@@ -24,6 +24,13 @@ struct Arena {
   int generation = 0;
 };
 
+/// Thrown by a run in which these layers gave results too large for float16. It has changed nothing.
+struct Overflow : std::exception {
+  explicit Overflow(std::vector<std::string> names) : layers(std::move(names)) {}
+
+  std::vector<std::string> layers;
+};
+
 /// A plan at one set of sizes, with its memory placed and its commands recorded. Running it allocates nothing
 /// on the device, and waits only where the host has a part to play.
 class Replay {
@@ -57,6 +64,7 @@ class Replay {
   devices::Binding binding(int memory, bool written) const;
   Transfer locate(const codegen::Program::Region& region, const Trips& trips) const;
   void record(const codegen::Program::Steps& steps, Trips& trips, Recording& recording) const;
+  void check_overflows(const Tensor& flags) const;
   void play(Recording& recording, Courier& courier, std::vector<double>* seconds);
   void play_step(const codegen::Program::Step& step, Trips trips, std::vector<Recording>& parts,
                  Courier& courier, std::vector<double>* seconds);
@@ -69,6 +77,7 @@ class Replay {
   std::vector<int64_t> sizes_;
   ArenaLayout layout_;
   std::vector<Transfer> inputs_, outputs_;
+  std::optional<Transfer> overflows_;
   std::unique_ptr<Recording> recording_;
 };
 

@@ -7,13 +7,26 @@
 
 namespace gingham::runtime {
 
+namespace {
+
+Hash key_of(const codegen::Program::Memory& memory) {
+  return mix(mix(memory.constant.hash(), memory.first), static_cast<int64_t>(memory.stored));
+}
+
+}  // namespace
+
+bool Weights::holds(const codegen::Program::Memory& memory) const {
+  const auto found = entries_.find(key_of(memory));
+  return found != entries_.end() && !found->second.buffer.expired();
+}
+
 int64_t binding_bytes(int64_t bytes) { return round_up(std::max<int64_t>(bytes, 1), 16); }
 
 std::vector<Weights::Slot> Weights::acquire(const std::vector<codegen::Program::Memory>& memories,
                                             const ir::Limits& limits) {
   constexpr int64_t kBlockBytes = 256 << 20;
   std::erase_if(entries_, [](const auto& entry) { return entry.second.buffer.expired(); });
-  const auto key = [&](size_t i) { return mix(memories[i].constant.hash(), memories[i].first); };
+  const auto key = [&](size_t i) { return key_of(memories[i]); };
   std::vector<Slot> slots(memories.size());
   std::vector<size_t> pending;
   int64_t used = 0;
@@ -35,7 +48,7 @@ std::vector<Weights::Slot> Weights::acquire(const std::vector<codegen::Program::
     used = 0;
   };
   for (size_t i = 0; i < memories.size(); ++i) {
-    if (!memories[i].constant) continue;
+    if (!memories[i].constant || memories[i].streamed) continue;
     if (const auto found = entries_.find(key(i)); found != entries_.end()) {
       slots[i] = {found->second.buffer.lock(), found->second.offset};
       continue;

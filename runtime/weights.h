@@ -21,6 +21,7 @@ class Weights {
   /// A slot for each of the memories that are constants. Those not yet on the device are folded straight into
   /// it, one after another in the order of use.
   std::vector<Slot> acquire(const std::vector<codegen::Program::Memory>& memories, const ir::Limits& limits);
+  bool holds(const codegen::Program::Memory& memory) const;
 
  private:
   struct Entry {

@@ -22,8 +22,13 @@ struct PlanReport {
   std::vector<KernelReport> kernels;
   /// With their actual types and shapes, and without names.
   std::vector<TensorInfo> outputs;
+  /// The two add up to the peak of device memory. Streamed weights take their turns among the activations.
   int64_t weight_bytes = 0;
   int64_t activation_bytes = 0;
+  /// To fit a memory budget: the weights that go to the device anew in each run, and into how many tiles or
+  /// parts of a batch the run is cut.
+  int64_t streamed_bytes = 0;
+  int64_t tiles = 1;
   /// How many plans the session has compiled so far.
   int compilations = 0;
 };

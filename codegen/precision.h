@@ -1,0 +1,39 @@
+#pragma once
+
+#include <unordered_set>
+
+#include "codegen/stage.h"
+#include "codegen/storage.h"
+
+namespace gingham::codegen {
+
+/// Decides which tensors are stored in 16 bits.
+class Narrowing {
+ public:
+  explicit Narrowing(Storage storage) : storage_(std::move(storage)) {}
+
+  /// Finds the tensors behind `values` that need all their digits: statistics, and floats that decide a
+  /// position or a phase.
+  void study(const Values& values);
+
+  /// Whether a tensor that kernels write, or a constant, is stored as `storage().floats`.
+  bool narrows_result(const Value& value) const;
+  bool narrows_constant(const Value& value) const;
+
+  const Storage& storage() const { return storage_; }
+
+ private:
+  void find_statistics(const Value& value, const Compute& formula);
+  void find_positions(const Expr& expr);
+
+  Storage storage_;
+  std::unordered_set<Value> statistics_, positions_;
+};
+
+/// The layer that a constant's weights came from, however they were folded and packed.
+std::string layer_of_weights(const Value& constant);
+
+/// The greatest finite value of a 16-bit float type.
+double largest_finite(DType type);
+
+}  // namespace gingham::codegen
