@@ -253,7 +253,7 @@ Layer from_config(std::string_view class_name, std::string_view config) {
 
 Layer Custom(const Model& function, const std::vector<CustomWeight>& weights, std::string_view class_name) {
   const auto state = make_state(class_name);
-  state->layer->replacement = as_replacement(function);
+  state->layer->replacement = ModelReplacement{function};
   for (const CustomWeight& weight : weights) {
     const std::string name = fmt::format("weight_{}", state->layer->weights.size());
     state->layer->weights.push_back(

@@ -1,6 +1,8 @@
 #include <gingham/gingham.h>
 
 #include "api/errors.h"
+#include "api/file/container.h"
+#include "api/file/model_file.h"
 #include "api/replacement.h"
 #include "api/sniff.h"
 #include "frontend/keras/load.h"
@@ -13,26 +15,43 @@
 namespace gingham {
 namespace {
 
-frontend::Model read_model(const std::filesystem::path& path, const LoadOptions& options) {
-  std::error_code ignored;
-  SharedBytes file;
-  if (!is_directory(path, ignored)) {
-    file = map_file(path);
-    if (const std::string_view what = name_mistaken_file(file.bytes); !what.empty())
-      fail("not a model: the file is {}", what);
+/// Any kind of model but Keras's. `path` is empty for bytes in memory.
+frontend::Model read_bytes(const SharedBytes& bytes, const std::filesystem::path& path,
+                           const LoadOptions& options) {
+  const bool compiled = file::recognises(bytes.bytes),
+             tile = !compiled && frontend::tile::recognises(as_text(bytes.bytes));
+  if (!compiled && !tile && !frontend::onnx::recognizes(bytes.bytes)) {
+    fail("{}", path.empty()
+                   ? "not a .gingham file, an ONNX model or a Tile function; a Keras model loads from a path"
+                   : "not a Keras or an ONNX model, nor a Tile function or a .gingham file");
   }
-  if (frontend::keras::recognises(path)) {
-    frontend::keras::LoadOptions keras{options.weights};
-    for (const auto& [name, model] : options.replacements) keras.replacements[name] = as_replacement(model);
-    return frontend::keras::load(path, keras);
-  }
-  const bool tile = frontend::tile::recognises(as_text(file.bytes));
-  if (!tile && !frontend::onnx::recognizes(file.bytes))
-    fail("not a Keras or an ONNX model, nor a Tile function");
   if (!options.weights.empty()) fail("only a Keras model takes a weights file");
   if (!options.replacements.empty()) fail("only a Keras model takes replacements for layers");
-  return tile ? frontend::tile::make_model(frontend::tile::parse(as_text(file.bytes)))
-              : frontend::onnx::load(path, options.operators);
+  if (compiled) return file::load(bytes, options.operators);
+  if (tile) return frontend::tile::make_model(frontend::tile::parse(as_text(bytes.bytes)));
+  if (!path.empty()) return frontend::onnx::load(path, options.operators);
+  const auto refuse = [](const std::string& location) -> SharedBytes {
+    fail("its data is in '{}', so the model loads only from a path", location);
+  };
+  return frontend::onnx::load(bytes, refuse, options.operators);
+}
+
+void refuse_mistaken_file(std::span<const std::byte> bytes) {
+  if (const std::string_view what = name_mistaken_file(bytes); !what.empty())
+    fail("not a model: the file is {}", what);
+}
+
+frontend::Model read_model(const std::filesystem::path& path, const LoadOptions& options) {
+  SharedBytes file;
+  if (std::error_code ignored; !is_directory(path, ignored)) {
+    file = map_file(path);
+    refuse_mistaken_file(file.bytes);
+  }
+  if (file::recognises(file.bytes) || !frontend::keras::recognises(path))
+    return read_bytes(file, path, options);
+  frontend::keras::LoadOptions keras{options.weights};
+  for (const auto& [name, model] : options.replacements) keras.replacements[name] = ModelReplacement{model};
+  return frontend::keras::load(path, keras);
 }
 
 }  // namespace
@@ -43,6 +62,20 @@ Model load(const std::filesystem::path& path, const LoadOptions& options) {
   return naming(path.string(), [&] {
     return Model(std::make_shared<const frontend::Model>(read_model(path, options)), path.string());
   });
+}
+
+Model load_from_memory(std::span<const std::byte> bytes, std::shared_ptr<const void> owner,
+                       const LoadOptions& options) {
+  const std::string source = "the model in memory";
+  return naming(source, [&] {
+    refuse_mistaken_file(bytes);
+    return Model(std::make_shared<const frontend::Model>(read_bytes({bytes, std::move(owner)}, {}, options)),
+                 source);
+  });
+}
+
+void Model::save(const std::filesystem::path& path) const {
+  file::save(definition(), definition().tuned, path);
 }
 
 }  // namespace gingham

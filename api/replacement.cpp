@@ -8,28 +8,26 @@
 
 namespace gingham {
 
-frontend::layers::Replacement as_replacement(const Model& model) {
-  return [model](const ir::Values& inputs, const ir::Values& weights) {
-    return naming(model.source(), [&] {
-      const std::vector<TensorInfo>& wanted = model.info().inputs;
-      ir::Values given = inputs;
-      given.insert(given.end(), weights.begin(), weights.end());
-      if (given.size() != wanted.size()) {
-        std::vector<std::string> shapes;
-        for (const ir::Value& value : given)
-          shapes.push_back(to_string(frontend::layers::declared_shape(value)));
-        fail("the replacement takes {} tensors, but the layer has {} inputs and {} weights ({})",
-             wanted.size(), inputs.size(), weights.size(), fmt::join(shapes, ", "));
-      }
-      for (size_t i = 0; i < given.size(); ++i) {
-        if (given[i].dtype() != DType::Float64) given[i] = frontend::ops::cast(given[i], wanted[i].dtype);
-      }
-      ir::Trace trace(given, std::vector<Tensor>(given.size()));
-      ir::Values outputs = model.definition().lower(trace);
-      if (!trace.states().empty()) fail("a replacement cannot keep state or draw random numbers");
-      return outputs;
-    });
-  };
+ir::Values ModelReplacement::operator()(const ir::Values& inputs, const ir::Values& weights) const {
+  return naming(model.source(), [&] {
+    const std::vector<TensorInfo>& wanted = model.info().inputs;
+    ir::Values given = inputs;
+    given.insert(given.end(), weights.begin(), weights.end());
+    if (given.size() != wanted.size()) {
+      std::vector<std::string> shapes;
+      for (const ir::Value& value : given)
+        shapes.push_back(to_string(frontend::layers::declared_shape(value)));
+      fail("the replacement takes {} tensors, but the layer has {} inputs and {} weights ({})", wanted.size(),
+           inputs.size(), weights.size(), fmt::join(shapes, ", "));
+    }
+    for (size_t i = 0; i < given.size(); ++i) {
+      if (given[i].dtype() != DType::Float64) given[i] = frontend::ops::cast(given[i], wanted[i].dtype);
+    }
+    ir::Trace trace(given, std::vector<Tensor>(given.size()));
+    ir::Values outputs = model.definition().lower(trace);
+    if (!trace.states().empty()) fail("a replacement cannot keep state or draw random numbers");
+    return outputs;
+  });
 }
 
 }  // namespace gingham

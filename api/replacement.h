@@ -2,11 +2,15 @@
 
 #include <gingham/model.h>
 
-#include "frontend/layers/replacement.h"
+#include "ir/graph.h"
 
 namespace gingham {
 
 /// Computes a layer with a model whose inputs are the layer's inputs and then its weights.
-frontend::layers::Replacement as_replacement(const Model& model);
+struct ModelReplacement {
+  ir::Values operator()(const ir::Values& inputs, const ir::Values& weights) const;
+
+  Model model;
+};
 
 }  // namespace gingham

@@ -5,10 +5,11 @@
 
 #include "api/device_tensor_state.h"
 #include "api/errors.h"
+#include "api/file/model_file.h"
 #include "api/rows.h"
 #include "devices/catalog.h"
 #include "frontend/model.h"
-#include "runtime/executor.h"
+#include "runtime/tuner.h"
 #include "support/log.h"
 
 namespace gingham {
@@ -75,6 +76,8 @@ struct Session::State {
   Model model;
   std::vector<Device> devices;
   std::vector<std::unique_ptr<runtime::Executor>> executors;
+  /// For each device.
+  std::vector<runtime::Winners> winners;
   /// Of the first device.
   ir::Target target;
 };
@@ -91,7 +94,9 @@ Session::Session(Model model, std::vector<Device> devices, const SessionOptions&
     ir::Target target = device.state_->device->target();
     if (!options.target.empty()) target = devices::retarget(target, options.target);
     if (state_->executors.empty()) state_->target = target;
-    const runtime::Options settings{.target = target, .seed = options.seed};
+    const runtime::Winners& winners = state_->winners.emplace_back(
+        state_->model.info(), state_->model.definition().tuned, device.info().name, target);
+    const runtime::Options settings{.target = target, .seed = options.seed, .choices = winners.choices()};
     state_->executors.push_back(std::make_unique<runtime::Executor>(
         device.state_->device, state_->model.definition().lower, settings));
   }
@@ -215,6 +220,20 @@ PlanReport Session::prepare(std::vector<Tensor> inputs) const {
 std::vector<double> Session::profile(std::vector<Tensor> inputs) const {
   inputs = model().fit_inputs(std::move(inputs));
   return state_->with(0, [&](runtime::Executor& executor) { return executor.profile(inputs); });
+}
+
+TuneReport Session::tune(std::vector<Tensor> inputs, const TuneOptions& options) const {
+  if (!(options.seconds > 0)) fail("the time for tuning must be above 0 seconds, not {}", options.seconds);
+  inputs = model().fit_inputs(std::move(inputs));
+  return state_->with(0, [&](runtime::Executor& executor) {
+    executor.forget_plans();
+    return runtime::tune(executor, inputs, options, state_->winners[0]);
+  });
+}
+
+void Session::save(const std::filesystem::path& path) const {
+  const std::string tuned = state_->with(0, [&](runtime::Executor&) { return state_->winners[0].text(); });
+  file::save(model().definition(), tuned, path);
 }
 
 void Session::reset_states() const {

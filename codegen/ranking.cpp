@@ -49,12 +49,13 @@ size_t Choices::choose(const Stage& stage, const std::vector<Schedule>& candidat
   if (candidates.size() < 2 || (wanted.empty() && !launches)) return 0;
   Offer offer;
   for (const Schedule& candidate : candidates) offer.candidates.push_back(to_string(candidate));
-  offer.key = key_of(stage, offer.candidates[0]);
+  offer.key = mix(scope, key_of(stage, offer.candidates[0]));
   size_t position = 0;
   if (const auto found = wanted.find(offer.key); found != wanted.end())
     position = std::ranges::find(offer.candidates, found->second) - offer.candidates.begin();
-  if (launches) pending_.push_back(std::move(offer));
-  return position < candidates.size() ? position : 0;
+  offer.chosen = position < candidates.size() ? position : 0;
+  if (launches) pending_.push_back(offer);
+  return offer.chosen;
 }
 
 void Choices::end_launch() {

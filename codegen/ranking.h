@@ -27,8 +27,11 @@ class Choices {
   struct Offer {
     Hash key;
     std::vector<std::string> candidates;
+    size_t chosen = 0;
   };
 
+  /// Part of every key: what tells the device from others.
+  Hash scope;
   /// A schedule that is not among a stage's candidates is ignored, so these may come from any build.
   std::map<Hash, std::string> wanted;
   /// If present, each launch adds what was offered for its stages.

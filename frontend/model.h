@@ -6,11 +6,28 @@
 
 namespace gingham::frontend {
 
+namespace onnx {
+struct File;
+}
+namespace layers {
+struct Definition;
+}
+namespace tile {
+struct Function;
+}
+
 /// What every importer produces.
 struct Model {
   ModelInfo info;
   /// Gets inputs that fit `info.inputs`. Its errors name the layer at fault; the caller adds the file's name.
   ir::Lowering lower;
+
+  /// What the importer read, which is what a `.gingham` file stores: one of these.
+  std::shared_ptr<const onnx::File> onnx;
+  std::shared_ptr<const layers::Definition> layers;
+  std::shared_ptr<const tile::Function> tile;
+  /// The tuned schedules that came with it, as text.
+  std::string tuned;
 };
 
 }  // namespace gingham::frontend

@@ -138,7 +138,17 @@ void bind_sessions(nb::module_& module) {
   nb::class_<Model>(module, "Model")
       .def_prop_ro("inputs", [](const Model& model) { return model.info().inputs; })
       .def_prop_ro("outputs", [](const Model& model) { return model.info().outputs; })
-      .def("input_position", &Model::input_position);
+      .def("input_position", &Model::input_position)
+      .def("save", &Model::save, NoGil());
+  module.def("load_from_memory", [](const nb::bytes& bytes) {
+    const std::shared_ptr<const nb::bytes> owner(new nb::bytes(bytes), [](const nb::bytes* held) {
+      const nb::gil_scoped_acquire acquire;
+      delete held;
+    });
+    const std::span content(static_cast<const std::byte*>(bytes.data()), bytes.size());
+    const nb::gil_scoped_release release;
+    return load_from_memory(content, owner);
+  });
   module.def(
       "load",
       [](const std::filesystem::path& path, const std::optional<std::filesystem::path>& weights) {
@@ -146,6 +156,12 @@ void bind_sessions(nb::module_& module) {
       },
       nb::arg("path"), nb::arg("weights").none(), NoGil());
 
+  nb::class_<TuneReport>(module, "TuneReport")
+      .def_ro("candidates", &TuneReport::candidates)
+      .def_ro("tried", &TuneReport::tried)
+      .def_ro("improved", &TuneReport::improved)
+      .def_ro("seconds_before", &TuneReport::seconds_before)
+      .def_ro("seconds_after", &TuneReport::seconds_after);
   nb::class_<Session>(module, "Session")
       .def(
           "__init__",
@@ -170,6 +186,22 @@ void bind_sessions(nb::module_& module) {
                return session.predict(std::move(inputs), batch_size, report);
              });
            })
+      .def("tune",
+           [](const Session& session, const std::vector<Input>& arrays, double seconds,
+              const nb::callable& progress) {
+             const auto report = [&](const TuneReport& so_far) {
+               const nb::gil_scoped_acquire acquire;
+               progress(so_far.tried, so_far.candidates);
+               return true;
+             };
+             TuneReport result;
+             run_on_arrays(arrays, [&](std::vector<Tensor> inputs) {
+               result = session.tune(std::move(inputs), {seconds, report});
+               return std::vector<Tensor>{};
+             });
+             return result;
+           })
+      .def("save", &Session::save, NoGil())
       .def("reset_states", &Session::reset_states, NoGil())
       .def_prop_ro("devices", [](const Session& session) { return session.devices(); });
 }

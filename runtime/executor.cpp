@@ -194,6 +194,18 @@ std::vector<double> Executor::profile(std::span<const Tensor> inputs) {
 
 void Executor::reset_states() { parts_->workshop.states.clear(); }
 
+std::unique_ptr<Executor> Executor::trial(std::shared_ptr<codegen::Choices> choices) const {
+  Options options = parts_->options;
+  options.choices = std::move(choices);
+  options.poison = true;
+  return std::make_unique<Executor>(parts_->device, parts_->lowering, std::move(options));
+}
+
+void Executor::forget_plans() {
+  while (!parts_->chains.empty()) parts_->forget_oldest_chain();
+  parts_->workshop.history = {};
+}
+
 std::vector<Listing> list_stages(const ir::Lowering& lowering, std::span<const Tensor> inputs,
                                  const ir::Target& target) {
   ir::Trace trace({inputs.begin(), inputs.end()});

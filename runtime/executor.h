@@ -43,6 +43,11 @@ class Executor {
   /// Returns every state to its initial value.
   void reset_states();
 
+  /// Another executor of the model, with other schedules and poisoned activations.
+  std::unique_ptr<Executor> trial(std::shared_ptr<codegen::Choices> choices) const;
+  /// The next run compiles as the first one did. States are kept.
+  void forget_plans();
+
  private:
   struct Parts;
   std::unique_ptr<Parts> parts_;

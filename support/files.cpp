@@ -22,13 +22,37 @@ namespace {
   fail("{}: cannot {}: {}", path.string(), action, std::generic_category().message(errno));
 }
 
-bool write_all(int file, std::span<const std::byte> bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = write(file, bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) return false;
-    if (written > 0) bytes = bytes.subspan(written);
+using Pieces = std::span<const std::span<const std::byte>>;
+
+bool write_all(int file, Pieces pieces) {
+  for (std::span<const std::byte> bytes : pieces) {
+    while (!bytes.empty()) {
+      const ssize_t written = write(file, bytes.data(), bytes.size());
+      if (written < 0 && errno != EINTR) return false;
+      if (written > 0) bytes = bytes.subspan(written);
+    }
   }
   return true;
+}
+
+void replace(const fs::path& path, Pieces pieces, bool durably) {
+  std::error_code ignored;
+  if (fs::is_other(path, ignored)) {  // A pipe or a device cannot be replaced.
+    const Descriptor stream(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+    if (stream < 0 || !write_all(stream, pieces)) fail_on(path, "write");
+    return;
+  }
+  const fs::path target = fs::is_symlink(path, ignored) ? fs::weakly_canonical(path, ignored) : path;
+  const fs::path draft = target.parent_path() / fmt::format(".gingham-{:08x}.part", std::random_device{}());
+  const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (file < 0) fail_on(path, "write");
+  if (!write_all(file, pieces) || (durably && fsync(file) != 0) ||
+      rename(draft.c_str(), target.c_str()) != 0) {
+    const int cause = errno;
+    unlink(draft.c_str());
+    errno = cause;
+    fail_on(path, "write");
+  }
 }
 
 fs::path user_folder(const char* variable, const char* below_home) {
@@ -74,24 +98,8 @@ std::vector<fs::path> list_folder(const fs::path& folder) {
 
 bool may_use(const fs::path& path) { return access(path.c_str(), R_OK | W_OK) == 0; }
 
-void write_file(const fs::path& path, std::span<const std::byte> bytes) {
-  std::error_code ignored;
-  if (fs::is_other(path, ignored)) {  // A pipe or a device cannot be replaced.
-    const Descriptor stream(open(path.c_str(), O_WRONLY | O_CLOEXEC));
-    if (stream < 0 || !write_all(stream, bytes)) fail_on(path, "write");
-    return;
-  }
-  const fs::path target = fs::is_symlink(path, ignored) ? fs::weakly_canonical(path, ignored) : path;
-  const fs::path draft = target.parent_path() / fmt::format(".gingham-{:08x}.part", std::random_device{}());
-  const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  if (file < 0) fail_on(path, "write");
-  if (!write_all(file, bytes) || rename(draft.c_str(), target.c_str()) != 0) {
-    const int cause = errno;
-    unlink(draft.c_str());
-    errno = cause;
-    fail_on(path, "write");
-  }
-}
+void write_file(const fs::path& path, std::span<const std::byte> bytes) { replace(path, {&bytes, 1}, false); }
+void write_file_durably(const fs::path& path, Pieces pieces) { replace(path, pieces, true); }
 
 fs::path config_folder() { return user_folder("XDG_CONFIG_HOME", ".config"); }
 fs::path cache_folder() { return user_folder("XDG_CACHE_HOME", ".cache"); }

@@ -32,6 +32,11 @@ inline void write_file(const std::filesystem::path& path, std::string_view text)
   write_file(path, std::as_bytes(std::span(text)));
 }
 
+/// The same from pieces laid end to end, and on the disk before the old content goes, so that a power cut too
+/// leaves one or the other.
+void write_file_durably(const std::filesystem::path& path,
+                        std::span<const std::span<const std::byte>> pieces);
+
 /// $XDG_CONFIG_HOME/gingham and $XDG_CACHE_HOME/gingham. They may not exist yet.
 std::filesystem::path config_folder();
 std::filesystem::path cache_folder();

@@ -243,6 +243,7 @@ Model make_model(const std::shared_ptr<Layer>& root, const Release& release) {
     }
   }
   model.lower = [root, release](ir::Trace& trace) { return lower_model(*root->network, release, trace); };
+  model.layers = std::make_shared<const Definition>(Definition{root, release});
   describe_outputs(model);
   return model;
 }

@@ -81,6 +81,12 @@ struct Network {
   std::vector<std::string> output_names;
 };
 
+/// All that a model of layers is made from.
+struct Definition {
+  std::shared_ptr<const Layer> root;
+  Release release;
+};
+
 /// Keras's rule, by which Conv2DTranspose is conv2d_transpose and PReLU p_re_lu.
 std::string snake_case(std::string_view name);
 

@@ -66,6 +66,7 @@ class Parser {
     if (!has_graph) fail("there is no graph in this file; it is not an ONNX model, or it is cut short");
     file.producer = trim(file.producer + " " + version);
     file.unsupported_types = tensors_.unsupported_types();
+    file.external = tensors_.external_files();
     return file;
   }
 
@@ -224,11 +225,12 @@ std::vector<const Graph*> Node::bodies() const {
   return graphs;
 }
 
-File read_file(const std::filesystem::path& path) {
-  const SharedBytes mapped = map_file(path);
-  const std::string_view bytes = as_text(mapped.bytes);
+File read_file(const SharedBytes& bytes, const ExternalData& external) {
+  const std::string_view text = as_text(bytes.bytes);
   try {
-    return Parser(TensorReader(path, mapped)).file(Message(bytes.data(), bytes.size()));
+    File file = Parser(TensorReader(bytes, external)).file(Message(text.data(), text.size()));
+    file.bytes = bytes;
+    return file;
   } catch (const protozero::end_of_buffer_exception&) {
     fail("the ONNX file ends in the middle of a record; it may be an unfinished download");
   } catch (const protozero::exception& error) {

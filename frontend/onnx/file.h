@@ -2,10 +2,12 @@
 
 #include <gingham/signature.h>
 
-#include <filesystem>
+#include <functional>
 #include <map>
 #include <set>
 #include <variant>
+
+#include "support/files.h"
 
 // What an ONNX file holds, as plain records.
 
@@ -75,9 +77,15 @@ struct File {
   std::map<std::pair<std::string, std::string>, Function> functions;
   /// The names of element types that the file has and Gingham lacks. Tensors of them are left empty.
   std::set<std::string> unsupported_types;
+  /// What it was read from: the model, and its external data by location.
+  SharedBytes bytes;
+  std::map<std::string, SharedBytes> external;
 };
 
-File read_file(const std::filesystem::path& path);
+/// Gives the whole of the file that a tensor names as its location.
+using ExternalData = std::function<SharedBytes(const std::string& location)>;
+
+File read_file(const SharedBytes& bytes, const ExternalData& external);
 
 /// Establishes what Graph says of `nodes` and `captures`.
 void order_nodes(Graph& graph);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "frontend/onnx/operators/table.h"
+#include "frontend/onnx/tensors.h"
 
 namespace gingham::frontend::onnx {
 namespace {
@@ -83,13 +84,20 @@ bool recognizes(std::span<const std::byte> bytes) {
 }
 
 Model load(const std::filesystem::path& path, const HostOperators& custom) {
-  const auto file = std::make_shared<const File>(read_file(path));
+  return load(
+      map_file(path), [&](const std::string& location) { return map_beside(path, location); }, custom);
+}
+
+Model load(const SharedBytes& bytes, const ExternalData& external, const HostOperators& custom) {
+  const auto file = std::make_shared<const File>(read_file(bytes, external));
   require_supported(*file, custom);
   return {
-      describe_model(*file), [file, custom](ir::Trace& trace) {
+      describe_model(*file),
+      [file, custom](ir::Trace& trace) {
         const Context context{*file, custom, trace};
         return tensors_of(Scope(context).run(file->graph, {trace.inputs().begin(), trace.inputs().end()}));
-      }};
+      },
+      file};
 }
 
 std::vector<std::string> supported_operators() {

@@ -45,6 +45,21 @@ void read_integers(protozero::pbf_reader& message, std::vector<int64_t>& list) {
   }
 }
 
+SharedBytes map_beside(const fs::path& model, const std::string& location) {
+  const fs::path relative = fs::path(location).lexically_normal();
+  const auto refuse = [&] {
+    fail("its data is said to be in '{}', which is outside the model's folder", location);
+  };
+  if (relative.empty() || relative.has_root_path() || *relative.begin() == "..") refuse();
+  const fs::path folder = fs::canonical(fs::absolute(model).parent_path());
+  std::error_code error;
+  const fs::path target = fs::canonical(folder / relative, error);
+  if (error) fail("its data is in '{}', which must lie beside the model: {}", location, error.message());
+  // Download caches make the model and its data links into one other folder.
+  if (!lies_in(target, folder) && target.parent_path() != fs::canonical(model).parent_path()) refuse();
+  return map_file(target);
+}
+
 struct TensorReader::Fields {
   Shape shape;
   /// Runs of little-endian elements: the raw data, or the floats.
@@ -130,20 +145,7 @@ SharedBytes TensorReader::external_bytes(const std::map<std::string, std::string
     return entries.contains(key) ? entries.at(key) : otherwise;
   };
   const std::string location = entry("location", "");
-  if (!external_files_.contains(location)) {
-    const fs::path relative = fs::path(location).lexically_normal();
-    const auto refuse = [&] {
-      fail("its data is said to be in '{}', which is outside the model's folder", location);
-    };
-    if (relative.empty() || relative.has_root_path() || *relative.begin() == "..") refuse();
-    const fs::path folder = fs::canonical(fs::absolute(model_).parent_path());
-    std::error_code error;
-    const fs::path target = fs::canonical(folder / relative, error);
-    if (error) fail("its data is in '{}', which must lie beside the model: {}", location, error.message());
-    // Download caches make the model and its data links into one other folder.
-    if (!lies_in(target, folder) && target.parent_path() != fs::canonical(model_).parent_path()) refuse();
-    external_files_[location] = map_file(target);
-  }
+  if (!external_files_.contains(location)) external_files_[location] = external_(location);
   const SharedBytes& file = external_files_.at(location);
   const size_t offset = parse_size(entry("offset", "0"));
   const size_t length = parse_size(entry("length", std::to_string(needed)));

@@ -7,7 +7,7 @@
 #include <protozero/pbf_reader.hpp>
 #include <set>
 
-#include "support/files.h"
+#include "frontend/onnx/file.h"
 
 namespace gingham::frontend::onnx {
 
@@ -25,6 +25,9 @@ constexpr uint32_t bytes_field(uint32_t tag) {
 /// Appends the present field of a repeated integer, packed or not.
 void read_integers(protozero::pbf_reader& message, std::vector<int64_t>& list);
 
+/// Maps the external data at `location`, which must lie in the folder of the file `model`.
+SharedBytes map_beside(const std::filesystem::path& model, const std::string& location);
+
 /// Decodes the tensors of one model. Where the stored bytes are the elements, the tensor is a view of them.
 class TensorReader {
  public:
@@ -33,8 +36,8 @@ class TensorReader {
     Tensor tensor;
   };
 
-  TensorReader(std::filesystem::path model, SharedBytes file)
-      : model_(std::move(model)), file_(std::move(file)) {}
+  TensorReader(SharedBytes file, ExternalData external)
+      : file_(std::move(file)), external_(std::move(external)) {}
 
   Named dense(protozero::pbf_reader message);
   Named sparse(protozero::pbf_reader message);
@@ -42,14 +45,15 @@ class TensorReader {
   /// Notes a type that Gingham lacks, and gives nothing for it.
   std::optional<DType> element_type(int64_t code);
   const std::set<std::string>& unsupported_types() const { return unsupported_types_; }
+  const std::map<std::string, SharedBytes>& external_files() const { return external_files_; }
 
  private:
   struct Fields;
   Tensor decode(const Fields& fields, DType dtype);
   SharedBytes external_bytes(const std::map<std::string, std::string>& entries, size_t needed);
 
-  std::filesystem::path model_;
   SharedBytes file_;
+  ExternalData external_;
   std::map<std::string, SharedBytes> external_files_;
   std::set<std::string> unsupported_types_;
 };

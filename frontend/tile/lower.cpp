@@ -344,6 +344,7 @@ Model make_model(Function function) {
     model.info.outputs.push_back({name});
     model.info.layers.push_back({name, "Tile"});
   }
+  model.tile = std::make_shared<const Function>(function);
   model.lower = [function = std::move(function)](ir::Trace& trace) {
     Lowering lowering(function.inputs, trace.inputs());
     Values outputs;

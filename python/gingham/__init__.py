@@ -1,6 +1,6 @@
 """Runs Keras and ONNX models through OpenCL or Vulkan."""
 
-from ._core import Device, DeviceError, DeviceInfo, Error, InternalError, MemoryStats, TensorInfo, version
+from ._core import Device, DeviceError, DeviceInfo, Error, InternalError, MemoryStats, TensorInfo, TuneReport, version
 from ._session import Session, devices
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "MemoryStats",
     "Session",
     "TensorInfo",
+    "TuneReport",
     "devices",
 ]
 __version__ = version()

@@ -48,13 +48,14 @@ def devices(*, experimental: bool = False) -> list[_core.DeviceInfo]:
 class Session:
     """A model on a device, which is opened at the first use. Threads may share it, and it can be pickled.
 
-    `model` is the path of a Keras or ONNX file, or a live Keras model, whose weights are copied as they are now.
+    `model` is the path of a Keras, ONNX or .gingham file, the bytes of an ONNX or .gingham file, or a live Keras
+    model, whose weights are copied as they are now.
     `device` is an id such as "vulkan:0", an API alone for its best device, or a comma list that splits batches.
     """
 
     def __init__(
         self,
-        model: str | os.PathLike[str] | KerasModel,
+        model: str | os.PathLike[str] | bytes | KerasModel,
         device: str | None = None,
         *,
         weights: str | os.PathLike[str] | None = None,
@@ -66,12 +67,14 @@ class Session:
         source: Path | bytes
         if isinstance(model, str | os.PathLike):
             source = Path(model).absolute()
-        elif hasattr(model, "save"):
+        elif isinstance(model, bytes):
+            source = model
+        elif hasattr(model, "save") and not isinstance(model, Session):
             with tempfile.TemporaryDirectory() as folder:
                 model.save(os.path.join(folder, "model.keras"))
                 source = Path(folder, "model.keras").read_bytes()
         else:
-            raise TypeError(f"expected a path or a Keras model, not {type(model).__name__}")
+            raise TypeError(f"expected a path, bytes or a Keras model, not {type(model).__name__}")
         weights = None if weights is None else Path(weights).absolute()
         self.__setstate__((source, weights, device, experimental, memory_provider, target, seed))
 
@@ -84,12 +87,14 @@ class Session:
         self._session: _core.Session | None = None
         source, weights = recipe[:2]
         _follow_log_level()
-        if isinstance(source, bytes):
+        if not isinstance(source, bytes):
+            self._model = _core.load(source, weights)
+        elif source.startswith(b"PK") or weights is not None:  # Keras's files load only from a path.
             with tempfile.TemporaryDirectory() as folder:
                 Path(folder, "model.keras").write_bytes(source)
                 self._model = _core.load(Path(folder, "model.keras"), weights)
         else:
-            self._model = _core.load(source, weights)
+            self._model = _core.load_from_memory(source)
 
     def _open(self) -> _core.Session:
         with self._opening:
@@ -145,6 +150,17 @@ class Session:
         with closing(ProgressBar(progress)) as bar:
             outputs = self._open().predict(arrays, batch_size, bar)
         return outputs[0] if len(outputs) == 1 else outputs
+
+    def tune(self, *inputs: Any, seconds: float = 60, progress: bool | None = None) -> _core.TuneReport:
+        """Times other schedules for inputs of these shapes, and keeps the fastest for this and later sessions. What has
+        been found is kept after Ctrl-C too.
+        """
+        with closing(ProgressBar(progress)) as bar:
+            return self._open().tune(self._arrange(inputs, {}), seconds, bar)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a .gingham file. If the device is open, the file also holds what has been tuned for it."""
+        (self._session or self._model).save(Path(path))
 
     def reset_states(self) -> None:
         """Returns stateful layers to their initial states."""

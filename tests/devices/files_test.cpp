@@ -91,6 +91,11 @@ TEST(SettingsTest, SurviveARoundTrip) {
   EXPECT_EQ(read_settings(path), settings);
 }
 
+TEST(SettingsTest, TheFirstFormatOpens) {
+  EXPECT_EQ(read_settings(GINGHAM_SOURCE_DIR "/tests/api/data/format-1/settings.xml"),
+            (Settings{"vulkan/radv/0000:03:00.0", "AMD Radeon RX 7600 & more", true, "ledger"}));
+}
+
 TEST(SettingsTest, Version1OpensAlsoAsWindowsSavesIt) {
   const ScratchFolder home;
   const auto path =

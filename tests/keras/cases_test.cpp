@@ -1,24 +1,25 @@
 // Models that real Keras releases wrote, against the numbers that they computed.
 
+#include <gingham/tile.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
 
+#include "api/file/model_file.h"
+#include "api/replacement.h"
 #include "cases.h"
 #include "devices/open.h"
 #include "frontend/keras/load.h"
-#include "frontend/ops/elementwise.h"
-#include "frontend/ops/norm.h"
 #include "ir/reference.h"
 #include "runtime/executor.h"
 #include "support/text.h"
+#include "testing/scratch.h"
 #include "testing/tensors.h"
 
 namespace gingham::testing {
 namespace {
 
 namespace fs = std::filesystem;
-namespace ops = frontend::ops;
 
 /// Runs a model once more, with the state that its earlier runs left.
 using Runner = std::function<std::vector<Tensor>(const std::vector<Tensor>&)>;
@@ -64,12 +65,9 @@ double tolerance_of(const fs::path& folder) { return folder.filename() == "mixed
 frontend::Model load_case(const fs::path& file) {
   frontend::keras::LoadOptions options;
   if (file.parent_path().filename() == "python_code") {
-    options.replacements["Affine"] = [](const ir::Values& x, const ir::Values& w) {
-      return ir::Values{ops::affine(x.at(0), w.at(0), w.at(1))};
-    };
-    options.replacements["doubling"] = [](const ir::Values& x, const ir::Values&) {
-      return ir::Values{ops::add(x.at(0), x.at(0))};
-    };
+    options.replacements["Affine"] =
+        ModelReplacement{tile::parse("function (X, W, B) -> (Y) { Y = X * W + B; }")};
+    options.replacements["doubling"] = ModelReplacement{tile::parse("function (X) -> (Y) { Y = X + X; }")};
   }
   const bool weights_only = file.filename().string().find(".weights.") != std::string::npos;
   if (weights_only) options.weights = file;
@@ -105,6 +103,15 @@ TEST_P(KerasCase, MatchesInEveryContainer) {
     const frontend::Model model = load_case(file);
     expect_answers(model, reference_runner(model), folder, tolerance_of(folder));
   }
+}
+
+TEST_P(KerasCase, MatchesFromAGinghamFile) {
+  const fs::path folder = keras_case(GetParam());
+  const ScratchFolder scratch;
+  const frontend::Model original = load_case(containers(folder).at(0));
+  file::save(original, "", scratch.path() / "model.gingham");
+  const frontend::Model model = file::load(map_file(scratch.path() / "model.gingham"), {});
+  expect_answers(model, reference_runner(model), folder, tolerance_of(folder));
 }
 
 INSTANTIATE_TEST_SUITE_P(Reference, KerasCase, ::testing::ValuesIn(keras_case_names()),

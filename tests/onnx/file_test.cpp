@@ -1,4 +1,5 @@
 #include <gingham/error.h>
+#include <gingham/model.h>
 #include <gmock/gmock.h>
 
 #include <fstream>
@@ -6,6 +7,7 @@
 #include <set>
 
 #include "frontend/onnx/load.h"
+#include "support/files.h"
 #include "support/text.h"
 #include "writer.h"
 
@@ -75,6 +77,21 @@ TEST(OnnxFile, ReadsExternalData) {
   EXPECT_THAT(elements(file.evaluate({})[0]), ElementsAre(2, 3));
   file.folder.write("model/model.onnx", external_model("parts/data", "8"));
   EXPECT_THAT(file.error(), HasSubstr("cut short"));
+}
+
+TEST(OnnxFile, ExternalDataGoesIntoAGinghamFile) {
+  const ScratchFolder elsewhere;
+  {
+    const OnnxFile file(external_model("data"));
+    file.folder.write("model/data", three_floats());
+    load(file.path()).save(elsewhere.path() / "saved");
+    const SharedBytes bytes = map_file(file.path());
+    EXPECT_THAT([&] { load_from_memory(bytes.bytes); },
+                ::testing::ThrowsMessage<Error>(HasSubstr("only from a path")));
+  }
+  ir::Trace trace(Tensors{});
+  const ir::Value weights = load(elsewhere.path() / "saved").definition().lower(trace)[0];
+  EXPECT_THAT(elements(weights.as<ir::Constant>()->tensor), ElementsAre(2, 3));
 }
 
 TEST(OnnxFile, ExternalDataStaysInTheModelsFolder) {

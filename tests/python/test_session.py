@@ -144,6 +144,22 @@ def test_the_command_comes_along():
     assert done.stdout.strip() == gingham.__version__
 
 
+def test_a_saved_model_loads_from_a_path_and_from_bytes(pair, tmp_path):
+    want = pair.run(A, B)
+    pair.save(tmp_path / "opened.gingham")
+    gingham.Session(PAIR).save(tmp_path / "unopened.gingham")
+    for source in tmp_path / "opened.gingham", (tmp_path / "unopened.gingham").read_bytes(), PAIR.read_bytes():
+        np.testing.assert_equal(pickle.loads(pickle.dumps(gingham.Session(source, "opencl"))).run(A, B), want)
+
+
+def test_tuning_tries_schedules(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    session = gingham.Session(b"function (A[M, K], B[K, N]) -> (C) { C[m, n : M, N] = +(A[m, k] * B[k, n]); }")
+    x = np.ones((64, 64), np.float32)
+    assert session.tune(x, x, seconds=0.01).tried == 1
+    np.testing.assert_equal(session.run(x, x)[0], 64 * x)
+
+
 def test_the_readme_snippet_runs(tmp_path):
     shutil.copy(FASHION, tmp_path)
     np.save(tmp_path / "batch.npy", np.zeros((40, 28, 28, 1), np.uint8))

@@ -18,6 +18,7 @@ struct Arguments {
   DeviceOptions device;
   SessionOptions session;
   int runs = 0;
+  double tune_seconds = 0;
   bool json = false, automatic = false;
 };
 

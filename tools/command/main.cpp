@@ -36,11 +36,20 @@ class Parser {
     add_json(inspection);
     add_path(inspection, "--graph", arguments_.graph, "FILE.svg", "Draw the kernels with their fused layers");
 
-    CLI::App& compilation = add("compile", compile, "Fill the kernel cache, or write out the generated code",
-                                "compile model.onnx --target amd-rdna3 --emit kernels");
+    CLI::App& compilation =
+        add("compile", compile, "Fill the caches, tune, and write a .gingham file or the generated code",
+            "compile model.onnx --tune 60 -o model.gingham");
     add_model(compilation);
+    add_path(compilation, "-o,--output", arguments_.output, "FILE.gingham",
+             "Write the model and what was tuned as one file");
     add_path(compilation, "--emit", arguments_.emit, "DIR",
              "Write each IR level and each kernel into this folder");
+    compilation
+        .add_option("--tune", arguments_.tune_seconds,
+                    "Time other schedules for about this long, and keep the fastest")
+        ->check(CLI::Range(0.001, 1e6).description(""))
+        ->type_name("SECONDS")
+        ->excludes("--emit");
 
     CLI::App& running = add("run", run, "Run a model on arrays, a picture or a folder of pictures",
                             "run resnet50.keras -i cat.jpg --preprocess caffe --labels imagenet.txt");
@@ -129,7 +138,8 @@ class Parser {
   }
 
   void add_model(CLI::App& command) {
-    add_path(command, "MODEL", arguments_.model, "FILE", "A Keras or ONNX model, or a Tile function")
+    add_path(command, "MODEL", arguments_.model, "FILE",
+             "A Keras or ONNX model, a .gingham file or a Tile function")
         ->required();
     add_path(command, "--weights", arguments_.weights, "FILE", "The weights of a Keras architecture file");
     command

@@ -38,6 +38,9 @@ class GINGHAM_API Model {
   /// is 1 and any other is 64.
   Tensor sample_input(size_t position, const std::optional<Shape>& shape = {}, uint64_t seed = 0) const;
 
+  /// Writes a `.gingham` file, which holds the whole model. An older file is replaced in one step.
+  void save(const std::filesystem::path& path) const;
+
  private:
   std::shared_ptr<const frontend::Model> definition_;
   std::string source_;
@@ -53,7 +56,12 @@ struct LoadOptions {
   HostOperators operators;
 };
 
-/// Reads a Keras or ONNX model or a Tile function, recognised by its content.
+/// Reads a Keras or ONNX model, a Tile function or a `.gingham` file, recognised by its content.
 GINGHAM_API Model load(const std::filesystem::path& path, const LoadOptions& options = {});
+
+/// The same for any of those but a Keras model. The weights stay in `bytes`, which need not be aligned and
+/// must not change or go while the model or a session of it lives. The model keeps `owner` alive for them.
+GINGHAM_API Model load_from_memory(std::span<const std::byte> bytes, std::shared_ptr<const void> owner = {},
+                                   const LoadOptions& options = {});
 
 }  // namespace gingham

@@ -2,6 +2,7 @@
 
 #include <gingham/device_tensor.h>
 #include <gingham/model.h>
+#include <gingham/tuning.h>
 
 #include <functional>
 #include <future>
@@ -53,6 +54,13 @@ class GINGHAM_API Session {
 
   /// The seconds that each kernel of that report takes on the device, in one run that changes no state.
   std::vector<double> profile(std::vector<Tensor> inputs) const;
+
+  /// Times other schedules on the first device, for inputs of these shapes. This session uses the winners
+  /// from now on, and so does any later one of this model on this kind of device. It changes no state.
+  TuneReport tune(std::vector<Tensor> inputs, const TuneOptions& options = {}) const;
+
+  /// Like Model::save(), with what has been tuned for the first device.
+  void save(const std::filesystem::path& path) const;
 
   /// Each level of compilation as text, and the source of each kernel.
   std::vector<Listing> stages(std::vector<Tensor> inputs) const;
