@@ -1,1 +1,2 @@
 gingham_layer(ir)
+set_source_files_properties(pairing.cpp PROPERTIES COMPILE_OPTIONS -O3)

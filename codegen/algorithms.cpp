@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/axis_order.h"
+#include "codegen/pairing.h"
 #include "codegen/schedule.h"
 #include "codegen/winograd.h"
 #include "ir/index_algebra.h"
@@ -142,6 +143,7 @@ Pipeline choose_algorithm(Stage stage, const Context& context) {
     pipeline.emplace();
     if (auto padding = pad_input(stage, context)) pipeline->stages.push_back(std::move(*padding));
     append_split(std::move(stage), context, pipeline->stages);
+    balance_weights(pipeline->stages.back(), context);
   }
   for (Stage& part : pipeline->stages) part.origins = origins;
   return *pipeline;

@@ -77,6 +77,12 @@ void follow_loads(Stage& stage, const Context& context) {
   for (Stage::Store& store : stage.stores) sort(store.inner, store.value);
 }
 
+void arrange_depth(Contraction& contraction, const Context& context) {
+  if (const auto main = main_load(copy_stage({}, contraction.left), context))
+    sort_by_stride(contraction.depth, context.layouts.offset_of(*main));
+  if (context.target.family.cpu) cut_into_slabs(contraction, context.target.family);
+}
+
 std::vector<Expr> index_work(const std::vector<Expr>& exprs, Layouts& layouts) {
   std::vector<Expr> indices;
   for (const Expr& expr : exprs) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "codegen/contraction.h"
 #include "codegen/layouts.h"
 
 namespace gingham::codegen {
@@ -17,6 +18,9 @@ void sort_by_stride(Axes& axes, const Expr& offset);
 
 /// Orders all of a stage's axes as the memory of its main load runs.
 void follow_loads(Stage& stage, const Context& context);
+
+/// Orders a contraction's depth as the memory of its left operand runs, and for a CPU cuts it into slabs.
+void arrange_depth(Contraction& contraction, const Context& context);
 
 /// Everything in `exprs` that a kernel computes from axes: the offsets and bounds of loads, and other
 /// indices.

@@ -19,6 +19,9 @@ std::optional<std::pair<Expr, Expr>> factors(const Expr& term) {
   return std::pair{a, b};
 }
 
+/// The longest depth that is taken whole. Slabs have between a quarter and three quarters of it.
+int64_t longest_depth(const Family& family) { return std::max<int64_t>(family.l2_bytes / 1024, 64); }
+
 }  // namespace
 
 bool multiplies_tensors(const Expr& term, const Axes& axes) {
@@ -44,7 +47,8 @@ std::optional<Contraction> as_contraction(const Stage& stage, const Constants& c
   if (!is_weights(right) && (is_weights(left) || (uses(left, innermost) && !uses(right, innermost))))
     std::swap(left, right);
 
-  Contraction contraction{.depth = sum.axes, .left = left, .right = right};
+  Contraction contraction{
+      .depth = sum.axes, .left = left, .right = right, .balanced = sum.column_pairs.has_value()};
   for (const Axis& axis : stage.axes) {
     (!uses(right, axis) ? contraction.rows
      : uses(left, axis) ? contraction.batch
@@ -56,6 +60,43 @@ std::optional<Contraction> as_contraction(const Stage& stage, const Constants& c
   // With one row nothing is reused, and only weights can be laid out to suit.
   if (typical_size(contraction.rows) == 1 && !is_weights(right)) return {};
   return contraction;
+}
+
+bool has_float32_weights(const Contraction& contraction, const Constants& constants) {
+  const Expr& weights = contraction.right;
+  const auto is_float32 = [](const Expr& part) { return part.type() == DType::Float32; };
+  const Axes axes = contraction.batch + contraction.depth + contraction.columns;
+  return constants.contains(weights) && is_float32(weights) &&
+         std::ranges::all_of(find_all(weights, Op::Load), is_float32) && points(axes).as_integer() &&
+         find_all(weights, Op::Variable).size() == used_axes(weights, axes).size();
+}
+
+size_t slab_axes(const Axes& depth, const Family& family) {
+  const int64_t longest = longest_depth(family);
+  int64_t size = points(depth).as_integer().value_or(0);
+  if (size <= longest) return 0;
+  size_t count = 0;
+  while (size > longest * 3 / 4) size /= typical(depth[count++].extent());
+  return size >= longest / 4 ? count : 0;
+}
+
+void cut_into_slabs(Contraction& contraction, const Family& family) {
+  const int64_t longest = longest_depth(family), most = longest * 3 / 4;
+  if (points(contraction.depth).as_integer().value_or(0) <= longest) return;
+  int64_t inner = 1;
+  auto axis = contraction.depth.end() - 1;
+  for (; inner * typical(axis->extent()) <= most; --axis) inner *= typical(axis->extent());
+  const int64_t size = typical(axis->extent());
+  for (int64_t part = most / inner; part > 1 && part * inner >= longest / 4; --part) {
+    if (size % part != 0 || part * inner % family.vector_width != 0) continue;
+    const Axis high(size / part), low(part);
+    Rewriter split = substitution({*axis}, {high * part + low});
+    contraction.left = split(contraction.left);
+    contraction.right = split(contraction.right);
+    *axis = low;
+    contraction.depth.insert(axis, high);
+    return;
+  }
 }
 
 State masked_term(const Stage::Reduction& reduction, const Expr& condition) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "codegen/constants.h"
+#include "ir/target.h"
 
 namespace gingham::codegen {
 
@@ -10,6 +11,8 @@ struct Contraction {
   Axes batch, rows, columns, depth;
   /// `left` uses the rows and `right` the columns, along which kernels are vectorised.
   Expr left, right;
+  /// It may be multiplied in pairs.
+  bool balanced = false;
 };
 
 /// Whether `term` is a product of two tensors' elements, one of which is reused along some of `axes`.
@@ -17,6 +20,17 @@ bool multiplies_tensors(const Expr& term, const Axes& axes);
 
 /// The stage as a contraction, if tiling it as one pays.
 std::optional<Contraction> as_contraction(const Stage& stage, const Constants& constants);
+
+/// Whether the right operand is float32 constants that depend on the contraction's axes alone, in fixed
+/// sizes.
+bool has_float32_weights(const Contraction& contraction, const Constants& constants);
+
+/// A CPU takes a long depth a slab at a time, so that both operands' parts stay in its cache. This is how
+/// many of the leading axes count the slabs: none if the depth is short, or has no axes that fit.
+size_t slab_axes(const Axes& depth, const Family& family);
+
+/// Splits an axis of the depth in two, if slabs of a good size need that.
+void cut_into_slabs(Contraction& contraction, const Family& family);
 
 /// The reduction's term where `condition` holds, and its identity elsewhere. A product stays a product.
 State masked_term(const Stage::Reduction& reduction, const Expr& condition);

@@ -3,6 +3,7 @@
 
 #include "codegen/axis_order.h"
 #include "codegen/lower.h"
+#include "codegen/pairing.h"
 #include "support/numbers.h"
 
 namespace gingham::codegen {
@@ -26,28 +27,67 @@ class ContractionLowering {
         schedule_(schedule),
         nest_(nest),
         depth_(stage.reductions[0].axes),
+        column_pairs_(stage.reductions[0].column_pairs),
         term_(stage.reductions[0].term[0]),
         zero_(Expr::integer(term_.type(), 0)) {}
 
   void run() {
     Operand left = operand(kRows, term_.arg(0)), right = operand(kColumns, term_.arg(1));
-    if (schedule_.chunk == 0 && schedule_.stage_left) left = stage_block(left);
-    if (schedule_.chunk == 0 && schedule_.stage_right) right = stage_block(right);
+    if (!schedule_.slabs) return sum_tiles(left, right, [&] { finish_tile(); });
+
+    const auto cut = depth_.begin() + slab_axes(depth_, context_.target.family);
+    const Axes slabs(depth_.begin(), cut);
+    depth_.erase(depth_.begin(), cut);
+    const Tiling &rows = schedule_.dimensions[kRows], &columns = schedule_.dimensions[kColumns];
+    const Value totals =
+        context_.layouts.add_tile(zero_.type(), {columns.serial, rows.serial, rows.unroll, columns.tile()});
+    const auto place = [&](const Expr& row, const Expr& column) -> Dims {
+      return {nest_.tile(kColumns) - nest_.first_tile(kColumns), nest_.tile(kRows) - nest_.first_tile(kRows),
+              row, nest_.element(kColumns, column)};
+    };
+    builder_.loop(points(slabs), [&](const Expr& slab) {
+      Rewriter here = substitution(slabs, unflatten_index(slab, extents(slabs)));
+      const auto part = [&](Operand operand) {
+        operand.value = here(operand.value);
+        return operand;
+      };
+      if (column_pairs_) column_pairs_ = here(*column_pairs_);
+      sum_tiles(part(left), part(right), [&] {
+        for (int64_t i = 0; i < std::ssize(sums_); ++i) {
+          const Dims index = place(i / columns.unroll, i % columns.unroll);
+          builder_.store(totals, index, select(slab > 0, totals.at(index), zero_) + sums_[i]);
+        }
+      });
+    });
     nest_.for_each_tile([&] {
-      sums_.clear();
-      const Tiling& columns = schedule_.dimensions[kColumns];
-      for (int64_t i = 0; i < schedule_.dimensions[kRows].unroll * columns.unroll; ++i)
-        sums_.push_back(builder_.declare(zero_, columns.vector));
-      if (schedule_.chunk == 0) {
-        multiply(left, right, depth_);
-      } else {
-        multiply_in_chunks(left, right);
-      }
-      finish_tile();
+      store_in_loops([&](const Expr& row, const Expr& column) { return totals.at(place(row, column)); });
     });
   }
 
  private:
+  /// Leaves the sums of each of the block's tiles in registers for `finish`.
+  void sum_tiles(Operand left, Operand right, const std::function<void()>& finish) {
+    if (schedule_.chunk == 0 && schedule_.stage_left) left = stage_block(left);
+    if (schedule_.chunk == 0 && schedule_.stage_right) right = stage_block(right);
+    nest_.for_each_tile([&] {
+      sums_.clear();
+      for (const Nest::Point& point : nest_.points()) {
+        const Expr start = schedule_.paired ? -substitute(*column_pairs_, stage_.axes, point.position) -
+                                                  of_row(rows_.pairs, sums_.size())
+                                            : zero_;
+        sums_.push_back(builder_.declare(start, schedule_.dimensions[kColumns].vector));
+      }
+      if (schedule_.paired) {
+        multiply_in_pairs(left, right);
+      } else if (schedule_.chunk == 0) {
+        multiply(left, right, depth_);
+      } else {
+        multiply_in_chunks(left, right);
+      }
+      finish();
+    });
+  }
+
   Operand operand(size_t dimension, Expr value) const {
     const Axes &batch = nest_.axes(kBatch), &own = nest_.axes(dimension);
     Operand result{dimension, Axis(nest_.tile_count(dimension)),
@@ -62,13 +102,16 @@ class ContractionLowering {
 
   /// Has the whole group store `value` in a tile for each point of `axes`.
   void copy(const Axes& axes, const Value& tile, const Dims& index, const Expr& value) const {
-    Stage stage{.axes = axes, .stores = {{tile, index, value}}};
+    run_in_group({.axes = axes, .stores = {{tile, index, value}}});
+  }
+
+  void run_in_group(Stage stage) const {
     const Schedule schedule = schedule_in_group(stage, builder_.threads(), context_);
     lower(builder_, stage, schedule, false);
   }
 
   /// Stages all that the block needs of an operand: rows along their depth, columns tile by tile.
-  Operand stage_block(Operand operand) const {
+  Operand stage_block(Operand operand) {
     const size_t dimension = operand.dimension;
     const Axes axes = dimension == kRows ? Axes{operand.element} + depth_ : depth_ + Axes{operand.element};
     Dims shape = extents(axes), index = position(axes);
@@ -79,7 +122,13 @@ class ContractionLowering {
         zero_.type(), shape, 1, dimension == kRows ? context_.target.family.vector_width : 0);
     nest_.for_each_tile_along(dimension, [&] {
       Rewriter here = substitution({operand.tile}, {nest_.tile(dimension)});
-      copy(axes, tile, here(index), here(operand.value));
+      if (!schedule_.paired) return copy(axes, tile, here(index), here(operand.value));
+      const auto per_row = [&] { return context_.layouts.add_tile(zero_.type(), {shape[0], shape[1]}); };
+      rows_ = {tile, per_row(), per_row()};
+      const Value plain = context_.layouts.add_tile(zero_.type(), {shape[1], points(depth_)});
+      copy(axes, plain, {operand.element, flatten_index(position(depth_), extents(depth_))},
+           here(operand.value));
+      run_in_group(rows_.stage(plain, here(index[0]), context_));
     });
     operand.value = tile.at(index);
     return operand;
@@ -123,20 +172,49 @@ class ContractionLowering {
   void multiply(const Operand& left, const Operand& right, const Axes& depth) const {
     sweep(builder_, depth, index_work({left.value, right.value}, context_.layouts), schedule_.sweep, 0,
           [&](const Dims& position, const Expr&) {
-            if (schedule_.prefetch) prefetch(right, flatten_index(position, extents(depth)));
-            const std::vector<Expr> columns = fragment(right, depth, position);
-            auto sum = sums_.begin();
-            for (const Expr& a : fragment(left, depth, position)) {
-              for (const Expr& b : columns) {
-                builder_.assign(*sum, is_float(zero_.type()) ? fma(a, b, *sum) : a * b + *sum);
-                ++sum;
-              }
-            }
+            if (schedule_.prefetch) prefetch(right, flatten_index(position, extents(depth)), 1);
+            add_products(fragment(left, depth, position), fragment(right, depth, position));
           });
   }
 
+  void add_products(const std::vector<Expr>& rows, const std::vector<Expr>& columns) const {
+    auto sum = sums_.begin();
+    for (const Expr& a : rows) {
+      for (const Expr& b : columns) {
+        builder_.assign(*sum, is_float(zero_.type()) ? fma(a, b, *sum) : a * b + *sum);
+        ++sum;
+      }
+    }
+  }
+
+  /// What `tile` holds for the row of a sum.
+  Expr of_row(const Value& tile, size_t sum) const {
+    return tile(nest_.tile(kRows) - nest_.first_tile(kRows),
+                static_cast<int64_t>(sum) / schedule_.dimensions[kColumns].unroll);
+  }
+
+  void multiply_in_pairs(const Operand& left, const Operand& right) const {
+    const auto at = [&](const Operand& operand, const Expr& step) {
+      return fragment(operand, depth_, unflatten_index(step, extents(depth_)));
+    };
+    const int64_t depth = typical_size(depth_);
+    builder_.loop(depth / kPairStep, [&](const Expr& round) {
+      const Expr step = round * kPairStep;
+      if (schedule_.prefetch) prefetch(right, step, kPairStep);
+      const auto a0 = at(left, step), a1 = at(left, step + 1), b0 = at(right, step), b1 = at(right, step + 1);
+      for (size_t i = 0; i < sums_.size(); ++i) {
+        const size_t m = i / b0.size(), n = i % b0.size();
+        builder_.assign(sums_[i], fma(a0[m] + b1[n], a1[m] + b0[n], sums_[i]));
+      }
+      add_products(at(left, step + 2), at(right, step + 2));
+    });
+    for (int64_t step = depth - depth % kPairStep; step < depth; ++step)
+      add_products(at(left, step), at(right, step));
+    for (size_t i = 0; i < sums_.size(); ++i) builder_.assign(sums_[i], sums_[i] * of_row(rows_.scale, i));
+  }
+
   /// Spreads the fetching of the next tile of weights evenly over all the passes through this one.
-  void prefetch(const Operand& weights, const Expr& step) const {
+  void prefetch(const Operand& weights, const Expr& step, int64_t steps) const {
     constexpr int64_t kLine = 16;
     if (weights.value.op() != Op::Load) return;
     const int64_t width = schedule_.dimensions[kColumns].tile();
@@ -146,9 +224,15 @@ class ContractionLowering {
     const Expr load = substitute(weights.value, depth_ + Axes{weights.element, weights.tile}, start);
     if (load.op() != Op::Load) return;
     const Expr size = points(depth_), pass = nest_.tile(kRows) - nest_.first_tile(kRows);
-    const int64_t lines = ceil_div(share.as_integer().value_or(width / 2), kLine);
+    const int64_t lines = ceil_div(steps * share.as_integer().value_or(width / 2), kLine);
+    // After the block's last tile comes the next slab of its first.
+    const Expr whole = points(stage_.reductions[0].axes) * width,
+               passed = nest_.tile(kColumns) - nest_.first_tile(kColumns);
+    const Expr next = schedule_.slabs ? select(passed + 1 < nest_.block_tiles(kColumns), whole,
+                                               size * width - passed * whole)
+                                      : whole;
     for (int64_t line = 0; line < lines; ++line)
-      builder_.prefetch(load, size * width + (pass * size + step) * share + share * line / lines);
+      builder_.prefetch(load, next + (pass * size + step) * share + steps * share * line / lines);
   }
 
   void store(const Nest::Point& point, const Expr& sum) const {
@@ -180,10 +264,14 @@ class ContractionLowering {
     const Value tile = context_.layouts.add_tile(zero_.type(), {rows.unroll, columns.tile()});
     for (int64_t i = 0; i < std::ssize(sums_); ++i)
       builder_.store(tile, {i / columns.unroll, nest_.element(kColumns, i % columns.unroll)}, sums_[i]);
-    builder_.loop(rows.unroll, [&](const Expr& row) {
-      builder_.loop(columns.unroll, [&](const Expr& column) {
-        store(nest_.point({0, row, column}), tile(row, nest_.element(kColumns, column)));
-      });
+    store_in_loops(
+        [&](const Expr& row, const Expr& column) { return tile(row, nest_.element(kColumns, column)); });
+  }
+
+  void store_in_loops(const std::function<Expr(const Expr& row, const Expr& column)>& sum) const {
+    builder_.loop(schedule_.dimensions[kRows].unroll, [&](const Expr& row) {
+      builder_.loop(schedule_.dimensions[kColumns].unroll,
+                    [&](const Expr& column) { store(nest_.point({0, row, column}), sum(row, column)); });
     });
   }
 
@@ -192,9 +280,12 @@ class ContractionLowering {
   const Stage& stage_;
   const Schedule& schedule_;
   Nest& nest_;
-  const Axes& depth_;
+  /// Of one slab, where there are several.
+  Axes depth_;
+  std::optional<Expr> column_pairs_;
   Expr term_, zero_;
   std::vector<Expr> sums_;
+  ScaledRows rows_;
 };
 
 }  // namespace

@@ -15,8 +15,8 @@ bool nearly_same(const Schedule& a, const Schedule& b) {
     return std::tuple(tiling.threads, tiling.unroll, tiling.vector,
                       std::bit_width(static_cast<uint64_t>(tiling.serial)) / 2);
   };
-  return a.last_outermost == b.last_outermost && a.chunk == b.chunk &&
-         std::ranges::equal(a.dimensions, b.dimensions, {}, form, form);
+  return a.last_outermost == b.last_outermost && a.chunk == b.chunk && a.slabs == b.slabs &&
+         a.paired == b.paired && std::ranges::equal(a.dimensions, b.dimensions, {}, form, form);
 }
 
 Hash key_of(const Stage& stage, const std::string& best) {

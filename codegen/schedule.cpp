@@ -40,9 +40,8 @@ Schedule schedule_contraction(Stage& stage, Contraction contraction, const Conte
     context.layouts.choose(store, layout_order + contraction.columns);
     store.value = context.constants.folding(layout_order + contraction.columns)(store.value);
   }
-  if (const auto main = main_load(copy_stage({}, contraction.left), context)) {
-    sort_by_stride(contraction.depth, context.layouts.offset_of(*main));
-  }
+  // Pairs were formed in the order that the depth has.
+  if (!contraction.balanced) arrange_depth(contraction, context);
   stage.axes = contraction.batch + contraction.rows + contraction.columns;
   stage.reductions[0].axes = contraction.depth;
   stage.reductions[0].term = {contraction.left * contraction.right};
@@ -74,7 +73,9 @@ std::string to_string(const Schedule& schedule) {
   for (const auto& [name, on] : {std::pair{" last-outermost", schedule.last_outermost},
                                  {" stage-left", schedule.stage_left},
                                  {" stage-right", schedule.stage_right},
-                                 {" prefetch", schedule.prefetch}}) {
+                                 {" prefetch", schedule.prefetch},
+                                 {" slabs", schedule.slabs},
+                                 {" paired", schedule.paired}}) {
     if (on) text += name;
   }
   return text;

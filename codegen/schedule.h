@@ -39,6 +39,10 @@ struct Schedule {
   bool pack = false;
   /// The next tile of weights is fetched while this one is in use.
   bool prefetch = false;
+  /// A block takes the depth slab by slab, with its sums in local memory in between; see slab_axes().
+  bool slabs = false;
+  /// Two of every three products are made with one multiplication; see pairing.h. The left operand is staged.
+  bool paired = false;
 
   int64_t threads() const;
 };

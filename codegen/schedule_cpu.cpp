@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "codegen/axis_order.h"
+#include "codegen/pairing.h"
 #include "codegen/ranking.h"
 #include "ir/index_map.h"
 #include "support/numbers.h"
@@ -60,36 +61,44 @@ class ContractionModel {
         batch_(typical_size(contraction.batch)),
         rows_(likely_sizes(contraction.rows)),
         columns_(likely_sizes(contraction.columns).back()),
-        depth_(static_cast<double>(typical_size(contraction.depth))),
+        depth_(typical_size(contraction.depth)),
+        slabs_(typical_size(Axes(contraction.depth.begin(),
+                                 contraction.depth.begin() + slab_axes(contraction.depth, family_)))),
+        balanced_(contraction.balanced),
         weights_(context.constants.contains(contraction.right)),
         gathers_(!weights_ &&
                  !loads_whole_vectors(contraction.right, contraction.columns, 2, context.layouts)) {}
 
   int64_t rows() const { return rows_.back(); }
   int64_t columns() const { return columns_; }
+  bool has_slabs() const { return slabs_ > 1; }
+  /// The depth that is taken at a time.
+  int64_t depth(const Schedule& schedule) const { return depth_ / (schedule.slabs ? slabs_ : 1); }
 
   /// Cycles for one step of a register tile along the depth: two multiply-adds or two loads a cycle, and a
-  /// latency.
-  static double step_cycles(int64_t rows, int64_t vectors) {
-    constexpr double kLatency = 4, kLoopOverhead = 0.3;
-    const double multiplies = static_cast<double>(rows * vectors) / 2,
+  /// latency. Pairs are quick enough to wait for their weights.
+  static double step_cycles(int64_t rows, int64_t vectors, bool paired) {
+    constexpr double kLatency = 4, kLoopOverhead = 0.3, kVectorFromL2 = 1.85;
+    const double multiplies = static_cast<double>(rows * vectors) / 2 * (paired ? kPairedShare : 1),
                  loads = static_cast<double>(rows + vectors) / 2;
-    return std::max({multiplies, loads, kLatency}) + kLoopOverhead + 0.1 * loads;
+    return std::max(
+               {multiplies, loads, kLatency, paired ? kVectorFromL2 * static_cast<double>(vectors) : 0}) +
+           kLoopOverhead + 0.1 * loads;
   }
 
-  int64_t most_rows(int64_t vectors) const {
-    return std::min<int64_t>((family_.registers - vectors - 1) / vectors, 14);
+  int64_t most_rows(int64_t vectors, bool paired) const {
+    const int64_t operands = paired ? 2 * vectors + 4 : vectors + 1;
+    return std::min<int64_t>((family_.registers - operands) / vectors, 14);
   }
 
   /// Vectors across a tile. The rows have no say in it, so plans for all batch sizes share their packed
   /// weights.
   int64_t best_vectors(int64_t width) const {
     const auto cost = [&](int64_t vectors) {
-      const int64_t rows = most_rows(vectors);
-      const bool spills =
-          depth_ * static_cast<double>(4 * vectors * width) > 0.65 * static_cast<double>(family_.l2_bytes);
-      return static_cast<double>(ceil_div(columns_, vectors * width)) * step_cycles(rows, vectors) /
-             static_cast<double>(rows) * (spills ? 1.15 : 1);
+      const int64_t rows = most_rows(vectors, balanced_);
+      const bool spills = depth_ / slabs_ * 4 * vectors * width > family_.l2_bytes * 65 / 100;
+      return static_cast<double>(ceil_div(columns_, vectors * width)) *
+             step_cycles(rows, vectors, balanced_) / static_cast<double>(rows) * (spills ? 1.15 : 1);
     };
     int64_t best = 1;
     for (int64_t vectors = 2; vectors <= family_.registers / 8; ++vectors) {
@@ -114,9 +123,10 @@ class ContractionModel {
     const Tiling& n = schedule.dimensions[2];
     m.serial = even_tile(ceil_div(rows, m.tile()), m.serial);
     const auto real = [](int64_t x) { return static_cast<double>(x); };
-    const double l2 = 0.6 * real(family_.l2_bytes), tiles = real(m.serial * n.serial);
-    const double left = 4 * depth_ * real(m.serial * m.tile()),
-                 right = 4 * depth_ * real(n.serial * n.tile());
+    const double tiles = real(m.serial * n.serial), depth = real(this->depth(schedule));
+    const double l2 =
+        0.6 * real(family_.l2_bytes) - (schedule.slabs ? 4 * tiles * real(m.tile() * n.tile()) : 0);
+    const double left = 4 * depth * real(m.serial * m.tile()), right = 4 * depth * real(n.serial * n.tile());
     // The operand of the inner loop is read again for each tile of the outer one: from L2, if it fits there.
     const double left_reads =
         schedule.last_outermost && left + right / real(n.serial) > l2 ? 1 + kExposed * real(n.serial - 1) : 1;
@@ -126,23 +136,31 @@ class ContractionModel {
     // ahead.
     const double right_rate =
         weights_ && !schedule.last_outermost ? kMemoryBytesPerCycle : kCacheBytesPerCycle;
-    const double stores = real(m.unroll * n.unroll) * (schedule.last_outermost && n.serial > 1 ? 3 : 2);
+    const double stores = real(m.unroll * n.unroll) * (schedule.last_outermost && n.serial > 1 ? 3 : 2) *
+                          (schedule.slabs ? 1.5 : 1);
     const double copied =
         (schedule.stage_left ? left : 0) + (schedule.stage_right ? right * real(gathers_ ? n.vector : 1) : 0);
-    const double group = tiles * (depth_ * step_cycles(m.unroll, n.unroll) + stores + 20) +
-                         left * left_reads / kCacheBytesPerCycle + right * right_reads / right_rate +
-                         copied / real(2 * n.vector) + kGroupStart;
+    const double scaling =
+        schedule.paired
+            ? real(m.serial * m.tile()) * (kCyclesToScaleRow + kCyclesToScaleVector * depth / real(n.vector))
+            : 0;
+    const double group = tiles * (depth * step_cycles(m.unroll, n.unroll, schedule.paired) + stores + 20) +
+                         scaling + left * left_reads / kCacheBytesPerCycle +
+                         right * right_reads / right_rate + copied / real(2 * n.vector) + kGroupStart;
     const int64_t groups =
         batch_ * ceil_div(rows, m.serial * m.tile()) * ceil_div(columns_, n.serial * n.tile());
 
-    return (real(ceil_div(groups, family_.compute_units)) + kUnevenness) * group;
+    // Groups that scale their rows cost so much to start that finer ones gain little.
+    const double unevenness = balanced_ ? kUnevenness / 4 : kUnevenness;
+    return (real(ceil_div(groups, family_.compute_units)) + unevenness) * group *
+           (schedule.slabs ? real(slabs_) : 1);
   }
   const Family& family_;
   int64_t batch_;
   std::vector<int64_t> rows_;
   int64_t columns_;
-  double depth_;
-  bool weights_, gathers_;
+  int64_t depth_, slabs_;
+  bool balanced_, weights_, gathers_;
 };
 
 /// Distinct numbers of tiles for a group, thinning out as they get small.
@@ -158,6 +176,12 @@ std::vector<int64_t> block_choices(int64_t tiles) {
 /// Whether an operand is one load that needs no check of bounds.
 bool is_plain(const Expr& operand) {
   return operand.op() == Op::Load && inside(operand.args(), loaded(operand).shape()).is(1);
+}
+
+/// Whether a load's elements must be widened. An operand's buffer is there before its reader is scheduled.
+bool is_narrow(const Expr& load, const Context& context) {
+  return context.layouts.has_layout(loaded(load)) &&
+         bits(context.layouts.buffers()[context.layouts[loaded(load)].buffer].stored) < 32;
 }
 
 /// Rows this far apart compete for the same few places in the L1 cache.
@@ -176,7 +200,8 @@ bool reads_weights(const Expr& operand, const Context& context) {
 }  // namespace
 
 Schedule schedule_map_for_cpu(const Stage& stage, const Context& context) {
-  constexpr int64_t kMostUnrolledTerms = 9, kWindowTile = 8, kAccumulators = 4, kLongRun = 8, kCheap = 6;
+  constexpr int64_t kMostUnrolledTerms = 9, kWindowTile = 8, kAccumulators = 4, kLongRun = 8, kCheap = 6,
+                    kLongRow = 512;
   const Target& target = context.target;
   const std::vector<Expr> indices = index_work(stage, context.layouts);
   Schedule schedule;
@@ -233,8 +258,8 @@ Schedule schedule_map_for_cpu(const Stage& stage, const Context& context) {
       lanes.unroll = even_tile(ceil_div(sizes.back(), lanes.vector), kAccumulators);
     }
   }
-  // A row's phases wait for each other, so two rows at once fill the gaps.
-  if (along_sweep && !one_sweep) lanes.unroll = even_tile(sizes.back(), 2);
+  // A short row's phases wait for each other, so two rows at once fill the gaps.
+  if (along_sweep && !one_sweep && terms < kLongRow) lanes.unroll = even_tile(sizes.back(), 2);
   choose_serial(schedule, sizes, work, target);
   return schedule;
 }
@@ -243,31 +268,36 @@ std::vector<Schedule> schedule_contraction_for_cpu(const Contraction& contractio
   constexpr int64_t kFewRows = 8, kFewestTilesToStage = 4, kMostTilesToPrefetch = 64;
   const Target& target = context.target;
   const ContractionModel model(contraction, context);
-  const int64_t rows = model.rows(), depth = typical_size(contraction.depth);
+  const int64_t rows = model.rows();
   const int64_t width = vector_width(contraction.columns, target), vectors = model.best_vectors(width);
   const int64_t column_tiles = ceil_div(model.columns(), vectors * width);
   const bool loops_freely = target.limits.loop_iterations == 0;
   const bool may_stage = loops_freely && points(contraction.depth).as_integer();
   const bool weights = reads_weights(contraction.right, context);
-  const bool left_is_costly = !is_plain(contraction.left) && !context.constants.contains(contraction.left);
+  const bool left_is_costly = (!is_plain(contraction.left) || is_narrow(contraction.left, context)) &&
+                              !context.constants.contains(contraction.left);
   const bool right_is_costly =
       !weights && !(is_plain(contraction.right) &&
                     loads_whole_vectors(contraction.right, contraction.columns, width, context.layouts));
   // Rows of a size that changes each need a register for their address.
-  const bool few_rows = rows_collide(contraction, context) || !points(contraction.rows).as_integer();
-  const int64_t most_rows = std::min({rows, model.most_rows(vectors), few_rows ? kFewRows : rows});
+  const bool few_rows =
+      rows_collide(contraction, context) || (!left_is_costly && !points(contraction.rows).as_integer());
+  const int64_t most_rows = std::min({rows, model.most_rows(vectors, false), few_rows ? kFewRows : rows});
 
   Ranking ranking;
   Schedule trial{.dimensions = {{}, {}, {.unroll = vectors, .vector = width}}, .pack = true};
   Tiling &m = trial.dimensions[1], &n = trial.dimensions[2];
   const auto consider = [&] {
-    const int64_t row_bytes = 4 * (depth + target.family.vector_width);
+    const int64_t row_bytes = 4 * (model.depth(trial) + target.family.vector_width);
     const int64_t left_bytes = m.serial * m.tile() * row_bytes, right_bytes = n.serial * n.tile() * row_bytes;
-    const int64_t room =
+    int64_t room =
         may_stage ? std::min(target.limits.local_memory_bytes * 3 / 4, target.family.l2_bytes / 2) : 0;
+    if (trial.slabs) room -= 4 * m.serial * m.tile() * n.serial * n.tile();
+    if (room < 0) return;
     trial.stage_left = left_is_costly && left_bytes <= room;
     trial.stage_right = !weights && (right_is_costly || m.serial >= kFewestTilesToStage) &&
                         right_bytes <= room - (trial.stage_left ? left_bytes : 0);
+    if (trial.paired && !trial.stage_left) return;
     const bool unstaged = (left_is_costly && !trial.stage_left) || (right_is_costly && !trial.stage_right);
     ranking.offer(trial, model.cost(trial) * (unstaged ? 3 : !weights && !trial.stage_right ? 1.2 : 1));
   };
@@ -278,7 +308,12 @@ std::vector<Schedule> schedule_contraction_for_cpu(const Contraction& contractio
         n.serial = column_block;
         for (const bool columns_outermost : {false, true}) {
           trial.last_outermost = columns_outermost;
+          trial.slabs = trial.paired = false;
           consider();
+          trial.slabs = model.has_slabs();
+          if (trial.slabs) consider();
+          trial.paired = contraction.balanced && m.unroll <= model.most_rows(vectors, true);
+          if (trial.paired) consider();
         }
       }
     }

@@ -43,7 +43,10 @@ std::vector<Expr> Stage::loads() const {
 }
 
 void Stage::rewrite(Rewriter rewriter) {
-  for (Reduction& reduction : reductions) reduction.term = rewriter(reduction.term);
+  for (Reduction& reduction : reductions) {
+    reduction.term = rewriter(reduction.term);
+    if (reduction.column_pairs) reduction.column_pairs = rewriter(*reduction.column_pairs);
+  }
   for (Store& store : stores) {
     store.index = rewriter(store.index);
     store.value = rewriter(store.value);

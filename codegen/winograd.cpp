@@ -295,26 +295,18 @@ class WinogradBuilder {
 
 std::optional<Pipeline> as_winograd(const Stage& stage, const Context& context) {
   constexpr int64_t kFewestChannels = 16;
+  if (!context.layouts.buffers().storage().may_transform_weights()) return {};
   // A driver that limits loops leaves a CPU schedule no blocks to keep the transforms in a cache.
   if (context.target.family.cpu && context.target.limits.loop_iterations > 0) return {};
   const auto contraction = as_contraction(stage, context.constants);
-  if (!contraction || !contraction->batch.empty() || !context.constants.contains(contraction->right))
-    return {};
-  const auto is_float32 = [](const Expr& load) { return load.type() == DType::Float32; };
-  if (!is_float32(contraction->right) ||
-      !std::ranges::all_of(find_all(contraction->right, Op::Load), is_float32))
-    return {};
-  if (find_all(contraction->right, Op::Variable).size() !=
-      used_axes(contraction->right, stage.axes + contraction->depth).size())
+  if (!contraction || !contraction->batch.empty() || !has_float32_weights(*contraction, context.constants))
     return {};
   Expr input = contraction->left;
   std::vector<Window> windows = find_windows(*contraction, input);
   const int64_t columns = typical_size(contraction->columns);
   int64_t channels = typical_size(contraction->depth);
   for (const Window& window : windows) channels /= window.taps();
-  if (windows.empty() || !points(contraction->depth + contraction->columns).as_integer() ||
-      std::min(channels, columns) < kFewestChannels)
-    return {};
+  if (windows.empty() || std::min(channels, columns) < kFewestChannels) return {};
   if (!choose_tile(windows, channels, columns, context.target)) return {};
   return WinogradBuilder(stage, *contraction, std::move(windows), context).build(input);
 }

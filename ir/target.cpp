@@ -8,7 +8,7 @@ namespace gingham::ir {
 namespace {
 
 std::vector<Family> families() {
-  // name, cpu, compute units, vector width, registers, subgroup size, L1, L2
+  // name, cpu, compute units, vector width, registers, subgroup size, L1, L2, spare adders
   return {
       {"nvidia-ampere", false, 68, 4, 255, 32, 128 << 10, 4 << 20},
       {"nvidia-hopper", false, 132, 4, 255, 32, 256 << 10, 50 << 20},
@@ -19,6 +19,7 @@ std::vector<Family> families() {
       {"generic-gpu", false, 16, 4, 64, 32, 16 << 10, 1 << 20},
       {"cpu-avx2", true, 4, 8, 16, 1, 32 << 10, 512 << 10},
       {"cpu-avx512", true, 4, 16, 32, 1, 32 << 10, 1 << 20},
+      {"cpu-zen4", true, 4, 16, 32, 1, 32 << 10, 1 << 20, true},
       {"cpu-neon", true, 4, 4, 32, 1, 64 << 10, 512 << 10},
   };
 }
