@@ -5,6 +5,7 @@
 
 #include "api/device_state.h"
 #include "api/probe.h"
+#include "devices/peaks.h"
 #include "devices/ranking.h"
 #include "support/fail.h"
 #include "support/log.h"
@@ -175,6 +176,14 @@ void Device::reset_peak_memory() const { state_->device->reset_peak(); }
 void Device::release_cached_memory() const {
   const auto lock = state_->claim();
   state_->device->release_cached();
+}
+
+DevicePeaks Device::measure_peaks() const {
+  const auto lock = state_->claim();
+  devices::Device& device = *state_->device;
+  const DevicePeaks peaks{devices::measure_flops(device) / 1e9, devices::measure_bandwidth(device) / 1e9};
+  device.release_cached();
+  return peaks;
 }
 
 std::vector<Device> open_devices(const DeviceOptions& options) {

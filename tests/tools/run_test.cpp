@@ -141,6 +141,14 @@ TEST_F(CommandTest, InspectAndBenchAgreeOnThePlan) {
   EXPECT_GE(bench["compile_ms"], 0);
   EXPECT_EQ(bench["kernels"], model["kernels"].size());
   EXPECT_GE(bench["peak_device_bytes"], model["weight_bytes"]);
+  for (const Json& kernel : bench["kernel_times"]) {
+    const double arithmetic = kernel["operations"].get<double>() / bench["peak_gflops"].get<double>(),
+                 memory = kernel["bytes_moved"].get<double>() / bench["peak_gb_per_second"].get<double>();
+    EXPECT_NEAR(kernel["roofline"], std::max(arithmetic, memory) / 1e6 / kernel["ms"].get<double>(), 1e-9);
+    EXPECT_EQ(kernel["bound"], arithmetic >= memory ? "arithmetic" : "memory");
+  }
+  EXPECT_THAT(gingham({"bench", kModel, "--device", "vulkan", "--runs", "1"}).out,
+              AllOf(ContainsRegex("Peaks +[1-9][0-9]* GFLOP/s"), HasSubstr("Roofline")));
   EXPECT_THAT(gingham({"inspect", kModel, "--device", "opencl"}).out,
               AllOf(ContainsRegex("conv_2 +Conv2D +4608"), HasSubstr("predicted peak memory")));
 }

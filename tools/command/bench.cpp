@@ -36,22 +36,38 @@ std::vector<double> time_kernels(const Session& session, const std::vector<Tenso
   return least;
 }
 
-void print_slowest(const PlanReport& plan, const std::vector<double>& times) {
+/// The least time that the device's peaks allow, as a share of the time taken.
+struct Roofline {
+  Roofline(const KernelReport& kernel, double microseconds, const DevicePeaks& peaks) {
+    const double arithmetic = static_cast<double>(kernel.operations) / peaks.gflops,
+                 memory = static_cast<double>(kernel.bytes_moved) / peaks.gb_per_second;
+    share = microseconds > 0 ? std::max(arithmetic, memory) / 1e3 / microseconds : 0;
+    bound = arithmetic >= memory ? "arithmetic" : "memory";
+  }
+
+  double share;
+  const char* bound;
+};
+
+void print_slowest(const PlanReport& plan, const std::vector<double>& times, const DevicePeaks& peaks) {
   constexpr size_t kShown = 20;
   std::vector<size_t> order(times.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater{}, [&](size_t i) { return times[i]; });
   order.resize(std::min(order.size(), kShown));
   const double all = std::accumulate(times.begin(), times.end(), 0.0);
-  std::vector<std::vector<std::string>> rows{{"Kernel", "ms", "Share", "GFLOP/s", "GB/s", "Kind", "Layers"}};
+  std::vector<std::vector<std::string>> rows{
+      {"Kernel", "ms", "Share", "GFLOP/s", "GB/s", "Roofline", "Bound", "Kind", "Layers"}};
   for (const size_t i : order) {
     const KernelReport& kernel = plan.kernels[i];
     const auto rate = [&](int64_t amount) {
       return times[i] > 0 ? fmt::format("{:.1f}", static_cast<double>(amount) / times[i] / 1e3) : "-";
     };
+    const Roofline roofline(kernel, times[i], peaks);
     rows.push_back({std::to_string(i), fmt::format("{:.4f}", times[i] / 1e3),
                     fmt::format("{:.1f}%", all > 0 ? 100 * times[i] / all : 0), rate(kernel.operations),
-                    rate(kernel.bytes_moved), kernel.kind, layer_list(kernel)});
+                    rate(kernel.bytes_moved), fmt::format("{:.0f}%", 100 * roofline.share), roofline.bound,
+                    kernel.kind, layer_list(kernel)});
   }
   fmt::print("\n");
   print_table(rows);
@@ -105,6 +121,7 @@ void bench(const Arguments& arguments) {
   const DeviceInfo& device = session.device().info();
 
   const std::vector<double> kernel_times = time_kernels(session, inputs);
+  const DevicePeaks peaks = session.device().measure_peaks();
   if (!arguments.trace.empty()) write_text(arguments.trace, to_text(to_trace(plan, kernel_times)));
 
   if (arguments.json) {
@@ -112,20 +129,26 @@ void bench(const Arguments& arguments) {
                 {"min_ms", times.front()},  {"max_ms", times.back()},   {"gflops", gflops},
                 {"load_ms", load_ms},       {"compile_ms", compile_ms}, {"kernels", plan.kernels.size()},
                 {"peak_device_bytes", peak}};
+    report["peak_gflops"] = peaks.gflops;
+    report["peak_gb_per_second"] = peaks.gb_per_second;
     for (size_t i = 0; i < kernel_times.size(); ++i) {
-      report["kernel_times"].emplace_back(to_json(plan.kernels[i]))["ms"] = kernel_times[i] / 1e3;
+      const Roofline roofline(plan.kernels[i], kernel_times[i], peaks);
+      report["kernel_times"]
+          .emplace_back(to_json(plan.kernels[i]))
+          .update({{"ms", kernel_times[i] / 1e3}, {"roofline", roofline.share}, {"bound", roofline.bound}});
     }
     return fmt::print("{}", to_text(report));
   }
   print_table({
       {"Device", fmt::format("{} ({})", device.id, device.name)},
+      {"Peaks", fmt::format("{:.0f} GFLOP/s, {:.0f} GB/s", peaks.gflops, peaks.gb_per_second)},
       {"Median", fmt::format("{:.4g} ms over {} runs (from {:.4g} to {:.4g}), {:.3g} GFLOP/s", median_ms,
                              times.size(), times.front(), times.back(), gflops)},
       {"Start", fmt::format("{:.0f} ms to load, {:.0f} ms to compile {} kernels", load_ms, compile_ms,
                             plan.kernels.size())},
       {"Memory", fmt::format("{} at the peak", size_text(peak))},
   });
-  if (!kernel_times.empty()) print_slowest(plan, kernel_times);
+  if (!kernel_times.empty()) print_slowest(plan, kernel_times, peaks);
 }
 
 }  // namespace gingham::command

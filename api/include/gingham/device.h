@@ -80,6 +80,14 @@ struct MemoryStats {
   std::string provider;
 };
 
+/// The most that kernels made for the purpose reach: the two lines of a roofline.
+struct DevicePeaks {
+  /// In float32 multiply-adds, each counted as two operations.
+  double gflops = 0;
+  /// Reading more than the caches hold.
+  double gb_per_second = 0;
+};
+
 /// An open device. Copies are the same device, and may be used from any thread.
 class GINGHAM_API Device {
  public:
@@ -91,6 +99,9 @@ class GINGHAM_API Device {
   MemoryStats memory() const;
   void reset_peak_memory() const;
   void release_cached_memory() const;
+
+  /// Takes a fraction of a second, and up to 256 MiB that count toward the peak of memory.
+  DevicePeaks measure_peaks() const;
 
   struct State;
 
