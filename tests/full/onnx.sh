@@ -2,6 +2,7 @@
 # Checks the ONNX importer on both APIs: against the ONNX project's node tests, against ONNX Runtime, and on
 # published models against their own frameworks. The cases are kept in build/onnx-cases, or in GINGHAM_ONNX_CASES.
 set -euo pipefail
+export ORT_DISABLE_TELEMETRY=1
 cd "$(dirname "$0")/../.."
 cases=${GINGHAM_ONNX_CASES:-build/onnx-cases}
 export PYTHONDONTWRITEBYTECODE=1
