@@ -6,6 +6,7 @@
 #include "api/device_tensor_state.h"
 #include "api/errors.h"
 #include "api/file/model_file.h"
+#include "api/precision.h"
 #include "api/rows.h"
 #include "devices/catalog.h"
 #include "frontend/model.h"
@@ -80,6 +81,7 @@ struct Session::State {
   std::vector<runtime::Winners> winners;
   /// Of the first device.
   ir::Target target;
+  DType floats = DType::Float32;
 };
 
 Session::Session(Model model, const SessionOptions& options)
@@ -89,14 +91,24 @@ Session::Session(Model model, const SessionOptions& options)
 Session::Session(Model model, std::vector<Device> devices, const SessionOptions& options)
     : state_(new State{std::move(model), std::move(devices)}, DeleteUnlessForked()) {
   if (state_->devices.empty()) fail("a session needs a device");
+  if (options.memory_budget < 0) fail("the memory budget cannot be {} bytes", options.memory_budget);
   for (const Device& device : state_->devices) {
     const auto lock = device.state_->claim();
     ir::Target target = device.state_->device->target();
+    const DType floats = storage_type(options.precision, target);
+    if (options.precision == "auto")
+      log_message(LogLevel::Notice, "precision: {} on {}", floats == DType::Float16 ? "fp16" : "fp32",
+                  device.info().id);
     if (!options.target.empty()) target = devices::retarget(target, options.target);
-    if (state_->executors.empty()) state_->target = target;
+    if (state_->executors.empty()) std::tie(state_->target, state_->floats) = std::pair(target, floats);
     const runtime::Winners& winners = state_->winners.emplace_back(
         state_->model.info(), state_->model.definition().tuned, device.info().name, target);
-    const runtime::Options settings{.target = target, .seed = options.seed, .choices = winners.choices()};
+    const runtime::Options settings{.target = target,
+                                    .seed = options.seed,
+                                    .choices = winners.choices(),
+                                    .floats = floats,
+                                    .memory_budget = options.memory_budget,
+                                    .free_memory = [device] { return device.memory().free; }};
     state_->executors.push_back(std::make_unique<runtime::Executor>(
         device.state_->device, state_->model.definition().lower, settings));
   }
@@ -248,18 +260,20 @@ std::vector<std::string> target_names() { return ir::family_names(); }
 
 std::vector<Listing> Session::stages(std::vector<Tensor> inputs) const {
   inputs = model().fit_inputs(std::move(inputs));
-  return naming(model().source(),
-                [&] { return runtime::list_stages(model().definition().lower, inputs, state_->target); });
+  return naming(model().source(), [&] {
+    return runtime::list_stages(model().definition().lower, inputs, state_->target, state_->floats);
+  });
 }
 
 std::vector<Listing> list_stages(const Model& model, std::vector<Tensor> inputs, std::string_view target,
-                                 std::string_view api) {
+                                 std::string_view api, std::string_view precision) {
   if (api != "opencl" && api != "vulkan") fail("unknown API '{}'; the APIs are opencl and vulkan", api);
   inputs = model.fit_inputs(std::move(inputs));
   const ir::Target typical =
       devices::typical_target(api == "vulkan" ? ir::Language::Glsl : ir::Language::OpenCL, target);
-  return naming(model.source(),
-                [&] { return runtime::list_stages(model.definition().lower, inputs, typical); });
+  return naming(model.source(), [&] {
+    return runtime::list_stages(model.definition().lower, inputs, typical, storage_type(precision, typical));
+  });
 }
 
 }  // namespace gingham

@@ -166,8 +166,10 @@ void bind_sessions(nb::module_& module) {
       .def(
           "__init__",
           [](Session* session, const Model& model, const DeviceOptions& devices, const std::string& target,
-             uint64_t seed) {
-            new (session) Session(model, open_devices(devices), {.target = target, .seed = seed});
+             uint64_t seed, const std::string& precision, int64_t memory_budget) {
+            new (session) Session(
+                model, open_devices(devices),
+                {.target = target, .seed = seed, .precision = precision, .memory_budget = memory_budget});
           },
           NoGil())
       .def("run",
@@ -231,6 +233,7 @@ NB_MODULE(_core, module) {
   bind_devices(module);
   bind_sessions(module);
   module.def("route_log", &route_log, nb::arg("least").none(), NoGil());
+  module.def("parse_size", &parse_size);
   module.def("version", &version);
 }
 

@@ -1,7 +1,10 @@
 #include "runtime/chain.h"
 
-#include "codegen/compile.h"
 #include "runtime/stopwatch.h"
+#include "support/fail.h"
+#include "support/log.h"
+#include "support/numbers.h"
+#include "support/text.h"
 
 namespace gingham::runtime {
 
@@ -17,13 +20,34 @@ Facts facts_of(const ir::HostFunction& function, std::span<const Operand> answer
   return function ? Facts::of_shapes(answer) : Facts::of_elements(answer[0].tensor);
 }
 
-std::unique_ptr<Plan> Workshop::compile(const ir::Graph& graph) {
+std::unique_ptr<Route> Workshop::compile(const ir::Graph& graph) {
   Stopwatch stopwatch;
-  codegen::Program program = codegen::compile(graph, target, {.fuse = fuse, .choices = choices});
+  budget.refresh();
+  const int64_t held = budget.held(), room = budget.room();
+  Fitter fitter(graph, target, compiler, weights, keeps);
+  std::optional<Draft> draft = held > budget.limit() / 8 && keeps ? fitter.fit_whole(room) : fitter.fit(room);
+  if (!draft && held > 0 && keeps) throw OverBudget();
+  if (!draft) {
+    const int64_t kibibytes = ceil_div(fitter.least_room() + held, 1024);
+    fail("{} of device memory is too little for these inputs; the least memory budget that would do is {}",
+         size_text(budget.limit()),
+         kibibytes % 1024 == 0 ? fmt::format("{}M", kibibytes / 1024) : fmt::format("{}K", kibibytes));
+  }
   stopwatch.lap("generating kernels");
-  auto plan = std::make_unique<Plan>(std::move(program), device, weights, target.limits);
+
+  const Footprint need = fitter.need(*draft);
+  planned = held + need.total();
+  log_message(LogLevel::Info, "the plan holds {} at its peak", size_text(planned));
+  compiler.storage.compact = draft->compact;
+  for (const Draft::Leg& leg : draft->legs) {
+    if (leg.choices.launches)
+      std::ranges::copy(*leg.choices.launches, std::back_inserter(*compiler.choices->launches));
+  }
+  if (need.weights > room - budget.arena.bytes()) budget.arena.clear();
+  device.release_cached();
+  auto route = std::make_unique<Route>(std::move(*draft), device, weights, budget, target.limits);
   stopwatch.lap("building kernels and packing weights");
-  return plan;
+  return route;
 }
 
 const Tensor& Workshop::state(const std::string& name, const Tensor& initial) const {

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "codegen/compile.h"
-#include "runtime/plan.h"
+#include "runtime/route.h"
 #include "runtime/variants.h"
 
 // A model whose sizes depend on its data runs in sections. After each but the last, the run pauses: the host
@@ -13,7 +12,7 @@ namespace gingham::runtime {
 
 struct Section {
   /// If absent, the section is a little arithmetic that the host does, by `graph`.
-  std::unique_ptr<Plan> plan;
+  std::unique_ptr<Route> route;
   ir::Graph graph;
   /// The slot of each input and of each output.
   std::vector<size_t> reads, writes;
@@ -57,15 +56,20 @@ struct Chain {
 struct Workshop {
   devices::Device& device;
   ir::Target target;
-  bool fuse = true;
+  codegen::Options compiler;
   uint64_t seed = 0;
-  codegen::Choices* choices = nullptr;
+  Budget budget;
+  /// Off, nothing stays on the device from one section to the next, so that each has the whole budget.
+  bool keeps = true;
+  /// The peak that the latest compilation planned for.
+  int64_t planned = 0;
   Weights weights{device};
-  Arena arena;
   FactHistory history;
   std::map<std::string, Tensor> states;
 
-  std::unique_ptr<Plan> compile(const ir::Graph& graph);
+  /// Throws OverBudget if the graph would fit better without what the session holds, and an Error if it
+  /// cannot fit at all.
+  std::unique_ptr<Route> compile(const ir::Graph& graph);
   /// What a state holds now.
   const Tensor& state(const std::string& name, const Tensor& initial) const;
 };

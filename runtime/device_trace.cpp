@@ -97,11 +97,9 @@ class DeviceTrace final : public ir::Trace {
         sections[i].graph = graph;
         continue;
       }
-      sections[i].plan = workshop_.compile(graph);
-      const codegen::Program& program = sections[i].plan->program;
-      for (size_t k = sections[i].first_carried; k < gives[i].size(); ++k) {
-        carried_as[gives[i][k]] = program.memories[program.outputs[k].banks[0]].stored;
-      }
+      sections[i].route = workshop_.compile(graph);
+      for (size_t k = sections[i].first_carried; k < gives[i].size(); ++k)
+        carried_as[gives[i][k]] = sections[i].route->stored(k);
     }
     return std::move(traced_);
   }
@@ -177,9 +175,9 @@ class DeviceTrace final : public ir::Trace {
     if (slight) {
       results = evaluate_on_host(graph, inputs, workshop_.device);
     } else {
-      const Plan& plan = *probes_.emplace_back(workshop_.compile(graph));
-      results =
-          Replay(plan, traced_.chain.symbols->values(), workshop_.device, workshop_.arena).run(inputs, keep);
+      if (!workshop_.keeps) keep.clear();
+      results = probes_.emplace_back(workshop_.compile(graph))
+                    ->run({traced_.chain.symbols->values(), inputs, keep, true});
       for (const ir::Node* node : region.nodes) computed_.insert(node->hash);
     }
     for (size_t i = 0; i < missing.size(); ++i) present_[missing[i]] = results[i];
@@ -197,7 +195,7 @@ class DeviceTrace final : public ir::Trace {
   std::unordered_map<Value, Operand> present_;
   std::unordered_set<Hash> computed_;
   /// Kept so that the sections find their weights on the device.
-  std::vector<std::unique_ptr<Plan>> probes_;
+  std::vector<std::unique_ptr<Route>> probes_;
 };
 
 }  // namespace

@@ -2,17 +2,18 @@
 
 #include <algorithm>
 #include <list>
+#include <utility>
 
 #include "codegen/compile.h"
 #include "runtime/device_trace.h"
+#include "runtime/remedies.h"
 #include "runtime/sections.h"
 #include "support/fail.h"
 
 namespace gingham::runtime {
 namespace {
 
-/// Replays are counted for each section.
-constexpr size_t kMostChains = 8, kMostReplays = 16;
+constexpr size_t kMostChains = 8;
 
 /// One run's way along a chain.
 struct Walk {
@@ -30,57 +31,40 @@ struct Walk {
   }
 };
 
-void append(PlanReport& whole, PlanReport section) {
-  const auto earlier = static_cast<int>(whole.kernels.size());
-  for (KernelReport& kernel : section.kernels) {
-    for (int& source : kernel.reads) source += earlier;
-    whole.kernels.push_back(std::move(kernel));
-  }
-  whole.outputs = std::move(section.outputs);
-  whole.weight_bytes += section.weight_bytes;
-  whole.activation_bytes = std::max(whole.activation_bytes, section.activation_bytes);
-}
-
 }  // namespace
 
 struct Executor::Parts {
   std::shared_ptr<devices::Device> device;
   ir::Lowering lowering;
   Options options;
-  Workshop workshop{*device, options.target.value_or(device->target()), options.fuse, options.seed,
-                    options.choices.get()};
-  /// Both lists have the latest used first.
+  Workshop workshop{*device,
+                    options.target.value_or(device->target()),
+                    {.fuse = options.fuse, .choices = options.choices.get(), .storage = {options.floats}},
+                    options.seed,
+                    {*device, options.memory_budget, options.free_memory}};
+  Remedies remedies{workshop, [this] { return free_memory(); }};
+  /// The latest used first.
   std::list<Chain> chains;
-  std::list<Replay> replays;
   /// By slot: the memory of what sections pass on.
   std::map<size_t, DeviceArray> carried;
   int compilations = 0;
 
-  Replay& replay_for(const Section& section, Walk& walk) {
-    Arena& arena = workshop.arena;
-    replays.remove_if([&](const Replay& replay) { return replay.generation() != arena.generation; });
-    const auto found = std::ranges::find_if(
-        replays, [&](const Replay& replay) { return replay.is_for(*section.plan, walk.symbols); });
-    if (found != replays.end()) {
-      replays.splice(replays.begin(), replays, found);
-    } else {
-      replays.emplace_front(*section.plan, walk.symbols, *device, arena);
-      while (replays.size() > kMostReplays * walk.chain->sections.size()) replays.pop_back();
-    }
-    if (walk.report) append(*walk.report, replays.front().report());
-    return replays.front();
+  /// Says whether there were any plans.
+  bool free_memory() {
+    const bool had_plans = !std::exchange(chains, {}).empty();
+    carried.clear();
+    workshop.budget.arena.clear();
+    device->release_cached();
+    return had_plans;
   }
 
   std::vector<Operand> run(const Section& section, Walk& walk,
-                           std::span<const std::optional<DeviceArray>> keep) {
+                           std::span<const std::optional<DeviceArray>> keep, bool keeps_own) {
     const std::vector<Operand> inputs = walk.read(section.reads);
-    if (!section.plan) return evaluate_on_host(section.graph, inputs, *device);
-    Replay& replay = replay_for(section, walk);
-    if (options.poison) replay.poison();
-    std::vector<double> seconds;
-    std::vector<Operand> outputs = replay.run(inputs, keep, walk.seconds ? &seconds : nullptr);
-    if (walk.seconds) walk.seconds->insert(walk.seconds->end(), seconds.begin(), seconds.end());
-    return outputs;
+    if (!section.route) return evaluate_on_host(section.graph, inputs, *device);
+    if (walk.report) append(*walk.report, section.route->prepare(walk.symbols));
+    return section.route->run(
+        {walk.symbols, inputs, keep, keeps_own, walk.seconds ? &*walk.seconds : nullptr, options.poison});
   }
 
   /// Runs every section but the last, for as long as the run turns out to be one that the chain was made for.
@@ -93,9 +77,9 @@ struct Executor::Parts {
       walk.slots[state.slot] = {workshop.state(state.name, state.initial)};
     for (size_t i = 0; i < chain.pauses.size(); ++i) {
       const Section& section = chain.sections[i];
-      std::vector<std::optional<DeviceArray>> keep(section.writes.size());
+      std::vector<std::optional<DeviceArray>> keep(workshop.keeps ? section.writes.size() : 0);
       for (size_t k = section.first_carried; k < keep.size(); ++k) keep[k] = carried[section.writes[k]];
-      const std::vector<Operand> outputs = run(section, walk, keep);
+      const std::vector<Operand> outputs = run(section, walk, keep, true);
       for (size_t k = 0; k < outputs.size(); ++k) {
         walk.slots[section.writes[k]] = outputs[k];
         if (outputs[k].array) carried[section.writes[k]] = *outputs[k].array;
@@ -138,26 +122,18 @@ struct Executor::Parts {
     Traced traced = trace_on_device(workshop, lowering, inputs);
     chains.push_front(std::move(traced.chain));
     ++compilations;
-    if (chains.size() > kMostChains) forget_oldest_chain();
+    if (chains.size() > kMostChains) chains.pop_back();
     std::optional<Walk> walk = start(chains.front());
     invariant(walk && approach(*walk, inputs, traced.answers),
               "a plan serves the inputs that it was made for");
     return std::move(*walk);
-  }
-
-  void forget_oldest_chain() {
-    for (const Section& section : chains.back().sections) {
-      if (section.plan)
-        replays.remove_if([&](const Replay& replay) { return replay.belongs_to(*section.plan); });
-    }
-    chains.pop_back();
   }
 };
 
 Executor::Executor(std::shared_ptr<devices::Device> device, ir::Lowering lowering, Options options)
     : parts_(new Parts{std::move(device), std::move(lowering), std::move(options)}) {}
 
-Executor::~Executor() = default;
+Executor::~Executor() { parts_->free_memory(); }
 
 std::vector<Tensor> Executor::run(std::span<const Tensor> inputs) {
   std::vector<Tensor> tensors;
@@ -167,9 +143,12 @@ std::vector<Tensor> Executor::run(std::span<const Tensor> inputs) {
 
 std::vector<Operand> Executor::run_keeping(std::span<const Operand> inputs,
                                            std::span<const std::optional<DeviceArray>> keep) {
-  Walk walk = parts_->reach_last_section(inputs, {});
-  std::vector<Operand> outputs = parts_->run(walk.chain->sections.back(), walk, keep);
-  const std::vector<Chain::State>& states = walk.chain->states;
+  std::vector<Operand> outputs;
+  parts_->remedies.persist([&] {
+    Walk walk = parts_->reach_last_section(inputs, {});
+    outputs = parts_->run(walk.chain->sections.back(), walk, keep, false);
+  });
+  const std::vector<Chain::State>& states = parts_->chains.front().states;
   for (auto state = states.rbegin(); state != states.rend(); ++state) {
     parts_->workshop.states[state->name] = std::move(outputs.back().tensor);
     outputs.pop_back();
@@ -178,18 +157,25 @@ std::vector<Operand> Executor::run_keeping(std::span<const Operand> inputs,
 }
 
 PlanReport Executor::prepare(std::span<const Tensor> inputs) {
-  Walk walk = parts_->reach_last_section(on_host(inputs), {.report = PlanReport{}});
-  parts_->replay_for(walk.chain->sections.back(), walk);
-  PlanReport report = std::move(*walk.report);
-  report.outputs.resize(report.outputs.size() - walk.chain->states.size());
+  PlanReport report;
+  parts_->remedies.persist([&] {
+    Walk walk = parts_->reach_last_section(on_host(inputs), {.report = PlanReport{}});
+    report = std::move(*walk.report);
+    append(report, walk.chain->sections.back().route->prepare(walk.symbols));
+    report.outputs.resize(report.outputs.size() - walk.chain->states.size());
+  });
   report.compilations = parts_->compilations;
   return report;
 }
 
 std::vector<double> Executor::profile(std::span<const Tensor> inputs) {
-  Walk walk = parts_->reach_last_section(on_host(inputs), {.seconds = std::vector<double>{}});
-  parts_->run(walk.chain->sections.back(), walk, {});
-  return std::move(*walk.seconds);
+  std::vector<double> seconds;
+  parts_->remedies.persist([&] {
+    Walk walk = parts_->reach_last_section(on_host(inputs), {.seconds = std::vector<double>{}});
+    parts_->run(walk.chain->sections.back(), walk, {}, false);
+    seconds = std::move(*walk.seconds);
+  });
+  return seconds;
 }
 
 void Executor::reset_states() { parts_->workshop.states.clear(); }
@@ -202,14 +188,15 @@ std::unique_ptr<Executor> Executor::trial(std::shared_ptr<codegen::Choices> choi
 }
 
 void Executor::forget_plans() {
-  while (!parts_->chains.empty()) parts_->forget_oldest_chain();
+  parts_->free_memory();
   parts_->workshop.history = {};
 }
 
 std::vector<Listing> list_stages(const ir::Lowering& lowering, std::span<const Tensor> inputs,
-                                 const ir::Target& target) {
+                                 const ir::Target& target, DType floats) {
   ir::Trace trace({inputs.begin(), inputs.end()});
-  codegen::Program program = codegen::compile(trace.graph(lowering(trace)), target, {.list = true});
+  codegen::Program program =
+      codegen::compile(trace.graph(lowering(trace)), target, {.list = true, .storage = {floats}});
   for (size_t i = 0; i < program.kernels.size(); ++i) {
     program.listings.push_back(
         {fmt::format("kernel-{:03}.{}", i, target.language == ir::Language::Glsl ? "comp" : "cl"),

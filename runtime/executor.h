@@ -18,6 +18,11 @@ struct Options {
   bool poison = false;
   /// Tuned schedules, if any.
   std::shared_ptr<codegen::Choices> choices;
+  /// What weights and activations are stored as.
+  DType floats = DType::Float32;
+  /// The most device memory to hold. If 0, it is what `free_memory` says, or without that there is no limit.
+  int64_t memory_budget = 0;
+  std::function<int64_t()> free_memory;
 };
 
 /// Runs one model on one device: lowers and compiles it when inputs come that no plan fits, and replays
@@ -56,6 +61,6 @@ class Executor {
 /// Compiles without a device, and returns each level as text and each kernel's source, under file names that
 /// hold nothing from the model.
 std::vector<Listing> list_stages(const ir::Lowering& lowering, std::span<const Tensor> inputs,
-                                 const ir::Target& target);
+                                 const ir::Target& target, DType floats = DType::Float32);
 
 }  // namespace gingham::runtime

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/fold.h"
 #include "ir/rewrite.h"
 #include "ir/symbols.h"
 
@@ -12,6 +13,8 @@ using codegen::Program;
 /// Runs of dispatches, between the steps that need the host.
 struct Replay::Recording {
   struct Segment {
+    /// The memories that are streamed before the dispatches.
+    std::vector<int> streamed;
     std::vector<devices::Dispatch> dispatches;
     std::vector<int> reports;
     std::unique_ptr<devices::Commands> commands;
@@ -33,10 +36,13 @@ Plan::Plan(Program compiled, devices::Device& device, Weights& all_weights, cons
   kernels = device.compile(sources);
   weights = all_weights.acquire(program.memories, limits);
   // The device has the weights now, so host copies that only their recipes hold can go.
-  for (Program::Memory& memory : program.memories) memory.constant = {};
+  for (Program::Memory& memory : program.memories) {
+    if (!memory.streamed) memory.constant = {};
+  }
 }
 
-Replay::Replay(const Plan& plan, std::vector<int64_t> symbols, devices::Device& device, Arena& arena)
+Replay::Replay(const Plan& plan, std::vector<int64_t> symbols, devices::Device& device, Arena& arena,
+               int64_t room)
     : plan_(plan),
       symbols_(std::move(symbols)),
       device_(device),
@@ -49,17 +55,7 @@ Replay::Replay(const Plan& plan, std::vector<int64_t> symbols, devices::Device& 
     activations.push_back(plan.weights[i].buffer ? 0 : binding_bytes(sizes_[i]));
   }
   layout_ = lay_out_arena(activations, plan.lifetimes, plan.limits);
-  arena.blocks.resize(std::max(arena.blocks.size(), layout_.blocks.size()));
-  for (size_t i = 0; i < layout_.blocks.size(); ++i) {
-    std::unique_ptr<devices::Buffer>& block = arena.blocks[i];
-    if (block && block->size() >= layout_.blocks[i]) continue;
-    // A size that has grown once tends to grow again, as a cache of keys does.
-    const int64_t headroom = block ? layout_.blocks[i] / 4 : 0;
-    ++arena.generation;
-    block.reset();
-    block = device.allocate(std::max(layout_.blocks[i], std::min(binding_bytes(layout_.blocks[i] + headroom),
-                                                                 plan.limits.allocation_bytes)));
-  }
+  arena.provide(device, layout_.blocks, room, !symbols_.empty());
   generation_ = arena.generation;
   for (const Program::Region& input : program.inputs) inputs_.push_back(locate(input, {}));
   for (const Program::Region& output : program.outputs) outputs_.push_back(locate(output, {}));
@@ -109,10 +105,17 @@ Transfer Replay::locate(const Program::Region& region, const Trips& trips) const
 
 void Replay::record(const Program::Steps& steps, Trips& trips, Recording& recording) const {
   for (const Program::Step& step : steps) {
-    if (recording.segments.empty() || recording.segments.back().step) recording.segments.emplace_back();
+    const auto* launch = std::get_if<Program::Launch>(&step.kind);
+    std::vector<int> streamed;
+    for (size_t i = 0; launch && i < launch->bindings.size(); ++i) {
+      if (const int memory = launch->bindings[i].memory; plan_.program.memories[memory].streamed)
+        streamed.push_back(memory);
+    }
+    if (recording.segments.empty() || recording.segments.back().step || !streamed.empty())
+      recording.segments.push_back({std::move(streamed)});
     Recording::Segment& segment = recording.segments.back();
     const auto* loop = std::get_if<Program::Loop>(&step.kind);
-    if (const auto* launch = std::get_if<Program::Launch>(&step.kind)) {
+    if (launch) {
       const KernelReport& report = plan_.program.reports[launch->report];
       devices::Dispatch dispatch{.program = plan_.kernels[launch->kernel].get()};
       for (size_t i = 0; i < dispatch.groups.size(); ++i)
@@ -141,6 +144,15 @@ void Replay::record(const Program::Steps& steps, Trips& trips, Recording& record
   }
 }
 
+/// Where the host does not share the device's memory, this packs the weights while earlier kernels still run.
+void Replay::stream(int memory) {
+  const Program::Memory& weights = plan_.program.memories[memory];
+  const ArenaLayout::Place place = layout_.places[memory];
+  device_.fill(*arena_.blocks[place.block], place.offset, sizes_[memory], [&](std::span<std::byte> bytes) {
+    ir::fold_into(weights.constant, weights.stored, weights.first, bytes);
+  });
+}
+
 void Replay::check_overflows(const Tensor& flags) const {
   const std::vector<std::string>& watched = plan_.program.watched;
   const std::span<const int32_t> raised = flags.values<int32_t>();
@@ -153,6 +165,7 @@ void Replay::check_overflows(const Tensor& flags) const {
 
 void Replay::play(Recording& recording, Courier& courier, std::vector<double>* seconds) {
   for (Recording::Segment& segment : recording.segments) {
+    for (const int memory : segment.streamed) stream(memory);
     if (seconds && !segment.dispatches.empty()) {
       const std::vector<double> each = device_.time(segment.dispatches);
       for (size_t i = 0; i < each.size(); ++i) (*seconds)[segment.reports[i]] += each[i];
@@ -235,6 +248,13 @@ std::vector<Operand> Replay::run(std::span<const Operand> inputs,
   return results;
 }
 
+int64_t Replay::growth(std::span<const std::optional<DeviceArray>> keep) const {
+  size_t bytes = 0;
+  for (size_t i = 0; i < keep.size(); ++i)
+    bytes += keep[i] ? keep[i]->growth(outputs_[i].stored, outputs_[i].shape) : 0;
+  return static_cast<int64_t>(bytes);
+}
+
 void Replay::poison() {
   for (const auto& block : arena_.blocks) {
     device_.fill(*block, 0, block->size(),
@@ -245,7 +265,10 @@ void Replay::poison() {
 PlanReport Replay::report() const {
   PlanReport report{plan_.program.reports};
   for (const Transfer& output : outputs_) report.outputs.push_back({"", output.dtype, output.shape});
-  for (size_t i = 0; i < sizes_.size(); ++i) report.weight_bytes += plan_.weights[i].buffer ? sizes_[i] : 0;
+  for (size_t i = 0; i < sizes_.size(); ++i) {
+    if (plan_.weights[i].buffer) report.weight_bytes += kept_bytes(sizes_[i], plan_.limits);
+    if (plan_.program.memories[i].streamed) report.streamed_bytes += sizes_[i];
+  }
   for (const int64_t block : layout_.blocks) report.activation_bytes += block;
   return report;
 }

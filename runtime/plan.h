@@ -1,12 +1,13 @@
 #pragma once
 
 #include "runtime/arena.h"
+#include "runtime/budget.h"
 #include "runtime/transfer.h"
 #include "runtime/weights.h"
 
 namespace gingham::runtime {
 
-/// A program on a device: its kernels built and its weights in place.
+/// A program on a device: its kernels built and its weights in place, but for those that are streamed.
 struct Plan {
   Plan(codegen::Program program, devices::Device& device, Weights& weights, const ir::Limits& limits);
 
@@ -15,13 +16,6 @@ struct Plan {
   std::vector<Lifetime> lifetimes;
   std::vector<std::unique_ptr<devices::Program>> kernels;
   std::vector<Weights::Slot> weights;
-};
-
-/// The memory for activations, which all of a session's plans use in turn.
-struct Arena {
-  std::vector<std::unique_ptr<devices::Buffer>> blocks;
-  /// Changes whenever a block is replaced by a larger one, which voids what was recorded on it.
-  int generation = 0;
 };
 
 /// Thrown by a run in which these layers gave results too large for float16. It has changed nothing.
@@ -35,13 +29,11 @@ struct Overflow : std::exception {
 /// on the device, and waits only where the host has a part to play.
 class Replay {
  public:
-  Replay(const Plan& plan, std::vector<int64_t> symbols, devices::Device& device, Arena& arena);
+  /// Throws OverBudget if the arena would need more than `room`.
+  Replay(const Plan& plan, std::vector<int64_t> symbols, devices::Device& device, Arena& arena, int64_t room);
   ~Replay();
 
-  bool is_for(const Plan& plan, const std::vector<int64_t>& symbols) const {
-    return &plan_ == &plan && symbols_ == symbols;
-  }
-  bool belongs_to(const Plan& plan) const { return &plan_ == &plan; }
+  const std::vector<int64_t>& symbols() const { return symbols_; }
   int generation() const { return generation_; }
 
   /// An output that has an array in `keep` stays on the device, in that array's memory if it has room; that
@@ -49,6 +41,9 @@ class Replay {
   /// reports.
   std::vector<Operand> run(std::span<const Operand> inputs, std::span<const std::optional<DeviceArray>> keep,
                            std::vector<double>* seconds = nullptr);
+
+  /// The bytes that run() would allocate for these arrays.
+  int64_t growth(std::span<const std::optional<DeviceArray>> keep) const;
 
   /// Fills the arena with NaN.
   void poison();
@@ -64,6 +59,7 @@ class Replay {
   devices::Binding binding(int memory, bool written) const;
   Transfer locate(const codegen::Program::Region& region, const Trips& trips) const;
   void record(const codegen::Program::Steps& steps, Trips& trips, Recording& recording) const;
+  void stream(int memory);
   void check_overflows(const Tensor& flags) const;
   void play(Recording& recording, Courier& courier, std::vector<double>* seconds);
   void play_step(const codegen::Program::Step& step, Trips trips, std::vector<Recording>& parts,

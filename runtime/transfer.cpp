@@ -10,10 +10,10 @@
 namespace gingham::runtime {
 namespace {
 
-size_t bytes_of(const DeviceArray& array) {
+size_t bytes_of(DType stored, const Shape& shape) {
   int64_t count = 1;
-  for (const int64_t size : array.shape) count *= size;
-  return ceil_div(count * bits(array.stored), 8);
+  for (const int64_t size : shape) count *= size;
+  return ceil_div(count * bits(stored), 8);
 }
 
 devices::Buffer& writable(const devices::Binding& piece) {
@@ -25,21 +25,25 @@ devices::Buffer& writable(const devices::Binding& piece) {
 DeviceArray DeviceArray::resized(devices::Device& device, DType new_dtype, DType new_stored,
                                  Shape new_shape) const {
   DeviceArray result{new_dtype, new_stored, std::move(new_shape), blocks};
-  size_t room = 0;
-  for (const auto& block : blocks) room += block->size();
-  const size_t needed = bytes_of(result), most = device.target().limits.allocation_bytes;
-  if (needed <= room) return result;
-  result.blocks.clear();
-  // A size that has grown once tends to grow again, as a cache of keys does.
-  for (size_t left = needed + (room > 0 ? needed / 4 : 0); left > 0; left -= std::min(left, most)) {
+  const size_t needed = growth(new_stored, result.shape), most = device.target().limits.allocation_bytes;
+  if (needed > 0) result.blocks.clear();
+  for (size_t left = needed; left > 0; left -= std::min(left, most)) {
     result.blocks.push_back(device.allocate(std::min(left, most)));
   }
   return result;
 }
 
+size_t DeviceArray::growth(DType new_stored, const Shape& new_shape) const {
+  size_t room = 0;
+  for (const auto& block : blocks) room += block->size();
+  const size_t needed = bytes_of(new_stored, new_shape);
+  // A size that has grown once tends to grow again, as a cache of keys does.
+  return needed <= room ? 0 : needed + (room > 0 ? needed / 4 : 0);
+}
+
 Transfer DeviceArray::transfer() const {
   Transfer result{dtype, stored, shape};
-  size_t left = bytes_of(*this);
+  size_t left = bytes_of(stored, shape);
   for (const auto& block : blocks) {
     if (left == 0) break;
     left -=

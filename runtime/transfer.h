@@ -20,6 +20,8 @@ struct Transfer {
 struct DeviceArray {
   /// For another type and shape, with no elements yet. The memory is this array's if it has room.
   DeviceArray resized(devices::Device& device, DType new_dtype, DType new_stored, Shape new_shape) const;
+  /// The bytes that resized() allocates.
+  size_t growth(DType new_stored, const Shape& new_shape) const;
   Transfer transfer() const;
 
   DType dtype = DType::Float32, stored = DType::Float32;

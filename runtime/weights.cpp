@@ -22,6 +22,10 @@ bool Weights::holds(const codegen::Program::Memory& memory) const {
 
 int64_t binding_bytes(int64_t bytes) { return round_up(std::max<int64_t>(bytes, 1), 16); }
 
+int64_t kept_bytes(int64_t bytes, const ir::Limits& limits) {
+  return round_up(binding_bytes(bytes), memory_alignment(limits));
+}
+
 std::vector<Weights::Slot> Weights::acquire(const std::vector<codegen::Program::Memory>& memories,
                                             const ir::Limits& limits) {
   constexpr int64_t kBlockBytes = 256 << 20;
@@ -53,7 +57,7 @@ std::vector<Weights::Slot> Weights::acquire(const std::vector<codegen::Program::
       slots[i] = {found->second.buffer.lock(), found->second.offset};
       continue;
     }
-    const int64_t size = round_up(binding_bytes(ir::typical(memories[i].bytes)), memory_alignment(limits));
+    const int64_t size = kept_bytes(ir::typical(memories[i].bytes), limits);
     if (used + size > std::min(kBlockBytes, limits.allocation_bytes)) fill_block();
     slots[i].offset = used;
     used += size;

@@ -35,5 +35,7 @@ class Weights {
 
 /// Kernels read narrow elements as whole words, and no binding may be empty.
 int64_t binding_bytes(int64_t bytes);
+/// What a constant takes of its block.
+int64_t kept_bytes(int64_t bytes, const ir::Limits& limits);
 
 }  // namespace gingham::runtime

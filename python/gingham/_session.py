@@ -51,6 +51,8 @@ class Session:
     `model` is the path of a Keras, ONNX or .gingham file, the bytes of an ONNX or .gingham file, or a live Keras
     model, whose weights are copied as they are now.
     `device` is an id such as "vulkan:0", an API alone for its best device, or a comma list that splits batches.
+    `precision` is "fp32", "fp16", "bf16" or "auto". `memory_budget` is in bytes or as in "512M"; without one, the
+    session stays within what the device has free.
     """
 
     def __init__(
@@ -61,6 +63,8 @@ class Session:
         weights: str | os.PathLike[str] | None = None,
         target: str | None = None,
         seed: int = 0,
+        precision: str = "fp32",
+        memory_budget: int | str | None = None,
         experimental: bool = False,
         memory_provider: str | None = None,
     ) -> None:
@@ -76,7 +80,19 @@ class Session:
         else:
             raise TypeError(f"expected a path, bytes or a Keras model, not {type(model).__name__}")
         weights = None if weights is None else Path(weights).absolute()
-        self.__setstate__((source, weights, device, experimental, memory_provider, target, seed))
+        budget = 0 if memory_budget is None else _core.parse_size(str(memory_budget))
+        self.__setstate__((source, weights, device, experimental, memory_provider, target, seed, precision, budget))
+
+    def __enter__(self) -> "Session":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Returns all device memory, once any run under way has ended. A later use starts afresh."""
+        with self._opening:
+            self._session = None
 
     def __getstate__(self) -> tuple[Any, ...]:
         return self._recipe
@@ -100,9 +116,9 @@ class Session:
         with self._opening:
             if self._session is None:
                 _follow_log_level()
-                device, experimental, provider, target, seed = self._recipe[2:]
+                device, experimental, provider, target, seed, precision, budget = self._recipe[2:]
                 options = _core.DeviceOptions(device or "", experimental, provider or "", False, COMMAND)
-                self._session = _core.Session(self._model, options, target or "", seed)
+                self._session = _core.Session(self._model, options, target or "", seed, precision, budget)
             return self._session
 
     def _arrange(self, ordered: Sequence[Any], named: Mapping[str, Any]) -> list[np.ndarray]:

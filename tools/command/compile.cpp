@@ -78,7 +78,8 @@ void compile(const Arguments& arguments) {
   if (!arguments.emit.empty() && !arguments.session.target.empty()) {
     const std::string& device = arguments.device.device;
     const std::string api = device.empty() ? "opencl" : lower_case(device.substr(0, device.find(':')));
-    emit(list_stages(model, inputs, arguments.session.target, api), arguments.emit);
+    emit(list_stages(model, inputs, arguments.session.target, api, arguments.session.precision),
+         arguments.emit);
     return save(model, arguments.output);
   }
   const Session session = open_session(model, arguments);

@@ -38,6 +38,8 @@ void print_json(const ModelInfo& info, const std::optional<PlanReport>& plan) {
     for (const KernelReport& kernel : plan->kernels) all["kernels"].push_back(command::to_json(kernel));
     all["weight_bytes"] = plan->weight_bytes;
     all["activation_bytes"] = plan->activation_bytes;
+    all["streamed_bytes"] = plan->streamed_bytes;
+    all["tiles"] = plan->tiles;
     all["peak_device_bytes"] = plan->weight_bytes + plan->activation_bytes;
   }
   fmt::print("{}", to_text(all));
@@ -69,6 +71,10 @@ void print_plan(const PlanReport& plan) {
   fmt::print("{} kernels; predicted peak memory {} ({} of weights, {} of activations)\n", plan.kernels.size(),
              size_text(plan.weight_bytes + plan.activation_bytes), size_text(plan.weight_bytes),
              size_text(plan.activation_bytes));
+  if (plan.tiles > 1)
+    fmt::print("to fit the memory budget, kernels run on up to {} tiles in turn\n", plan.tiles);
+  if (plan.streamed_bytes > 0)
+    fmt::print("to fit the memory budget, each run streams {} of weights\n", size_text(plan.streamed_bytes));
 }
 
 }  // namespace

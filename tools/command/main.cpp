@@ -158,6 +158,22 @@ class Parser {
     add_device(command);
     command.add_option("--target", arguments_.session.target, "Make kernels as for this family")
         ->transform(CLI::IsMember(target_names(), CLI::ignore_case));
+    command
+        .add_option("--precision", arguments_.session.precision,
+                    "How weights and activations are stored; fp32 by default")
+        ->transform(CLI::IsMember(precision_names(), CLI::ignore_case));
+    const auto set_budget = [this](const std::string& size) {
+      try {
+        arguments_.session.memory_budget = parse_size(size);
+      } catch (const Error& error) {
+        throw CLI::ValidationError("--memory-budget", error.what());
+      }
+    };
+    command
+        .add_option_function<std::string>(
+            "--memory-budget", set_budget,
+            "The most device memory to hold, such as 512M; by default what is free")
+        ->type_name("SIZE");
     command.add_option("--seed", arguments_.session.seed, "For random operators and made-up inputs")
         ->type_name("N");
   }

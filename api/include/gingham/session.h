@@ -19,10 +19,14 @@ struct SessionOptions {
   std::string target;
   /// For random operators.
   uint64_t seed = 0;
+  /// How weights and activations are stored: one of precision_names(). Sums are always formed in float32.
+  std::string precision = "fp32";
+  /// The most bytes to hold on each device; 0 for what the device has free.
+  int64_t memory_budget = 0;
 };
 
 /// A model on a device. It compiles when inputs come that no earlier plan fits. Any number of threads may
-/// call it; runs on one device take turns.
+/// call it; runs on one device take turns. Its device memory is returned when its last copy goes.
 class GINGHAM_API Session {
  public:
   explicit Session(Model model, const SessionOptions& options = {});
@@ -78,6 +82,10 @@ class GINGHAM_API Session {
 };
 
 GINGHAM_API std::vector<std::string> target_names();
+/// "fp32", "fp16", "bf16", and "auto", which is fp16 on a GPU that gains from it and otherwise fp32.
+GINGHAM_API std::vector<std::string> precision_names();
+/// Bytes from "512M", "1.5 GiB" or "4096". Units are powers of 1024.
+GINGHAM_API int64_t parse_size(std::string_view text);
 
 /// The kernels with their fused layers and the data between them, laid out by Graphviz's `dot`.
 GINGHAM_API std::string draw_svg(const PlanReport& plan);
@@ -85,6 +93,7 @@ GINGHAM_API std::string draw_svg(const PlanReport& plan);
 /// Like Session::stages(), with no device: for a typical one of the family `target`, through "opencl" or
 /// "vulkan".
 GINGHAM_API std::vector<Listing> list_stages(const Model& model, std::vector<Tensor> inputs,
-                                             std::string_view target, std::string_view api = "opencl");
+                                             std::string_view target, std::string_view api = "opencl",
+                                             std::string_view precision = "fp32");
 
 }  // namespace gingham

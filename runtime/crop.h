@@ -1,0 +1,15 @@
+#pragma once
+
+#include <gingham/tensor.h>
+
+#include "codegen/pieces/box.h"
+
+namespace gingham::runtime {
+
+/// One tile of a tensor, with zeros where it reaches outside. It may borrow the tensor's elements.
+Tensor crop(const Tensor& whole, const codegen::Box& box, const codegen::PerGridAxis& tile);
+
+/// Puts a tile into its place, leaving out what lies outside.
+void paste(Tensor& whole, const codegen::Box& box, const codegen::PerGridAxis& tile, const Tensor& part);
+
+}  // namespace gingham::runtime

@@ -1,0 +1,64 @@
+#include "runtime/remedies.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "codegen/precision.h"
+#include "ir/fold.h"
+#include "support/fail.h"
+#include "support/log.h"
+#include "support/text.h"
+
+namespace gingham::runtime {
+
+void Remedies::persist(const std::function<void()>& attempt) {
+  codegen::Storage& storage = workshop_.compiler.storage;
+  Budget& budget = workshop_.budget;
+  std::set<std::string> widened;
+  int overflows = 0;
+  bool alone = false;
+  // What earlier runs left on the device is the first thing to go.
+  const auto start_afresh = [&] {
+    const bool had_plans = forget_();
+    storage.compact = false;
+    return !std::exchange(alone, true) && had_plans;
+  };
+  while (true) {
+    try {
+      attempt();
+      break;
+    } catch (const Overflow& overflow) {
+      widen_results(overflow.layers, ++overflows);
+      widened.insert(overflow.layers.begin(), overflow.layers.end());
+      forget_();
+    } catch (const ir::OutOfRange& error) {
+      const std::string layer = codegen::layer_of_weights(error.weights);
+      invariant(storage.wide_weights.insert(layer).second, "weights that keep 32 bits are not narrowed");
+      widened.insert(layer);
+      forget_();
+    } catch (const OverBudget&) {
+      if (!start_afresh() && !std::exchange(workshop_.keeps, false))
+        fail("{} of device memory is too little for these inputs", size_text(budget.limit()));
+    }
+  }
+  if (!widened.empty()) announce(widened);
+}
+
+void Remedies::widen_results(const std::vector<std::string>& layers, int round) {
+  // Each round costs a compilation, and values that keep growing could take one for each layer.
+  constexpr int kMostRounds = 4;
+  codegen::Storage& storage = workshop_.compiler.storage;
+  storage.wide_results.insert(layers.begin(), layers.end());
+  storage.all_results_wide |= round >= kMostRounds;
+}
+
+void Remedies::announce(const std::set<std::string>& layers) {
+  const size_t others = layers.size() - 1;
+  log_message(std::exchange(announced_, true) ? LogLevel::Info : LogLevel::Notice,
+              "values in layer '{}'{} are beyond the range of {}; they are now stored as float32, and the "
+              "run was repeated",
+              printable(*layers.begin()), others == 0 ? "" : fmt::format(" and {} more", others),
+              name(workshop_.compiler.storage.floats));
+}
+
+}  // namespace gingham::runtime

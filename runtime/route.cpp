@@ -1,0 +1,164 @@
+#include "runtime/route.h"
+
+#include <algorithm>
+
+#include "ir/symbols.h"
+#include "runtime/crop.h"
+
+namespace gingham::runtime {
+
+Route::Route(Draft draft, devices::Device& device, Weights& weights, Budget& budget, const ir::Limits& limits)
+    : device_(device), budget_(budget), cut_(draft.outline != nullptr) {
+  const auto slot = [&](int tensor) -> Slot& {
+    const codegen::Outline::Entry& entry = draft.outline->tensors()[tensor];
+    const auto* constant = entry.value.as<ir::Constant>();
+    return slots_[tensor] = {entry.value.dtype(), entry.shape,
+                             constant ? std::optional(constant->tensor) : std::nullopt};
+  };
+  for (Draft::Leg& drafted : draft.legs) {
+    legs_.push_back({{std::move(drafted.program), device, weights, limits}, std::move(drafted.passage)});
+    const Leg& leg = legs_.back();
+    for (const Weights::Slot& place : leg.plan.weights) budget.note(place.buffer);
+    for (const auto& port : leg.passage.inputs) slot(port.tensor).last_reader = &leg;
+    for (const auto& port : leg.passage.outputs) slot(port.tensor);
+  }
+  if (!cut_) return;
+  for (const ir::Value& output : draft.outline->graph().outputs)
+    slot(outputs_.emplace_back(draft.outline->number(output)));
+}
+
+Replay& Route::replay_for(Leg& leg, const std::vector<int64_t>& symbols) {
+  constexpr size_t kMostReplays = 16;
+  std::list<Replay>& replays = leg.replays;
+  replays.remove_if([&](const Replay& replay) { return replay.generation() != budget_.arena.generation; });
+  const auto found = std::ranges::find(replays, symbols, &Replay::symbols);
+  if (found != replays.end()) {
+    replays.splice(replays.begin(), replays, found);
+  } else {
+    replays.emplace_front(leg.plan, symbols, device_, budget_.arena, budget_.room());
+    if (replays.size() > kMostReplays) replays.pop_back();
+  }
+  return replays.front();
+}
+
+std::vector<Operand> Route::run(const Call& call) { return cut_ ? run_pieces(call) : run_whole(call); }
+
+std::vector<Operand> Route::run_whole(const Call& call) {
+  Replay& replay = replay_for(legs_.front(), call.symbols);
+  if (call.poison) replay.poison();
+  const int64_t growth = call.keeps_own ? replay.growth(call.keep) : 0;
+  const bool fits = growth == 0 || growth <= budget_.room() - budget_.arena.bytes();
+  if (growth > 0) device_.release_cached();
+  std::vector<double> seconds;
+  std::vector<Operand> outputs = replay.run(call.inputs, call.keep.first(fits ? call.keep.size() : 0),
+                                            call.seconds ? &seconds : nullptr);
+  if (call.seconds) call.seconds->insert(call.seconds->end(), seconds.begin(), seconds.end());
+  for (const Operand& output : outputs) {
+    if (growth == 0 || !output.array) continue;
+    for (const auto& block : output.array->blocks) budget_.note(block);
+  }
+  return outputs;
+}
+
+std::vector<Operand> Route::run_pieces(const Call& call) {
+  Courier courier(device_);
+  std::map<int, Tensor> tensors;
+  for (int i = 0; i < std::ssize(call.inputs); ++i) tensors[i] = courier.fetch(call.inputs[i]);
+  for (const auto& [number, slot] : slots_) {
+    if (slot.weights) tensors[number] = *slot.weights;
+  }
+  for (Leg& leg : legs_) {
+    run_tiles(leg, call, tensors);
+    for (const auto& port : leg.passage.inputs) {
+      if (slots_.at(port.tensor).last_reader == &leg) tensors.erase(port.tensor);
+    }
+  }
+  // Memory is found first, so that a lack of it leaves every array as it was.
+  std::vector<Operand> outputs(outputs_.size());
+  for (size_t i = 0; i < call.keep.size() && !call.keeps_own; ++i) {
+    const Slot& slot = slots_.at(outputs_[i]);
+    if (call.keep[i]) outputs[i].array = call.keep[i]->resized(device_, slot.dtype, slot.dtype, slot.shape);
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Tensor tensor = tensors.at(outputs_[i]).cast(stored(i));
+    if (outputs[i].array) {
+      courier.upload({tensor}, outputs[i].array->transfer());
+    } else {
+      // An input that is also an output may be borrowed from the caller.
+      outputs[i].tensor = tensor;
+      if (outputs_[i] < std::ssize(call.inputs)) outputs[i].tensor.mutable_bytes();
+    }
+  }
+  courier.download({});
+  return outputs;
+}
+
+void Route::run_tiles(Leg& leg, const Call& call, std::map<int, Tensor>& tensors) {
+  const auto& [counts, inputs, outputs] = leg.passage;
+  const int64_t count = codegen::tile_count(counts);
+  Replay& replay = replay_for(leg, call.symbols);
+  std::vector<double> all_seconds(leg.plan.program.reports.size()), seconds;
+  for (int64_t number = 0; number < count; ++number) {
+    const codegen::PerGridAxis tile{number / counts[2] / counts[1], number / counts[2] % counts[1],
+                                    number % counts[2]};
+    std::vector<Operand> operands;
+    for (const auto& [tensor, box] : inputs) operands.push_back({crop(tensors.at(tensor), box, tile)});
+    if (count > 1)
+      operands.push_back({Tensor({std::ssize(tile)}, std::vector<int32_t>(tile.begin(), tile.end()))});
+    if (call.poison) replay.poison();
+    std::vector<Operand> results = replay.run(operands, {}, call.seconds ? &seconds : nullptr);
+    for (size_t i = 0; i < seconds.size(); ++i) all_seconds[i] += seconds[i];
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const Slot& slot = slots_.at(outputs[i].tensor);
+      Tensor& whole = tensors[outputs[i].tensor];
+      if (number == 0) whole = count == 1 ? std::move(results[i].tensor) : Tensor(slot.dtype, slot.shape);
+      if (count > 1) paste(whole, outputs[i].box, tile, results[i].tensor);
+    }
+  }
+  if (call.seconds) call.seconds->insert(call.seconds->end(), all_seconds.begin(), all_seconds.end());
+}
+
+PlanReport Route::prepare(const std::vector<int64_t>& symbols) {
+  PlanReport whole;
+  for (Leg& leg : legs_) {
+    PlanReport report = replay_for(leg, symbols).report();
+    report.tiles = codegen::tile_count(leg.passage.counts);
+    for (size_t i = 0; i < leg.passage.inputs.size(); ++i) {
+      const codegen::Program& program = leg.plan.program;
+      if (!slots_.at(leg.passage.inputs[i].tensor).weights) continue;
+      for (const int bank : program.inputs[i].banks)
+        report.streamed_bytes += ir::typical(program.memories[bank].bytes);
+    }
+    report.streamed_bytes *= report.tiles;
+    for (KernelReport& kernel : report.kernels) {
+      kernel.operations *= report.tiles;
+      kernel.bytes_moved *= report.tiles;
+    }
+    append(whole, std::move(report));
+  }
+  if (cut_) whole.outputs.clear();
+  for (const int output : outputs_)
+    whole.outputs.push_back({"", slots_.at(output).dtype, slots_.at(output).shape});
+  return whole;
+}
+
+DType Route::stored(size_t output) const {
+  if (cut_) return slots_.at(outputs_[output]).dtype;
+  const codegen::Program& program = legs_.front().plan.program;
+  return program.memories[program.outputs[output].banks[0]].stored;
+}
+
+void append(PlanReport& whole, PlanReport next) {
+  const auto earlier = static_cast<int>(whole.kernels.size());
+  for (KernelReport& kernel : next.kernels) {
+    for (int& source : kernel.reads) source += earlier;
+    whole.kernels.push_back(std::move(kernel));
+  }
+  whole.outputs = std::move(next.outputs);
+  whole.weight_bytes += next.weight_bytes;
+  whole.activation_bytes = std::max(whole.activation_bytes, next.activation_bytes);
+  whole.streamed_bytes += next.streamed_bytes;
+  whole.tiles = std::max(whole.tiles, next.tiles);
+}
+
+}  // namespace gingham::runtime

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <list>
+
+#include "runtime/fit.h"
+#include "runtime/plan.h"
+
+namespace gingham::runtime {
+
+/// A graph on a device. Where memory allows, it is one plan. Otherwise it is several, each run once for each
+/// of its tiles, and what passes between them waits on the host.
+class Route {
+ public:
+  struct Call {
+    std::vector<int64_t> symbols;
+    std::span<const Operand> inputs;
+    /// As in Replay::run().
+    std::span<const std::optional<DeviceArray>> keep;
+    /// Whether those arrays are the session's own. They then count towards its budget, and an output comes to
+    /// the host instead if there is no room for it.
+    bool keeps_own = false;
+    /// If given, the seconds of each kernel of the report are added at its end.
+    std::vector<double>* seconds = nullptr;
+    bool poison = false;
+  };
+
+  Route(Draft draft, devices::Device& device, Weights& weights, Budget& budget, const ir::Limits& limits);
+
+  std::vector<Operand> run(const Call& call);
+  /// Also finds the memory and records the commands.
+  PlanReport prepare(const std::vector<int64_t>& symbols);
+  /// The type that an output's elements have in an array that keeps it.
+  DType stored(size_t output) const;
+
+ private:
+  struct Leg {
+    Plan plan;
+    codegen::Passage passage;
+    /// The latest used first.
+    std::list<Replay> replays;
+  };
+
+  /// One of the outline's tensors. Only weights have their elements here.
+  struct Slot {
+    DType dtype;
+    Shape shape;
+    std::optional<Tensor> weights;
+    /// The last leg that reads it; none for an output.
+    const Leg* last_reader = nullptr;
+  };
+
+  Replay& replay_for(Leg& leg, const std::vector<int64_t>& symbols);
+  std::vector<Operand> run_whole(const Call& call);
+  std::vector<Operand> run_pieces(const Call& call);
+  void run_tiles(Leg& leg, const Call& call, std::map<int, Tensor>& tensors);
+
+  devices::Device& device_;
+  Budget& budget_;
+  std::list<Leg> legs_;
+  /// If the graph is cut: by the outline's numbers, of which the inputs have the first.
+  bool cut_;
+  std::map<int, Slot> slots_;
+  std::vector<int> outputs_;
+};
+
+/// Adds the report of what runs after `whole`.
+void append(PlanReport& whole, PlanReport next);
+
+}  // namespace gingham::runtime
