@@ -4,11 +4,23 @@
 
 namespace gingham::codegen {
 
-/// After the first stage of a chain, the others run once for each slice of the block. A block's slices may be
-/// shared among several work-groups, each of which then runs the first stage for itself.
+/// Whether a work-item has a core to itself, with its caches and whole vectors. A Vulkan driver on a CPU runs
+/// work-items as the lanes of a vector instead.
+inline bool is_native_cpu(const Target& target) {
+  return target.family.cpu && target.language == Language::OpenCL && target.limits.loop_iterations == 0;
+}
+
+/// After the first stage of a chain, the others run once for each slice of the block.
 struct Chain {
   Axis slice;
-  int64_t slices_per_group = 1;
+  /// The local memory that each stage may take beside the chain's own tiles.
+  int64_t stage_bytes = 0;
+  /// If set, a block's slices are shared among work-groups, each of which runs the first stage for itself.
+  std::optional<int64_t> slices_per_group;
+  /// The last stage runs only once, after all slices.
+  bool concludes = false;
+
+  bool repeats(size_t stage, size_t stages) const { return stage > 0 && stage + concludes < stages; }
 };
 
 /// Stages that run one after another, all at once or a block at a time.

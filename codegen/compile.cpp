@@ -2,9 +2,10 @@
 
 #include "codegen/compile.h"
 
-#include "codegen/algorithms.h"
+#include "codegen/chains.h"
 #include "codegen/expand.h"
 #include "codegen/lower.h"
+#include "codegen/pairing.h"
 #include "codegen/program_builder.h"
 #include "codegen/ranking.h"
 #include "support/fail.h"
@@ -54,7 +55,7 @@ class Compiler {
     if (options_.list) simplified_ += printer_.text(graph);
     Fused fused = fuse(graph.outputs, constants_, target_, options_.fuse);
 
-    Layouts layouts(buffers_, constants_, std::move(fused.placements));
+    Layouts layouts(buffers_, constants_, fused.placements);
     for (size_t i = 0; i < inputs.size(); ++i) layouts.pin(graph.inputs[i], inputs[i]);
     for (size_t i = 0; i < outputs.size(); ++i) layouts.pin(fused.outputs[i], outputs[i]);
     for (const auto& step : fused.steps) {
@@ -63,9 +64,11 @@ class Compiler {
 
     const Context context{target_, constants_, layouts};
     Program::Steps steps;
-    for (auto& step : fused.steps) {
+    for (auto& step : chain_stages(std::move(fused), context, options_.fuse)) {
       if (auto* stage = std::get_if<Stage>(&step)) {
         add_stage(std::move(*stage), context, steps);
+      } else if (auto* chain = std::get_if<Pipeline>(&step)) {
+        steps.push_back({launch_chain(*chain, context)});
       } else {
         add_control(std::get<Control>(step), context, steps);
       }
@@ -99,13 +102,16 @@ class Compiler {
   }
 
   Program::Launch launch_chain(Pipeline& pipeline, const Context& context) {
-    // A block has one core, and the local memory that the chain's own tiles leave.
+    // A block has one core.
     Target core = target_;
     core.family.compute_units = 1;
-    core.limits.local_memory_bytes /= 16;
+    core.limits.local_memory_bytes = pipeline.chain->stage_bytes;
     const Context within{core, constants_, context.layouts};
     std::vector<Schedule> schedules;
-    for (Stage& stage : pipeline.stages) schedules.push_back(schedule(stage, within));
+    for (Stage& stage : pipeline.stages) {
+      balance_weights(stage, within);
+      schedules.push_back(schedule(stage, within));
+    }
     KernelBuilder kernel(within, 1);
     lower_chain(kernel, pipeline, schedules);
     return finish(std::move(kernel).finish(), describe(pipeline, schedules));

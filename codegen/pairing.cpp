@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 
+#include "codegen/algorithms.h"
 #include "codegen/axis_order.h"
 #include "codegen/contraction.h"
 #include "ir/build.h"
@@ -122,7 +123,7 @@ std::vector<float> reciprocals(std::vector<float> values) {
 }  // namespace
 
 void balance_weights(Stage& stage, const Context& context) {
-  if (!context.target.family.spare_adders || context.target.limits.loop_iterations > 0 ||
+  if (!context.target.family.spare_adders || !is_native_cpu(context.target) ||
       !context.layouts.buffers().storage().may_transform_weights())
     return;
   auto contraction = as_contraction(stage, context.constants);

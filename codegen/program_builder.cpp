@@ -64,8 +64,9 @@ KernelReport describe(const Pipeline& chain, const std::vector<Schedule>& schedu
     const Stage& stage = chain.stages[i];
     const KernelReport part = describe(stage, schedules[i]);
     report.schedule += (i == 0 ? "" : "; ") + part.schedule;
-    report.operations +=
-        part.operations * typical_size(i == 0 ? Axes{*chain.block} : Axes{*chain.block, chain.chain->slice});
+    report.operations += part.operations * typical_size(chain.chain->repeats(i, schedules.size())
+                                                            ? Axes{*chain.block, chain.chain->slice}
+                                                            : Axes{*chain.block});
     for (const Expr& load : stage.loads()) tensors.insert(loaded(load));
     for (const Stage::Store& store : stage.stores)
       (i + 1 < schedules.size() ? tiles : tensors).insert(store.target);

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <bit>
 
+#include "codegen/algorithms.h"
 #include "codegen/axis_order.h"
 #include "codegen/pairing.h"
 #include "codegen/ranking.h"
+#include "ir/index_algebra.h"
 #include "ir/index_map.h"
 #include "support/numbers.h"
 
@@ -38,7 +40,6 @@ int64_t even_tile(int64_t size, int64_t most) {
 void choose_serial(Schedule& schedule, const std::vector<int64_t>& sizes, int64_t work_per_point,
                    const Target& target) {
   constexpr int64_t kGroupsPerCore = 8, kLeastWork = 1 << 12, kMostWork = 1 << 18;
-  if (target.limits.loop_iterations > 0) return;
   int64_t total = work_per_point, work = work_per_point;
   for (size_t i = 0; i < sizes.size(); ++i) {
     total *= sizes[i];
@@ -197,12 +198,29 @@ bool reads_weights(const Expr& operand, const Context& context) {
   return !main_load(copy_stage({}, operand), context);
 }
 
+/// Where work-items are lanes, they load one by one unless all read the same place, and a barrier is slow. So
+/// the lanes take rows and share the right operand, with nothing staged.
+Schedule schedule_for_lanes(const Contraction& contraction, const Target& target) {
+  constexpr int64_t kLanes = 8, kRows = 4, kColumns = 32;
+  const int64_t rows = likely_sizes(contraction.rows).back(),
+                width =
+                    divisible(points(contraction.columns), 4) ? std::min(target.family.vector_width, 4) : 1,
+                vectors = even_tile(ceil_div(typical_size(contraction.columns), width), kColumns / width);
+  if (rows < kLanes)
+    return {.dimensions = {{}, {.unroll = rows}, {.threads = vectors, .vector = width}}, .pack = true};
+  return {.dimensions = {{},
+                         {.threads = kLanes, .unroll = even_tile(ceil_div(rows, kLanes), kRows)},
+                         {.unroll = vectors, .vector = width}},
+          .pack = true};
+}
+
 }  // namespace
 
 Schedule schedule_map_for_cpu(const Stage& stage, const Context& context) {
   constexpr int64_t kMostUnrolledTerms = 9, kWindowTile = 8, kAccumulators = 4, kLongRun = 8, kCheap = 6,
                     kLongRow = 512;
   const Target& target = context.target;
+  if (!is_native_cpu(target)) return schedule_map_for_gpu(stage, 0, context);
   const std::vector<Expr> indices = index_work(stage, context.layouts);
   Schedule schedule;
   int64_t work = 1, terms = 0;
@@ -267,12 +285,12 @@ Schedule schedule_map_for_cpu(const Stage& stage, const Context& context) {
 std::vector<Schedule> schedule_contraction_for_cpu(const Contraction& contraction, const Context& context) {
   constexpr int64_t kFewRows = 8, kFewestTilesToStage = 4, kMostTilesToPrefetch = 64;
   const Target& target = context.target;
+  if (!is_native_cpu(target)) return {schedule_for_lanes(contraction, target)};
   const ContractionModel model(contraction, context);
   const int64_t rows = model.rows();
   const int64_t width = vector_width(contraction.columns, target), vectors = model.best_vectors(width);
   const int64_t column_tiles = ceil_div(model.columns(), vectors * width);
-  const bool loops_freely = target.limits.loop_iterations == 0;
-  const bool may_stage = loops_freely && points(contraction.depth).as_integer();
+  const bool may_stage = points(contraction.depth).as_integer().has_value();
   const bool weights = reads_weights(contraction.right, context);
   const bool left_is_costly = (!is_plain(contraction.left) || is_narrow(contraction.left, context)) &&
                               !context.constants.contains(contraction.left);
@@ -302,8 +320,8 @@ std::vector<Schedule> schedule_contraction_for_cpu(const Contraction& contractio
     ranking.offer(trial, model.cost(trial) * (unstaged ? 3 : !weights && !trial.stage_right ? 1.2 : 1));
   };
   for (m.unroll = 1; m.unroll <= most_rows; ++m.unroll) {
-    for (const int64_t row_block : block_choices(loops_freely ? ceil_div(rows, m.unroll) : 1)) {
-      for (const int64_t column_block : block_choices(loops_freely ? column_tiles : 1)) {
+    for (const int64_t row_block : block_choices(ceil_div(rows, m.unroll))) {
+      for (const int64_t column_block : block_choices(column_tiles)) {
         m.serial = row_block;
         n.serial = column_block;
         for (const bool columns_outermost : {false, true}) {

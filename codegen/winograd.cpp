@@ -179,7 +179,7 @@ class WinogradBuilder {
                   bytes = bytes_per_tile(slice_width());
     double least = std::numeric_limits<double>::infinity();
     int64_t best = 1;
-    pipeline.chain = Chain{Axis(slices)};
+    pipeline.chain = Chain{Axis(slices), context_.target.limits.local_memory_bytes / 16, 1};
     for (int64_t size = 1; size <= tiles && size * bytes <= chain_room(); ++size) {
       const auto rows =
           static_cast<double>(std::min({round_up(size, 4), round_up(size, 5), round_up(size, 6)}));
@@ -296,8 +296,7 @@ class WinogradBuilder {
 std::optional<Pipeline> as_winograd(const Stage& stage, const Context& context) {
   constexpr int64_t kFewestChannels = 16;
   if (!context.layouts.buffers().storage().may_transform_weights()) return {};
-  // A driver that limits loops leaves a CPU schedule no blocks to keep the transforms in a cache.
-  if (context.target.family.cpu && context.target.limits.loop_iterations > 0) return {};
+  if (context.target.family.cpu && !is_native_cpu(context.target)) return {};
   const auto contraction = as_contraction(stage, context.constants);
   if (!contraction || !contraction->batch.empty() || !has_float32_weights(*contraction, context.constants))
     return {};
