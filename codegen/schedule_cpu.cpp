@@ -76,14 +76,13 @@ class ContractionModel {
   /// The depth that is taken at a time.
   int64_t depth(const Schedule& schedule) const { return depth_ / (schedule.slabs ? slabs_ : 1); }
 
-  /// Cycles for one step of a register tile along the depth: two multiply-adds or two loads a cycle, and a
-  /// latency. Pairs are quick enough to wait for their weights.
+  /// Cycles for one step of a register tile along the depth: two multiply-adds or two loads a cycle, a
+  /// latency, and the stream of the right operand from L2.
   static double step_cycles(int64_t rows, int64_t vectors, bool paired) {
     constexpr double kLatency = 4, kLoopOverhead = 0.3, kVectorFromL2 = 1.85;
     const double multiplies = static_cast<double>(rows * vectors) / 2 * (paired ? kPairedShare : 1),
                  loads = static_cast<double>(rows + vectors) / 2;
-    return std::max(
-               {multiplies, loads, kLatency, paired ? kVectorFromL2 * static_cast<double>(vectors) : 0}) +
+    return std::max({multiplies, loads, kLatency, kVectorFromL2 * static_cast<double>(vectors)}) +
            kLoopOverhead + 0.1 * loads;
   }
 
