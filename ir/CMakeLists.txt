@@ -1,2 +1,2 @@
 gingham_layer(support)
-set_source_files_properties(fold.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(block_program.cpp fold.cpp PROPERTIES COMPILE_OPTIONS -O3)

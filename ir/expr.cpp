@@ -1,5 +1,7 @@
 #include "ir/expr.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <atomic>
 #include <bit>
@@ -12,18 +14,22 @@
 namespace gingham::ir {
 
 Expr seal(ExprNode node) {
-  std::vector<uint64_t> words{static_cast<uint64_t>(node.op) << 8 | static_cast<uint64_t>(node.type),
-                              std::bit_cast<uint64_t>(node.value)};
-  words.reserve(4 + 3 * node.args.size());
-  words.insert(words.end(), node.coefficients.begin(), node.coefficients.end());
-  if (node.source) words.insert(words.end(), {node.source->hash.low, node.source->hash.high});
+  fmt::basic_memory_buffer<uint64_t, 64> words;
+  const auto add = [&](uint64_t first, uint64_t second) {
+    words.push_back(first);
+    words.push_back(second);
+  };
+  add(static_cast<uint64_t>(node.op) << 8 | static_cast<uint64_t>(node.type),
+      std::bit_cast<uint64_t>(node.value));
+  for (const int64_t coefficient : node.coefficients) words.push_back(coefficient);
+  if (node.source) add(node.source->hash.low, node.source->hash.high);
   for (const Expr& arg : node.args) {
-    words.insert(words.end(), {arg.hash().low, arg.hash().high});
+    add(arg.hash().low, arg.hash().high);
     node.variables |= arg->variables;
     node.has_loads |= arg->has_loads;
     node.has_symbols |= arg->has_symbols;
   }
-  node.hash = hash_bytes(std::as_bytes(std::span(words)));
+  node.hash = hash_bytes(std::as_bytes(std::span(words.data(), words.size())));
   if (node.op == Op::Variable) node.variables = uint64_t{1} << (node.value.integer & 63);
   node.has_loads |= node.op == Op::Load || node.op == Op::Read;
   node.has_symbols |= node.op == Op::Symbol;
@@ -93,8 +99,13 @@ Dims extents(const Axes& axes) {
 }
 
 Expr product(const Dims& dims) {
-  Expr result = 1;
-  for (const Expr& size : dims) result = result * size;
+  // Numbers are multiplied as such, which spares a node for each.
+  uint64_t number = 1;
+  auto size = dims.begin();
+  for (; size != dims.end() && size->op() == Op::Literal && size->type() == DType::Index; ++size)
+    number *= (*size)->value.integer;
+  Expr result = number;
+  for (; size != dims.end(); ++size) result = result * *size;
   return result;
 }
 

@@ -18,6 +18,8 @@ Expr assemble(const Linear& sum) {
   if (sum.terms.empty()) return sum.constant;
   if (sum.constant == 0 && sum.terms.size() == 1 && sum.terms[0].coefficient == 1) return sum.terms[0].atom;
   ExprNode node{.op = Op::Linear, .value = {sum.constant}};
+  node.args.reserve(sum.terms.size());
+  node.coefficients.reserve(sum.terms.size());
   for (const auto& [term, coefficient] : sum.terms) {
     node.args.push_back(term);
     node.coefficients.push_back(coefficient);
@@ -287,6 +289,8 @@ Linear& Linear::add(const Expr& index, int64_t factor) {
   } else if (index->range.low == index->range.high) {
     constant += index->range.low * factor;
   } else {
+    constexpr size_t kUsualTerms = 8;
+    terms.reserve(kUsualTerms);
     const auto place =
         std::ranges::lower_bound(terms, index.hash(), {}, [](const Term& t) { return t.atom.hash(); });
     if (place == terms.end() || place->atom != index) {
@@ -304,6 +308,10 @@ int64_t Linear::coefficient(const Expr& atom) const {
 }
 
 Expr Linear::expr() const {
+  const auto may_hold_digit = [](const Term& term) {
+    return term.atom.op() == Op::Mod || term.atom.op() == Op::Mul;
+  };
+  if (std::ranges::none_of(terms, may_hold_digit)) return assemble(*this);
   Linear sum = *this;
   while (join_any_digits(sum)) {
   }

@@ -1,12 +1,48 @@
 #include "ir/rewrite.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
-#include <unordered_set>
+#include <array>
+#include <utility>
 
 #include "ir/index_algebra.h"
 
 namespace gingham::ir {
 namespace {
+
+/// A set of expressions that outlive it. Most walks are short, and then it allocates nothing.
+class Seen {
+ public:
+  /// Whether it is new.
+  bool insert(const ExprNode& node) {
+    if (2 * count_ >= slots_.size()) grow();
+    for (size_t i = node.hash.low;; ++i) {
+      const ExprNode*& slot = slots_[i & (slots_.size() - 1)];
+      if (slot != nullptr && slot->hash != node.hash) continue;
+      if (slot != nullptr) return false;
+      slot = &node;
+      ++count_;
+      return true;
+    }
+  }
+
+ private:
+  void grow() {
+    const std::span<const ExprNode*> old = slots_;
+    const auto kept = std::exchange(many_, std::vector<const ExprNode*>(4 * old.size()));
+    slots_ = many_;
+    count_ = 0;
+    for (const ExprNode* node : old) {
+      if (node != nullptr) insert(*node);
+    }
+  }
+
+  std::array<const ExprNode*, 64> few_{};
+  std::vector<const ExprNode*> many_;
+  std::span<const ExprNode*> slots_ = few_;
+  size_t count_ = 0;
+};
 
 Values with_operands(const std::shared_ptr<const Node>& node, const ValueMap& replaced) {
   Values operands;
@@ -40,12 +76,13 @@ Expr with_args(const Expr& expr, std::vector<Expr> args) {
 }
 
 void visit(const Expr& expr, const std::function<bool(const Expr&)>& enter) {
-  std::unordered_set<Hash> seen;
-  std::vector<const Expr*> pending{&expr};
-  while (!pending.empty()) {
-    const Expr& next = *pending.back();
-    pending.pop_back();
-    if (!seen.insert(next.hash()).second || !enter(next) || next.op() == Op::Variable) continue;
+  Seen seen;
+  fmt::basic_memory_buffer<const Expr*, 64> pending;
+  pending.push_back(&expr);
+  while (pending.size() > 0) {
+    const Expr& next = *pending[pending.size() - 1];
+    pending.resize(pending.size() - 1);
+    if (!seen.insert(*next) || !enter(next) || next.op() == Op::Variable) continue;
     for (size_t i = next.args().size(); i-- > 0;) pending.push_back(&next.arg(i));
   }
 }

@@ -91,8 +91,6 @@ void require_computation(const Layer& layer) {
 /// Lowering counts on the weights and the inner layers that a class has.
 void check_stock(const Layer& layer) {
   for (const Layer::Child& child : layer.children) require_computation(*child.layer);
-  if (layer.kind->name == "Bidirectional" && layer.children.size() != 2)
-    fail("layer '{}' lacks a direction", layer.name);
   if (!layer.kind->weights) return;
   for (const core::Weight& wanted : layer.kind->weights(layer)) {
     const auto is_it = [&](const core::Weight& weight) {

@@ -157,6 +157,23 @@ TEST(Fold, MakesAnySliceOfAConstant) {
   EXPECT_LT(testing::relative_error(got, want), 1e-7);
 }
 
+TEST(Fold, BlocksGiveWhatTheReferenceDoes) {
+  // A transform of transposed weights, which blocks share; and padding, which masks some of each block.
+  const Value taps = weights({67, 53, 3}), table = weights({5, 3});
+  const Axis point{5}, row{53}, column{67}, padded{71};
+  const auto term = [&](int tap) { return taps(column, row, tap) * table(point, tap); };
+  for (const Value& value : {ir::compute({point, row, column}, term(0) + term(1) + term(2)),
+                             ir::compute({point, row, padded}, taps(padded - 2, row, point / 2))}) {
+    const Tensor want = ir::evaluate({{}, {value}}, {})[0];
+    Tensor got(DType::Float32, want.shape());
+    ir::fold_into(value, DType::Float32, 0, got.mutable_bytes());
+    EXPECT_LT(testing::relative_error(got, want), 1e-7);
+    std::vector<std::byte> slice(size_t{4} * 7001);
+    ir::fold_into(value, DType::Float32, 3499, slice);
+    EXPECT_TRUE(std::ranges::equal(slice, got.bytes().subspan(size_t{4} * 3499, slice.size())));
+  }
+}
+
 TEST(ToomCook, SlidesAWindow) {
   const std::vector<double> data{0.3, -1, 2, 0.7, -0.2, 1.5}, taps{0.5, -2, 1.25, 3, -1};
   for (int64_t size = 2; size < ToomCook::kMostPoints; ++size) {
