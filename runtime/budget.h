@@ -3,6 +3,7 @@
 #include <set>
 
 #include "devices/device.h"
+#include "support/tensor_pool.h"
 
 namespace gingham::runtime {
 
@@ -20,6 +21,8 @@ struct Arena {
   std::vector<std::unique_ptr<devices::Buffer>> blocks;
   /// Changes whenever a block is replaced, which voids what was recorded on it.
   int generation = 0;
+  /// Its counterpart on the host, for outputs.
+  TensorPool results;
 };
 
 /// The most device memory that a session may hold, and what it holds.

@@ -47,7 +47,8 @@ void copy(const Tensor& from, int64_t source, Tensor& to, int64_t target, int64_
 
 }  // namespace
 
-Tensor crop(const Tensor& whole, const codegen::Box& box, const codegen::PerGridAxis& tile) {
+Tensor crop(const Tensor& whole, const codegen::Box& box, const codegen::PerGridAxis& tile,
+            TensorPool& pool) {
   if (box == codegen::whole_box(whole.shape())) return whole;
   Shape shape;
   int64_t count = 1, covered = 0;
@@ -56,7 +57,8 @@ Tensor crop(const Tensor& whole, const codegen::Box& box, const codegen::PerGrid
   for (const Run& run : runs) covered += run.length;
   if (const int64_t size = bits(whole.dtype()) / 8; size > 0 && runs.size() == 1 && covered == count)
     return Tensor::view(whole.dtype(), shape, whole.bytes().subspan(runs[0].in_whole * size, count * size));
-  Tensor part = covered == count ? Tensor::uninitialized(whole.dtype(), shape) : Tensor(whole.dtype(), shape);
+  Tensor part = pool.uninitialized(whole.dtype(), shape);
+  if (covered < count) std::ranges::fill(part.mutable_bytes(), std::byte{0});
   for (const Run& run : runs) copy(whole, run.in_whole, part, run.in_tile, run.length);
   return part;
 }

@@ -223,7 +223,7 @@ std::vector<Operand> Replay::run(std::span<const Operand> inputs,
     if (keep[i]) results[i].array = keep[i]->resized(device_, output.dtype, output.stored, output.shape);
   }
   if (seconds) seconds->assign(plan_.program.reports.size(), 0);
-  Courier courier(device_);
+  Courier courier(device_, &arena_.results);
   for (size_t i = 0; i < inputs.size(); ++i) courier.upload(inputs[i], inputs_[i]);
   if (overflows_) courier.upload({Tensor(DType::Int32, overflows_->shape)}, *overflows_);
   play(*recording_, courier, seconds);

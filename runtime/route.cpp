@@ -97,12 +97,13 @@ void Route::run_tiles(Leg& leg, const Call& call, std::map<int, Tensor>& tensors
   const auto& [counts, inputs, outputs] = leg.passage;
   const int64_t count = codegen::tile_count(counts);
   Replay& replay = replay_for(leg, call.symbols);
+  TensorPool& pool = budget_.arena.results;
   std::vector<double> all_seconds(leg.plan.program.reports.size()), seconds;
   for (int64_t number = 0; number < count; ++number) {
     const codegen::PerGridAxis tile{number / counts[2] / counts[1], number / counts[2] % counts[1],
                                     number % counts[2]};
     std::vector<Operand> operands;
-    for (const auto& [tensor, box] : inputs) operands.push_back({crop(tensors.at(tensor), box, tile)});
+    for (const auto& [tensor, box] : inputs) operands.push_back({crop(tensors.at(tensor), box, tile, pool)});
     if (count > 1)
       operands.push_back({Tensor({std::ssize(tile)}, std::vector<int32_t>(tile.begin(), tile.end()))});
     if (call.poison) replay.poison();
@@ -111,7 +112,8 @@ void Route::run_tiles(Leg& leg, const Call& call, std::map<int, Tensor>& tensors
     for (size_t i = 0; i < outputs.size(); ++i) {
       const Slot& slot = slots_.at(outputs[i].tensor);
       Tensor& whole = tensors[outputs[i].tensor];
-      if (number == 0) whole = count == 1 ? std::move(results[i].tensor) : Tensor(slot.dtype, slot.shape);
+      if (number == 0)
+        whole = count == 1 ? std::move(results[i].tensor) : pool.uninitialized(slot.dtype, slot.shape);
       if (count > 1) paste(whole, outputs[i].box, tile, results[i].tensor);
     }
   }

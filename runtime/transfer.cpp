@@ -95,8 +95,9 @@ void Courier::copy(const Transfer& from, const Transfer& to) {
 std::vector<Tensor> Courier::download(std::span<const Transfer> transfers) {
   std::vector<Tensor> tensors;
   for (const Transfer& transfer : transfers) {
-    std::span<std::byte> bytes =
-        tensors.emplace_back(Tensor::uninitialized(transfer.stored, transfer.shape)).mutable_bytes();
+    tensors.push_back(pool_ ? pool_->uninitialized(transfer.stored, transfer.shape)
+                            : Tensor::uninitialized(transfer.stored, transfer.shape));
+    std::span<std::byte> bytes = tensors.back().mutable_bytes();
     in_flight_.push_back(tensors.back());
     for (const devices::Binding& piece : transfer.pieces) {
       device_.read(*piece.buffer, piece.offset, bytes.first(piece.length));

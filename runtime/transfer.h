@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "devices/device.h"
+#include "support/tensor_pool.h"
 
 namespace gingham::runtime {
 
@@ -44,7 +45,8 @@ std::vector<Operand> on_host(std::span<const Tensor> tensors);
 /// Queues copies, and keeps the host memory that they use until they are done.
 class Courier {
  public:
-  explicit Courier(devices::Device& device) : device_(device) {}
+  /// Downloads go into tensors from `pool`, if there is one.
+  explicit Courier(devices::Device& device, TensorPool* pool = nullptr) : device_(device), pool_(pool) {}
   Courier(const Courier&) = delete;
   Courier& operator=(const Courier&) = delete;
   /// After a failure, waits for what was queued.
@@ -59,6 +61,7 @@ class Courier {
 
  private:
   devices::Device& device_;
+  TensorPool* pool_;
   const int exceptions_ = std::uncaught_exceptions();
   std::vector<Tensor> in_flight_;
 };

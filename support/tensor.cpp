@@ -5,6 +5,7 @@
 
 #include "support/fail.h"
 #include "support/numbers.h"
+#include "support/tensor_pool.h"
 
 namespace gingham {
 namespace {
@@ -69,7 +70,7 @@ Tensor Tensor::view(DType dtype, Shape shape, std::span<const std::byte> bytes,
   }
   tensor.bytes_ = bytes;
   tensor.owner_ = std::move(owner);
-  tensor.borrowed_ = true;
+  tensor.borrowed_ = !TensorPool::lent(tensor.owner_);
   return tensor;
 }
 
