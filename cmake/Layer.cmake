@@ -4,6 +4,9 @@ add_compile_options(
   $<$<BOOL:${GINGHAM_WERROR}>:-Werror>
   "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
 
+# Cached plans are keyed on the build.
+add_link_options(LINKER:--build-id)
+
 # Lets whoever links `target` write #include "<this folder>/x.h". The include path holds a link to this folder
 # alone, never the repository's root, so an include against the order of the layers does not compile.
 function(gingham_expose_folder target)

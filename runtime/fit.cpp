@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "codegen/pieces/search.h"
+#include "runtime/program_cache.h"
 #include "runtime/reorder.h"
 #include "support/fail.h"
 #include "support/numbers.h"
@@ -22,7 +23,7 @@ Draft::Leg Fitter::compile(const ir::Graph& graph, bool compact) const {
     if (leg.choices.launches) leg.choices.launches->clear();
     options.choices = &leg.choices;
   }
-  leg.program = codegen::compile(graph, target_, options);
+  leg.program = compile_cached(graph, target_, options);
   return leg;
 }
 

@@ -1,12 +1,14 @@
 #include "support/system.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <span>
 
 #include "support/numbers.h"
 
@@ -40,6 +42,33 @@ std::shared_ptr<std::byte> allocate_pages(size_t bytes) {
     madvise(start, used, MADV_HUGEPAGE);
   }
   return {static_cast<std::byte*>(start), [=](std::byte*) { munmap(mapping, mapped); }};
+}
+
+std::string build_identity() {
+  const auto look = [](dl_phdr_info* object, size_t, void* found) {
+    const std::span segments(object->dlpi_phdr, object->dlpi_phnum);
+    const auto here = reinterpret_cast<uintptr_t>(&build_identity) - object->dlpi_addr;
+    if (std::ranges::none_of(segments, [&](const auto& part) {
+          return part.p_type == PT_LOAD && here - part.p_vaddr < part.p_memsz;
+        }))
+      return 0;
+    for (const auto& segment : segments) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers.
+      const char* start = reinterpret_cast<const char*>(object->dlpi_addr + segment.p_vaddr);
+      const auto alignment = std::max<int64_t>(static_cast<int64_t>(segment.p_align), 4);
+      for (int64_t at = 0; segment.p_type == PT_NOTE && at + sizeof(ElfW(Nhdr)) <= segment.p_memsz;) {
+        const auto* note = reinterpret_cast<const ElfW(Nhdr)*>(start + at);
+        at = round_up(at + static_cast<int64_t>(sizeof *note + note->n_namesz), alignment);
+        if (note->n_type == NT_GNU_BUILD_ID)
+          static_cast<std::string*>(found)->append(start + at, note->n_descsz);
+        at = round_up(at + note->n_descsz, alignment);
+      }
+    }
+    return 1;
+  };
+  std::string identity;
+  dl_iterate_phdr(look, &identity);
+  return identity;
 }
 
 void* find_symbol(const std::string& library, const char* name) {

@@ -21,6 +21,10 @@ std::shared_ptr<std::byte> allocate_pages(size_t bytes);
 /// A function of a shared library, which stays loaded. Null if either is missing.
 void* find_symbol(const std::string& library, const char* name);
 
+/// Differs between any two builds of the program or library that this code is in. Empty if the linker left no
+/// mark.
+std::string build_identity();
+
 /// Absent when the variable is unset or empty.
 std::optional<std::string> environment(const char* name);
 
