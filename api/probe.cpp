@@ -90,8 +90,9 @@ devices::Discovery discover(Api api, const DeviceOptions& options) {
 }
 
 Verdict test(const Candidate& device, const DeviceOptions& options) {
-  const Hash key = hash_text(fmt::format("{}\n{}\n{}\n{}", device.identity(), device.compiler(),
-                                         device.target.family.name, device.overrides.size()));
+  const Hash key = hash_text(fmt::format("{}\n{}\n{}\n{}\n{}", device.identity(), device.compiler(),
+                                         device.target.family.name, device.overrides.size(),
+                                         device.target.features.matrix_units));
   // A failure may be the compiler's, so it stands only while the kernels are the same.
   const auto stamp = [&](const Verdict& verdict) {
     return verdict.gflops > 0 ? Hash{} : self_test_kernels(device.target);

@@ -95,6 +95,33 @@ double measure(const std::shared_ptr<devices::Device>& device, int64_t side) {
   return best_time(executor, inputs);
 }
 
+/// Why the matrix units must not be used; empty if they may. A driver may claim a shape that it gets wrong,
+/// or sum in float16, which this product is long enough to show.
+std::string probe_matrix_units(const std::shared_ptr<devices::Device>& device) {
+  if (!device->target().features.matrix_units) return "";
+  const Lowering product = [](Trace& trace) -> Values {
+    const Value &a = trace.inputs()[0], &b = trace.inputs()[1];
+    const Axis m{a.dim(0)}, n{b.dim(1)}, k{a.dim(1)};
+    return {compute({m, n}, sum({k}, cast(DType::Float32, a(m, k)) * cast(DType::Float32, b(k, n))))};
+  };
+  const std::vector inputs{pattern({60, 120}, 6).cast(DType::Float16),
+                           pattern({120, 56}, 7).cast(DType::Float16)};
+  // On one slow unit, nothing beats the matrices.
+  Target target = device->target();
+  target.family.compute_units = 1;
+  target.family.unit.lanes = 8;
+  try {
+    runtime::Executor executor(device, product, {.target = target});
+    if (executor.prepare(inputs).kernels[0].schedule.find("matrices") == std::string::npos)
+      return "no kernel with them fits the device";
+    Trace trace(inputs);
+    check("a float16 product", executor.run(inputs)[0], evaluate(trace.graph(product(trace)), inputs)[0]);
+    return "";
+  } catch (const DeviceError& error) {
+    return error.what();
+  }
+}
+
 }  // namespace
 
 devices::Verdict run_self_test(const devices::Candidate& device) {
@@ -104,9 +131,9 @@ devices::Verdict run_self_test(const devices::Candidate& device) {
       // It may be an emulator, which would take minutes over the large product.
       constexpr double kSlowSeconds = 0.02;
       if (const double seconds = measure(open, kSmallSide); seconds > kSlowSeconds)
-        return {gflops(kSmallSide, seconds)};
+        return {gflops(kSmallSide, seconds), probe_matrix_units(open)};
     }
-    return {gflops(kSide, measure(open, kSide))};
+    return {gflops(kSide, measure(open, kSide)), probe_matrix_units(open)};
   } catch (const DeviceError& error) {
     return {0, error.what()};
   }

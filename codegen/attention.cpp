@@ -13,18 +13,7 @@
 namespace gingham::codegen {
 namespace {
 
-/// The three stages in the axes of the last.
-struct Formula {
-  /// Batch axes, queries, features and keys, and the values as its right operand.
-  Contraction mixing;
-  /// score = epilogue(Σ query · key) over `depth`, where `product` stands for the sum.
-  Axes depth;
-  Expr query, key, product, score;
-  /// Elsewhere a weight is set to zero after the softmax.
-  Expr open = true;
-  /// A row whose softmax is NaN has weights of zero.
-  bool zero_for_nan = false;
-};
+using Formula = AttentionFormula;
 
 Expr replaced(const Expr& expr, const Expr& part, const Expr& by) {
   return Rewriter([&](const Expr& e, Rewriter&) { return e == part ? std::optional(by) : std::nullopt; })(
@@ -293,11 +282,9 @@ class AttentionBuilder {
 
 }  // namespace
 
-std::optional<Pipeline> as_attention(const Stage& scores, const Stage& softmax, const Stage& mixing,
-                                     const Context& context) {
+std::optional<Formula> match_attention(const Stage& scores, const Stage& softmax, const Stage& mixing,
+                                       const Context& context) {
   constexpr int64_t kFewestKeys = 32, kFewestQueries = 8;
-  const Target& target = context.target;
-  if (!is_native_cpu(target)) return {};
   const auto contraction = as_contraction(mixing, context.constants);
   if (!contraction || contraction->left.type() != DType::Float32) return {};
   Formula formula{*contraction};
@@ -306,7 +293,11 @@ std::optional<Pipeline> as_attention(const Stage& scores, const Stage& softmax, 
       points(contraction->depth).as_integer().value_or(kFewestKeys) < kFewestKeys ||
       points(contraction->rows).as_integer().value_or(kFewestQueries) < kFewestQueries)
     return {};
-  const std::optional<Tile> tile = choose_tile(formula, target);
+  return formula;
+}
+
+std::optional<Pipeline> chain_attention(const Formula& formula, const Stage& mixing, const Context& context) {
+  const std::optional<Tile> tile = choose_tile(formula, context.target);
   if (!tile) return {};
   return AttentionBuilder(formula, *tile, context).build(mixing);
 }

@@ -80,7 +80,10 @@ void follow_loads(Stage& stage, const Context& context) {
 void arrange_depth(Contraction& contraction, const Context& context) {
   if (const auto main = main_load(copy_stage({}, contraction.left), context))
     sort_by_stride(contraction.depth, context.layouts.offset_of(*main));
-  if (context.target.family.cpu) cut_into_slabs(contraction, context.target.family);
+  if (context.target.family.cpu) return cut_into_slabs(contraction, context.target.family);
+  const Axes outer = contraction.batch + contraction.depth;
+  contraction.left = context.constants.folding(outer + contraction.rows)(contraction.left);
+  contraction.right = context.constants.folding(outer + contraction.columns)(contraction.right);
 }
 
 std::vector<Expr> index_work(const std::vector<Expr>& exprs, Layouts& layouts) {

@@ -20,6 +20,7 @@ void sort_by_stride(Axes& axes, const Expr& offset);
 void follow_loads(Stage& stage, const Context& context);
 
 /// Orders a contraction's depth as the memory of its left operand runs, and for a CPU cuts it into slabs.
+/// For a GPU it lays out the weights in that order, in which no schedule has a say.
 void arrange_depth(Contraction& contraction, const Context& context);
 
 /// Everything in `exprs` that a kernel computes from axes: the offsets and bounds of loads, and other

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "codegen/attention.h"
 #include "codegen/bands.h"
 
 namespace gingham::codegen {
@@ -37,7 +36,7 @@ class Chainer {
   }
 
   std::vector<ChainedStep> run(bool merge) && {
-    for (size_t i = 0; merge && i < steps_.size(); ++i) chain_attention(i);
+    for (size_t i = 0; merge && i < steps_.size(); ++i) merge_attention(i);
     if (merge) chain_bands();
     std::vector<ChainedStep> steps;
     for (std::optional<ChainedStep>& step : steps_) {
@@ -66,12 +65,22 @@ class Chainer {
     return origins;
   }
 
-  void chain_attention(size_t last) {
+  void merge_attention(size_t last) {
     for (const size_t middle : sources_[last]) {
       for (const size_t first : sources_[middle]) {
         if (!stage(first) || !stage(middle) || !stage(last)) continue;
-        if (auto chain = as_attention(*stage(first), *stage(middle), *stage(last), context_))
-          return replace({first, middle, last}, origins_of({first, middle, last}), std::move(*chain));
+        const auto formula = match_attention(*stage(first), *stage(middle), *stage(last), context_);
+        if (!formula) continue;
+        const std::vector parts{first, middle, last};
+        if (is_native_cpu(context_.target)) {
+          if (auto chain = chain_attention(*formula, *stage(last), context_))
+            return replace(parts, origins_of(parts), std::move(*chain));
+        } else if (auto kernel = tile_attention(*formula, *stage(last), context_.target)) {
+          kernel->mixing.origins = origins_of(parts);
+          steps_[first] = steps_[middle] = std::nullopt;
+          steps_[last] = std::move(*kernel);
+          return;
+        }
       }
     }
   }

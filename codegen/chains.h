@@ -1,10 +1,10 @@
 #pragma once
 
-#include "codegen/algorithms.h"
+#include "codegen/attention_gpu.h"
 
 namespace gingham::codegen {
 
-using ChainedStep = std::variant<Stage, Control, Pipeline>;
+using ChainedStep = std::variant<Stage, Control, Pipeline, GpuAttention>;
 
 /// Puts a chain in place of stages that gain from passing their results on through local memory. Without
 /// `merge`, it leaves them as they are.

@@ -69,6 +69,11 @@ class Compiler {
         add_stage(std::move(*stage), context, steps);
       } else if (auto* chain = std::get_if<Pipeline>(&step)) {
         steps.push_back({launch_chain(*chain, context)});
+      } else if (const auto* attention = std::get_if<GpuAttention>(&step)) {
+        if (options_.list)
+          stages_ += fmt::format("attention, ending in {}  schedule {}\n",
+                                 to_string(attention->mixing, printer_), describe(*attention).schedule);
+        steps.push_back({finish(lower_attention(*attention, context), describe(*attention))});
       } else {
         add_control(std::get<Control>(step), context, steps);
       }

@@ -10,6 +10,19 @@ struct ValueType {
   int64_t lanes = 1;
 };
 
+/// Neighbouring elements of array `id`.
+struct Access {
+  int id;
+  const Array& array;
+  ir::Expr offset;
+  int64_t lanes;
+  /// Promises an offset that is a multiple of `lanes`.
+  bool aligned;
+  /// Spells the offset, or what a dialect derives from it. Dividing it here rather than in the text leaves
+  /// sums that drivers fold into their addresses.
+  std::function<std::string(const ir::Expr&)> text;
+};
+
 /// How one language spells what the printer says. Operands are names, literals or in parentheses; offsets
 /// need not be.
 class Dialect {
@@ -28,13 +41,17 @@ class Dialect {
   /// The format of an operation whose last operand has this type.
   virtual std::string_view spelling(ir::Op op, ValueType operand, bool vector_condition) const = 0;
 
-  /// Neighbouring elements of array `id`. `aligned` promises an offset that is a multiple of `lanes`.
-  virtual Text load(int id, const Array& array, const Text& offset, int64_t lanes, bool aligned) const = 0;
+  virtual Text load(const Access& access) const = 0;
   /// An expression, or several joined by commas. `value` is a name.
-  virtual Text store(int id, const Array& array, const Text& offset, const Text& value, int64_t lanes,
-                     bool aligned) const = 0;
+  virtual Text store(const Access& access, const Text& value) const = 0;
+  /// Four aligned float16 elements as a vector of two words, and such a vector's floats.
+  virtual Text load_words(const Access& access) const = 0;
+  virtual Text widen(const Text& words) const = 0;
   virtual Text prefetch(int id, const Text& offset) const = 0;
-  virtual std::string_view barrier() const = 0;
+  virtual std::string_view barrier(bool subgroup) const = 0;
+  virtual Text shuffle(DType type, const Text& value, int64_t distance) const = 0;
+  /// The line or the words before a loop that is to be unrolled.
+  virtual std::string_view unroll() const = 0;
   /// What goes before the type of a float temporary, so that the driver keeps its arithmetic as written.
   virtual std::string_view exact() const = 0;
 
@@ -43,13 +60,17 @@ class Dialect {
     return "for (int " + counter + " = " + begin + "; " + counter + " < " + end + "; ++" + counter + ")";
   }
 
-  /// The whole file around the statements. It defines the arrays a<N>, the scalars under the given names, and
-  /// `group` and `thread`.
+  /// The whole file around the statements. It defines the arrays a<N>, the matrices m<N>, the scalars under
+  /// the given names, and `group` and `thread`.
   virtual Text file(const Kernel& kernel, const std::vector<Text>& scalars, const Text& body,
                     const ir::Target& target) const = 0;
 };
 
 const Dialect& opencl_dialect(bool cpu);
 const Dialect& glsl_dialect();
+
+// Only GLSL reaches matrix units.
+std::string glsl_matrix_move(const MatrixMove& move, Matrix use, const Access& place);
+std::string glsl_matrix_product(const MatrixProduct& product);
 
 }  // namespace gingham::codegen

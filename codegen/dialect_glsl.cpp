@@ -81,19 +81,17 @@ class Glsl final : public Dialect {
     return ir::info(op).glsl;
   }
 
-  Text load(int id, const Array& array, const Text& offset, int64_t lanes, bool aligned) const override {
-    if (has_vector_view(array, lanes, aligned)) return fmt::format("v{}[({}) >> 2]", id, offset);
-    if (has_pair_view(array, lanes, aligned)) {
-      const Text words = fmt::format("v{}[({}) >> 2]", id, offset);
+  Text load(const Access& access) const override {
+    const auto& [id, array, offset, lanes, aligned, text] = access;
+    if (is_whole(access))
       return fmt::format(
-          fmt::runtime(array.stored == DType::Float16 ? "vec4(unpackHalf2x16({0}.x), unpackHalf2x16({0}.y))"
-                                                      : "ivec4({0}.xxyy >> uvec4(0, 16, 0, 16) & 0xffffu)"),
-          words);
-    }
+          fmt::runtime(array.stored == DType::Float16  ? "halves({})"
+                       : array.stored == DType::UInt16 ? "ivec4({}.xxyy >> uvec4(0, 16, 0, 16) & 0xffffu)"
+                                                       : "{}"),
+          place(access));
     if (lanes > 1) {
       std::vector<Text> elements;
-      for (int64_t lane = 0; lane < lanes; ++lane)
-        elements.push_back(load(id, array, fmt::format("{} + {}", offset, lane), 1, false));
+      for (int64_t lane = 0; lane < lanes; ++lane) elements.push_back(load(in_lane(access, lane)));
       return vector({bits(array.stored) == 32 ? array.stored
                      : is_float(array.stored) ? DType::Float32
                                               : DType::Int32,
@@ -101,91 +99,157 @@ class Glsl final : public Dialect {
                     elements);
     }
     const int size = bits(array.stored), per_word = 32 / std::min(size, 32);
-    if (per_word == 1) return fmt::format("a{}[{}]", id, offset);
-    const Text word = fmt::format("a{}[({}) >> {}]", id, offset, per_word / 2),
-               place = fmt::format("(({}) & {})", offset, per_word - 1);
-    if (array.stored == DType::Float16) return fmt::format("unpackHalf2x16({})[{}]", word, place);
+    if (per_word == 1) return place(access);
+    const Text word = fmt::format("a{}[{}]", id, text(offset / per_word)), part = text(offset % per_word);
+    if (array.stored == DType::Float16) return fmt::format("unpackHalf2x16({})[{}]", word, part);
     return fmt::format("int(bitfieldExtract({}({}), {} * {}, {}))", is_signed(array.stored) ? "int" : "uint",
-                       word, place, size, size);
+                       word, part, size, size);
   }
 
-  Text store(int id, const Array& array, const Text& offset, const Text& value, int64_t lanes,
-             bool aligned) const override {
-    if (bits(array.stored) == 16) return store_16_bits(id, array, offset, value, lanes, aligned);
-    if (lanes == 1 || has_vector_view(array, lanes, aligned))
-      return fmt::format("{} = {}", load(id, array, offset, lanes, aligned), value);
+  Text store(const Access& access, const Text& value) const override {
+    const bool narrow = bits(access.array.stored) == 16;
+    if (access.lanes == 1 || is_whole(access))
+      return narrow ? store_16_bits(access, value) : fmt::format("{} = {}", place(access), value);
     std::vector<Text> parts;
-    for (int64_t lane = 0; lane < lanes; ++lane)
-      parts.push_back(fmt::format("a{}[{} + {}] = {}", id, offset, lane, swizzle(value, {lane})));
+    for (int64_t lane = 0; lane < access.lanes; ++lane)
+      parts.push_back(store(in_lane(access, lane), swizzle(value, {lane})));
     return fmt::to_string(fmt::join(parts, ", "));
   }
 
+  Text load_words(const Access& access) const override { return place(access); }
+  Text widen(const Text& words) const override { return fmt::format("halves({})", words); }
+
   Text prefetch(int /*id*/, const Text& /*offset*/) const override { return ""; }
-  std::string_view barrier() const override { return "memoryBarrierShared(); barrier()"; }
+  std::string_view barrier(bool subgroup) const override {
+    // barrier() orders shared memory by itself.
+    return subgroup ? "subgroupMemoryBarrierShared(); subgroupBarrier()" : "barrier()";
+  }
+  Text shuffle(DType /*type*/, const Text& value, int64_t distance) const override {
+    return fmt::format("subgroupShuffleXor({}, {}u)", value, distance);
+  }
+  std::string_view unroll() const override { return "[[unroll]]"; }
   std::string_view exact() const override { return "precise "; }
 
   Text file(const Kernel& kernel, const std::vector<Text>& scalars, const Text& body,
             const ir::Target& target) const override {
     Text text = "#version 450\n";
-    if (target.features.int64) text += "#extension GL_EXT_shader_explicit_arithmetic_types_int64 : enable\n";
-    if (target.features.fp16) text += "#extension GL_EXT_shader_16bit_storage : enable\n";
-    text += fmt::format("layout(local_size_x = {}) in;\n", ir::typical(kernel.thread.extent()));
-    int binding = 0;
-    for (size_t id = 0; id < kernel.arrays.size(); ++id) {
-      const Array& array = kernel.arrays[id];
-      if (array.space == Array::Space::Local)
-        text += fmt::format("shared {} a{}[{}];\n", type({array.stored}), id, array.size);
-      if (array.space != Array::Space::Global) continue;
-      const Text start =
-          fmt::format("layout(binding = {}, std430) {}buffer", binding++, array.written ? "" : "readonly ");
-      text += fmt::format("{} A{} {{ {} a{}[]; }};\n", start, id, type({array.stored}), id);
-      if (has_vector_view(array, 4, true))
-        text += fmt::format("{} V{} {{ {} v{}[]; }};\n", start, id, type({array.stored, 4}), id);
-      if (has_pair_view(array, 4, true)) text += fmt::format("{0} V{1} {{ uvec2 v{1}[]; }};\n", start, id);
-      if (array.written && bits(array.stored) == 16)
-        text += fmt::format(fmt::runtime(target.features.fp16 ? kStoreDirectly : kStoreIntoWord), start, id);
+    for (const auto& [extension, wanted] :
+         {std::pair{"EXT_control_flow_attributes", true},
+          {"EXT_shader_explicit_arithmetic_types_int64", target.features.int64},
+          {"EXT_shader_16bit_storage", target.features.fp16},
+          {"KHR_shader_subgroup_shuffle", kernel.subgroups},
+          {"EXT_shader_explicit_arithmetic_types_float16", !kernel.matrices.empty()},
+          {"KHR_memory_scope_semantics", !kernel.matrices.empty()},
+          {"KHR_cooperative_matrix", !kernel.matrices.empty()}}) {
+      if (wanted) text += fmt::format("#extension GL_{} : require\n", extension);
     }
+    text += fmt::format("layout(local_size_x = {}) in;\n", ir::typical(kernel.thread.extent()));
+    text += arrays(kernel, target);
     if (!scalars.empty())
       text +=
           fmt::format("layout(push_constant) uniform Scalars {{ int {}; }};\n", fmt::join(scalars, "; int "));
+    // Vulkan does not say which invocations form a subgroup, so threads are numbered by their subgroups.
+    const Text thread = kernel.subgroups ? fmt::format("gl_SubgroupID * {} + gl_SubgroupInvocationID",
+                                                       target.limits.subgroup_size)
+                                         : "gl_LocalInvocationID.x";
     return text +
-           "void main() {\n  int group = int(gl_WorkGroupID.x + gl_WorkGroupID.y * gl_NumWorkGroups.x);\n"
-           "  int thread = int(gl_LocalInvocationID.x);\n" +
-           body + "}\n";
+           "void main() {\n  int group = int(gl_WorkGroupID.x + gl_WorkGroupID.y * gl_NumWorkGroups.x);\n" +
+           fmt::format("  int thread = int({});\n", thread) + matrices(kernel, target) + body + "}\n";
   }
 
  private:
-  Text store_16_bits(int id, const Array& array, const Text& offset, const Text& value, int64_t lanes,
-                     bool aligned) const {
-    const auto lane = [&](int64_t number) { return lanes == 1 ? value : swizzle(value, {number}); };
+  Text store_16_bits(const Access& access, const Text& value) const {
+    if (access.array.space == Array::Space::Local)
+      return fmt::format("{} = {}({})", place(access), access.lanes == 1 ? "float16_t" : "f16vec4", value);
     const auto word = [&](const Text& low, const Text& high) {
       return fmt::format(
-          fmt::runtime(array.stored == DType::Float16 ? "packHalf2x16(vec2({}, {}))"
-                                                      : "(uint({}) & 0xffffu | uint({}) << 16)"),
+          fmt::runtime(access.array.stored == DType::Float16 ? "packHalf2x16(vec2({}, {}))"
+                                                             : "(uint({}) & 0xffffu | uint({}) << 16)"),
           low, high);
     };
-    if (has_pair_view(array, lanes, aligned))
-      return fmt::format("v{}[({}) >> 2] = uvec2({}, {})", id, offset, word(lane(0), lane(1)),
-                         word(lane(2), lane(3)));
-    std::vector<Text> parts;
-    for (int64_t i = 0; i < lanes; ++i)
-      parts.push_back(fmt::format("store{}({} + {}, {})", id, offset, i, word(lane(i), "0")));
-    return fmt::to_string(fmt::join(parts, ", "));
+    if (access.lanes == 1)
+      return fmt::format("store{}({}, {})", access.id, access.text(access.offset), word(value, "0"));
+    return fmt::format("{} = uvec2({}, {})", place(access), word(value + ".x", value + ".y"),
+                       word(value + ".z", value + ".w"));
   }
 
-  /// Four 16-bit elements are read and written as two words.
-  static bool has_pair_view(const Array& array, int64_t lanes, bool aligned) {
-    return lanes == 4 && aligned && array.space == Array::Space::Global &&
-           (array.stored == DType::Float16 || array.stored == DType::UInt16);
+  Text arrays(const Kernel& kernel, const ir::Target& target) const {
+    Text text;
+    int binding = 0;
+    bool halves = false;
+    for (size_t id = 0; id < kernel.arrays.size(); ++id) {
+      const Array& array = kernel.arrays[id];
+      const bool half = array.stored == DType::Float16;
+      if (array.space == Array::Space::Local) {
+        text += array.vectors
+                    ? fmt::format("shared {} v{}[{}];\n", half ? "f16vec4" : type({array.stored, 4}), id,
+                                  (array.size + 3) / 4)
+                    : fmt::format("shared {} a{}[{}];\n", type({array.stored}), id, array.size);
+      }
+      if (array.space != Array::Space::Global) continue;
+      const Text start = fmt::format("layout(binding = {}, std430) {}buffer", binding++,
+                                     array.written ? "" : "restrict readonly ");
+      text += fmt::format("{} A{} {{ {} a{}[]; }};\n", start, id, type({array.stored}), id);
+      if (has_vector_view(array))
+        text += fmt::format("{} V{} {{ {} v{}[]; }};\n", start, id,
+                            bits(array.stored) == 16 ? "uvec2" : type({array.stored, 4}), id);
+      if (array.written && bits(array.stored) == 16)
+        text += fmt::format(fmt::runtime(target.features.fp16 ? kStoreDirectly : kStoreIntoWord), start, id);
+      halves |= half;
+    }
+    if (halves) text += "vec4 halves(uvec2 x) { return vec4(unpackHalf2x16(x.x), unpackHalf2x16(x.y)); }\n";
+    return text;
   }
 
-  /// A second block on the same binding gives 128-bit access.
-  static bool has_vector_view(const Array& array, int64_t lanes, bool aligned) {
-    return lanes == 4 && aligned && array.space == Array::Space::Global && bits(array.stored) == 32;
+  static Text matrices(const Kernel& kernel, const ir::Target& target) {
+    const auto [m, n, k] = target.features.matrix_shape;
+    Text text;
+    for (size_t id = 0; id < kernel.matrices.size(); ++id) {
+      const Matrix use = kernel.matrices[id];
+      const bool sum = use == Matrix::Sum, left = use == Matrix::Left;
+      const Text type = fmt::format("coopmat<{}, gl_ScopeSubgroup, {}, {}, gl_MatrixUse{}>",
+                                    sum ? "float" : "float16_t", sum || left ? m : k, left ? k : n,
+                                    sum    ? "Accumulator"
+                                    : left ? "A"
+                                           : "B");
+      text += fmt::format("  {} m{}{};\n", type, id, sum ? fmt::format(" = {}(0.0)", type) : "");
+    }
+    return text;
+  }
+
+  /// A second block on the same binding reaches four elements at once. Shared memory has one view only.
+  static bool has_vector_view(const Array& array) {
+    if (array.space == Array::Space::Local) return array.vectors;
+    return bits(array.stored) == 32 || array.stored == DType::Float16 || array.stored == DType::UInt16;
+  }
+
+  static bool is_whole(const Access& access) {
+    return access.lanes == 4 && access.aligned && has_vector_view(access.array);
+  }
+
+  static Access in_lane(const Access& access, int64_t lane) {
+    return {access.id, access.array, access.offset + lane, 1, false, access.text};
+  }
+
+  static Text place(const Access& access) {
+    const auto& [id, array, offset, lanes, aligned, text] = access;
+    if (lanes == 1 && !array.vectors) return fmt::format("a{}[{}]", id, text(offset));
+    const Text vector = fmt::format("v{}[{}]", id, text(offset / 4));
+    return lanes == 1 ? fmt::format("{}[{}]", vector, text(offset % 4)) : vector;
   }
 };
 
 }  // namespace
+
+std::string glsl_matrix_move(const MatrixMove& move, Matrix use, const Access& place) {
+  return fmt::format("coopMat{}(m{}, v{}, {}, {}, gl_CooperativeMatrixLayout{}Major)",
+                     use == Matrix::Sum ? "Store" : "Load", move.matrix, move.array,
+                     place.text(place.offset / 4), move.stride / 4, move.column_major ? "Column" : "Row");
+}
+
+std::string glsl_matrix_product(const MatrixProduct& product) {
+  return fmt::format("m{0} = coopMatMulAdd(m{1}, m{2}, m{0})", product.sum, product.left, product.right);
+}
 
 const Dialect& glsl_dialect() {
   static const Glsl dialect;

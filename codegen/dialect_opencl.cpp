@@ -42,6 +42,14 @@ gingham_halves(2) gingham_halves(4) gingham_halves(8) gingham_halves(16)
 #endif
 )";
 
+constexpr const char* kIntelShuffle = "#define gingham_shuffle intel_sub_group_shuffle_xor\n";
+constexpr const char* kPtxShuffle = R"(int gingham_shuffle(int x, int distance) {
+  int y;
+  __asm__ volatile("shfl.sync.bfly.b32 %0, %1, %2, 0x1f, 0xffffffff;" : "=r"(y) : "r"(x), "r"(distance));
+  return y;
+}
+)";
+
 class OpenCL final : public Dialect {
  public:
   explicit OpenCL(bool cpu) : cpu_(cpu) {}
@@ -90,7 +98,9 @@ class OpenCL final : public Dialect {
     return ir::info(op).opencl;
   }
 
-  Text load(int id, const Array& array, const Text& offset, int64_t lanes, bool aligned) const override {
+  Text load(const Access& access) const override {
+    const auto& [id, array, index, lanes, aligned, text] = access;
+    const Text offset = text(index);
     if (array.stored == DType::Float16)
       return load_halves(fmt::format("a{} + ({})", id, offset), lanes, aligned);
     const Text value = is_direct(array, lanes, aligned)
@@ -99,8 +109,9 @@ class OpenCL final : public Dialect {
     return bits(array.stored) < 32 ? convert({DType::Int32, lanes}, value) : value;
   }
 
-  Text store(int id, const Array& array, const Text& offset, const Text& value, int64_t lanes,
-             bool aligned) const override {
+  Text store(const Access& access, const Text& value) const override {
+    const auto& [id, array, index, lanes, aligned, text] = access;
+    const Text offset = text(index);
     if (array.stored == DType::Float16)
       return store_halves(fmt::format("a{} + ({})", id, offset), value, lanes, aligned);
     const Text stored = bits(array.stored) < 32 ? convert({array.stored, lanes}, value) : value;
@@ -109,10 +120,19 @@ class OpenCL final : public Dialect {
     return fmt::format("vstore{}({}, 0, a{} + ({}))", lanes, stored, id, offset);
   }
 
+  Text load_words(const Access& access) const override {
+    return fmt::format("(*(global const uint2*)(a{} + ({})))", access.id, access.text(access.offset));
+  }
+  Text widen(const Text& words) const override { return fmt::format("vloada_half4(0, (half*)&{})", words); }
+
   Text prefetch(int id, const Text& offset) const override {
     return fmt::format("gingham_prefetch(a{} + ({}))", id, offset);
   }
-  std::string_view barrier() const override { return "barrier(CLK_LOCAL_MEM_FENCE)"; }
+  std::string_view barrier(bool /*subgroup*/) const override { return "barrier(CLK_LOCAL_MEM_FENCE)"; }
+  Text shuffle(DType element, const Text& value, int64_t distance) const override {
+    return fmt::format("as_{}(gingham_shuffle(as_int({}), {}))", type({element}), value, distance);
+  }
+  std::string_view unroll() const override { return "#pragma unroll"; }
   std::string_view exact() const override { return ""; }
 
   Text loop(const Text& counter, const Text& begin, const Text& end, int64_t trips) const override {
@@ -150,15 +170,25 @@ class OpenCL final : public Dialect {
       parameters.push_back(inner_parameters.emplace_back("int " + scalar));
       arguments.push_back(scalar);
     }
+    const bool intel_subgroups = kernel.subgroups && !target.features.ptx;
     const Text preamble =
         Text(target.features.fp64 ? "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n" : "") +
         (target.family.cpu ? kCpuMacros : "") +
-        (cpu_ && std::ranges::count(kernel.arrays, DType::Float16, &Array::stored) > 0 ? kCpuHalves : "");
+        (cpu_ && std::ranges::count(kernel.arrays, DType::Float16, &Array::stored) > 0 ? kCpuHalves : "") +
+        (intel_subgroups    ? kIntelShuffle
+         : kernel.subgroups ? kPtxShuffle
+                            : "");
+    const int subgroup = target.limits.subgroup_size;
     const Text entry = fmt::format(
-        "__attribute__((reqd_work_group_size({}, 1, 1)))\nkernel void gingham_kernel(\n    {}) {{\n{}"
-        "  const int group = get_group_id(0) + get_group_id(1) * get_num_groups(0), thread = "
-        "get_local_id(0);\n",
-        ir::typical(kernel.thread.extent()), fmt::join(parameters, ",\n    "), moves);
+        "{0}__attribute__((reqd_work_group_size({1}, 1, 1)))\nkernel void gingham_kernel(\n    {2}) {{\n{3}"
+        "  const int group = get_group_id(0) + get_global_offset(0) / {1}{5};\n"
+        "  const int thread = {4};\n",
+        intel_subgroups ? fmt::format("__attribute__((intel_reqd_sub_group_size({})))\n", subgroup) : "",
+        ir::typical(kernel.thread.extent()), fmt::join(parameters, ",\n    "), moves,
+        intel_subgroups ? fmt::format("get_sub_group_id() * {} + get_sub_group_local_id()", subgroup)
+                        : "get_local_id(0)",
+        grid_of(kernel.group.extent(), target.limits)[1].is(1) ? ""
+                                                               : " + get_global_id(1) * get_num_groups(0)");
     if (!called) return preamble + entry + locals + body + "}\n";
     // The function is not static: clang would then fold the kernel's local array into it, which crashes
     // PoCL 3.1.

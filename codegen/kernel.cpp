@@ -28,10 +28,21 @@ void print(const Block& block, int depth, Printer& printer, std::string& text) {
       text += fmt::format("for {} in [{}, {})\n", printer.text(loop->variable), printer.text(loop->begin),
                           printer.text(loop->end));
       print(loop->body, depth + 1, printer, text);
+    } else if (const auto* when = std::get_if<When>(&statement.kind)) {
+      text += fmt::format("if {}\n", printer.text(when->condition));
+      print(when->body, depth + 1, printer, text);
     } else if (const auto* prefetch = std::get_if<Prefetch>(&statement.kind)) {
       text += fmt::format("prefetch a{}[{}]\n", prefetch->array, printer.text(prefetch->offset));
+    } else if (const auto* shuffle = std::get_if<Shuffle>(&statement.kind)) {
+      text += fmt::format("a{}[0] = {} of thread ^ {}\n", shuffle->array, printer.text(shuffle->value),
+                          shuffle->distance);
+    } else if (const auto* move = std::get_if<MatrixMove>(&statement.kind)) {
+      text += fmt::format("m{} <-> a{}[{}], {} {} apart\n", move->matrix, move->array,
+                          printer.text(move->offset), move->column_major ? "columns" : "rows", move->stride);
+    } else if (const auto* product = std::get_if<MatrixProduct>(&statement.kind)) {
+      text += fmt::format("m{} += m{} * m{}\n", product->sum, product->left, product->right);
     } else {
-      text += "barrier\n";
+      text += std::get<Barrier>(statement.kind).subgroup ? "subgroup barrier\n" : "barrier\n";
     }
   }
 }
@@ -66,8 +77,11 @@ class Verifier {
         iterations +=
             loop->trips * (1 + check(loop->body, uniform && !uses(loop->end - loop->begin, kernel_.thread)));
         bound_.pop_back();
-      } else if (std::holds_alternative<Barrier>(statement.kind)) {
-        invariant(uniform, "every thread reaches a barrier equally often");
+      } else if (const auto* when = std::get_if<When>(&statement.kind)) {
+        check(when->condition, 1);
+        iterations += check(when->body, uniform && !uses(when->condition, kernel_.thread));
+      } else if (!std::holds_alternative<Prefetch>(statement.kind)) {
+        invariant(uniform, "what threads do together, they reach equally often");
       }
     }
     bound_.erase(bound_.begin() + static_cast<ptrdiff_t>(outer), bound_.end());
@@ -132,6 +146,13 @@ void verify(const Kernel& kernel, const Limits& limits) {
     fail("a kernel needs {} buffers, and the device binds at most {}", bindings, limits.bindings);
   invariant(local_bytes(kernel) <= limits.local_memory_bytes, "a kernel fits the device's local memory");
   invariant(typical(kernel.thread.extent()) <= limits.group_size, "a kernel fits the device's group size");
+  invariant(!kernel.subgroups ||
+                (limits.subgroup_size > 0 && typical(kernel.thread.extent()) % limits.subgroup_size == 0),
+            "a kernel's subgroups are full");
+  if (std::ssize(kernel.scalars) > limits.scalars) {
+    fail("a kernel depends on {} changing sizes, and the device passes at most {}", kernel.scalars.size(),
+         limits.scalars);
+  }
   const int64_t iterations = Verifier(kernel).check(kernel.body, true);
   if (limits.loop_iterations > 0 && iterations >= limits.loop_iterations) {
     fail(

@@ -12,10 +12,13 @@ struct Array {
   enum class Space { Global, Local, Register };
 
   Space space;
+  /// A Float16 register holds four elements as memory has them, and takes only an aligned read of those.
   DType stored;
   /// Elements of a local array, or lanes of a register.
   int64_t size = 0;
   bool written = false;
+  /// A local array that is accessed four elements at a time, at least in places.
+  bool vectors = false;
 };
 
 /// The variable with identity 0. An expression that uses it is a vector, with one lane for each of its
@@ -47,10 +50,44 @@ struct For {
   /// How often it runs at most, in the run at hand.
   int64_t trips;
   Block body;
+  /// The driver is asked to unroll it.
+  bool unrolled = false;
 };
 
-/// Waits for the group's threads, and for their writes to local memory.
-struct Barrier {};
+struct When {
+  ir::Expr condition;
+  Block body;
+};
+
+/// Waits for the group's threads, or only the subgroup's, and for their writes to local memory.
+struct Barrier {
+  bool subgroup = false;
+};
+
+/// Gives a register the 32-bit `value` of the thread whose number differs from this one's in the bits of
+/// `distance`, which is less than the subgroup's size.
+struct Shuffle {
+  int array;
+  ir::Expr value;
+  int64_t distance;
+};
+
+/// A matrix of the target's shape that a subgroup holds in its matrix units: float16 factors, or a float32
+/// sum.
+enum class Matrix { Left, Right, Sum };
+
+/// Loads a factor from a local array, or stores a sum there. Offset and stride are multiples of 16 bytes.
+struct MatrixMove {
+  int matrix, array;
+  ir::Expr offset;
+  int64_t stride;
+  bool column_major;
+};
+
+/// sum += left × right. Sums start at zero when the kernel does.
+struct MatrixProduct {
+  int sum, left, right;
+};
 
 struct Prefetch {
   int array;
@@ -58,7 +95,7 @@ struct Prefetch {
 };
 
 struct Statement {
-  std::variant<Write, Let, For, Barrier, Prefetch> kind;
+  std::variant<Write, Let, For, When, Barrier, Prefetch, Shuffle, MatrixMove, MatrixProduct> kind;
 };
 
 struct Kernel {
@@ -68,6 +105,9 @@ struct Kernel {
   std::vector<ir::Expr> scalars;
   /// The work-group's number and the thread's.
   ir::Axis group{2, 1}, thread{3, 1};
+  /// Whether it needs each run of Limits::subgroup_size threads to be one subgroup.
+  bool subgroups = false;
+  std::vector<Matrix> matrices;
   Block body;
 };
 

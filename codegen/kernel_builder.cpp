@@ -83,8 +83,60 @@ void KernelBuilder::loop(const Expr& count, const std::function<void(const Expr&
   loop(0, count, count, typical(count), body);
 }
 
+void KernelBuilder::unrolled_loop(int64_t count, const std::function<void(const Expr&)>& body) {
+  loop(count, body);
+  if (count > 1) std::get<For>(blocks_.back().back().kind).unrolled = true;
+}
+
+void KernelBuilder::when(const Expr& condition, const std::function<void()>& body) {
+  if (condition.is(0)) return;
+  When statement{resolve_(condition)};
+  blocks_.emplace_back();
+  body();
+  statement.body = std::move(blocks_.back());
+  blocks_.pop_back();
+  append({std::move(statement)});
+}
+
 void KernelBuilder::barrier() {
   if (threads() > 1) append({Barrier{}});
+}
+
+int64_t KernelBuilder::subgroup_size() const {
+  const int64_t size = context_.target.features.subgroups ? context_.target.limits.subgroup_size : 0;
+  return size > 0 && threads() % size == 0 ? size : 1;
+}
+
+void KernelBuilder::subgroup_barrier() {
+  result_.kernel.subgroups = true;
+  append({Barrier{.subgroup = true}});
+}
+
+Expr KernelBuilder::shuffle(const Expr& value, int64_t distance) {
+  std::vector<Array>& arrays = result_.kernel.arrays;
+  const int id = static_cast<int>(arrays.size());
+  arrays.push_back({Array::Space::Register, computed_type(value.type(), context_.target), 1, true});
+  result_.kernel.subgroups = true;
+  append({Shuffle{id, resolve_(value), distance}});
+  return read(id, value.type(), 0);
+}
+
+int KernelBuilder::declare_matrix(Matrix use) {
+  result_.kernel.subgroups = true;
+  result_.kernel.matrices.push_back(use);
+  return static_cast<int>(result_.kernel.matrices.size()) - 1;
+}
+
+void KernelBuilder::move_matrix(int matrix, const Value& tile, const Dims& index, bool column_major) {
+  const Layout layout = context_.layouts[tile];
+  const int id = array(layout.buffer, 0);
+  result_.kernel.arrays[id].vectors = result_.kernel.arrays[id].written = true;
+  append({MatrixMove{matrix, id, resolve_(layout.offset_of(index)), typical(layout.strides[index.size() - 2]),
+                     column_major}});
+}
+
+void KernelBuilder::multiply_matrices(int sum, int left, int right) {
+  append({MatrixProduct{sum, left, right}});
 }
 
 Expr KernelBuilder::declare(const Expr& value, int64_t lanes) {
@@ -92,6 +144,17 @@ Expr KernelBuilder::declare(const Expr& value, int64_t lanes) {
   arrays.push_back({Array::Space::Register, computed_type(value.type(), context_.target), lanes, true});
   const Expr place = read(static_cast<int>(arrays.size()) - 1, value.type(), lane_axis(lanes) + 0);
   assign(place, value);
+  return place;
+}
+
+Expr KernelBuilder::declare_as_stored(const Expr& load) {
+  const Expr place = declare(load, 4);
+  // A load that is sure to miss its tensor has become a zero.
+  if (load.op() != Op::Load) return place;
+  const int id = context_.layouts[loaded(load)].buffer;
+  const Buffer& buffer = context_.layouts.buffers()[id];
+  if (buffer.stored == DType::Float16 && buffer.banks == 1 && !context_.target.family.cpu)
+    result_.kernel.arrays[place->value.integer].stored = DType::Float16;
   return place;
 }
 
@@ -112,6 +175,14 @@ int KernelBuilder::array(int buffer, int bank) {
     if (!local) result_.bindings.push_back(place->first);
   }
   return place->second;
+}
+
+int KernelBuilder::array(int buffer, int bank, const Expr& offset) {
+  const int id = array(buffer, bank);
+  Array& accessed = result_.kernel.arrays[id];
+  accessed.vectors |=
+      accessed.space == Array::Space::Local && bits(accessed.stored) <= 32 && lanes_of(offset) == 4;
+  return id;
 }
 
 Expr KernelBuilder::locate(const Value& tensor, const Dims& index) {
@@ -143,7 +214,7 @@ Expr KernelBuilder::load(const Expr& expr, Rewriter& rewrite) {
   for (int bank = 0; bank < buffer.banks; ++bank) {
     const Expr here = in_bank(buffer, bank, offset);
     if (here.is(0)) continue;
-    const Expr part = read_element(array(layout.buffer, bank), buffer.stored,
+    const Expr part = read_element(array(layout.buffer, bank, offset), buffer.stored,
                                    offset - bank * buffer.bank_elements, mask & here);
     element = element ? select(here, part, *element) : part;
   }
@@ -196,15 +267,15 @@ void KernelBuilder::raise_flags() {
 void KernelBuilder::store(const Value& target, const Dims& index, const Expr& value, const Expr& mask) {
   const Layout layout = context_.layouts[target];
   const Buffer buffer = context_.layouts.buffers()[layout.buffer];
-  const Expr element =
-      resolve_(value.type() == DType::Bool ? cast(DType::Int32, value)
-               : bits(buffer.stored) == 16 ? narrowed(buffer, value, mask & bounds(target, index))
-                                           : value);
+  const Expr element = resolve_(value.type() == DType::Bool ? cast(DType::Int32, value)
+                                : bits(buffer.stored) == 16 && buffer.kind != Buffer::Kind::Local
+                                    ? narrowed(buffer, value, mask & bounds(target, index))
+                                    : value);
   const Expr offset = resolve_(locate(target, index)), wanted = resolve_(mask & bounds(target, index));
   for (int bank = 0; bank < buffer.banks; ++bank) {
     const Expr here = wanted & in_bank(buffer, bank, offset);
     if (here.is(0)) continue;
-    const int id = array(layout.buffer, bank);
+    const int id = array(layout.buffer, bank, offset);
     result_.kernel.arrays[id].written = true;
     append({Write{id, offset - bank * buffer.bank_elements, element, here,
                   std::max({lanes_of(offset), lanes_of(element), lanes_of(here)})}});

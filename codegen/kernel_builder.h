@@ -43,10 +43,27 @@ class KernelBuilder {
   void loop(const Expr& begin, const Expr& end, const Expr& extent, int64_t trips,
             const std::function<void(const Expr&)>& body);
   void loop(const Expr& count, const std::function<void(const Expr&)>& body);
+  void unrolled_loop(int64_t count, const std::function<void(const Expr&)>& body);
+  void when(const Expr& condition, const std::function<void()>& body);
+  bool in_loop() const { return blocks_.size() > 1; }
   void barrier();
+
+  /// How many neighbouring threads can exchange registers: a subgroup, or 1.
+  int64_t subgroup_size() const;
+  void subgroup_barrier();
+  /// A register with the `value` of thread ^ distance.
+  Expr shuffle(const Expr& value, int64_t distance);
+
+  int declare_matrix(Matrix use);
+  /// Loads a factor or stores a sum, whose first element is at `index` of a tile's last two dimensions.
+  void move_matrix(int matrix, const Value& tile, const Dims& index, bool column_major);
+  void multiply_matrices(int sum, int left, int right);
 
   /// A new register that holds `value`; the result reads it.
   Expr declare(const Expr& value, int64_t lanes);
+  /// The same for an aligned load of four elements. Float16 is widened only when the register is read, so
+  /// that nothing waits for the load until then. Only more such loads may be assigned to it.
+  Expr declare_as_stored(const Expr& load);
   void assign(const Expr& place, const Expr& value);
 
   void store(const Value& target, const Dims& index, const Expr& value, const Expr& mask = true);
@@ -58,6 +75,8 @@ class KernelBuilder {
  private:
   Axis variable(const Expr& extent);
   int array(int buffer, int bank);
+  /// The array for an access at `offset`.
+  int array(int buffer, int bank, const Expr& offset);
   Expr leaf(const Expr& expr, Rewriter& rewrite);
   Expr load(const Expr& expr, Rewriter& rewrite);
   /// The offset of an element in its buffer.

@@ -17,6 +17,17 @@ std::vector<size_t> natural_order(const Value& value) {
   return order;
 }
 
+/// With the size that they span.
+std::pair<Dims, Expr> padded_strides(const Dims& shape, size_t padded, int64_t padding) {
+  Dims strides(shape.size());
+  Expr size = 1;
+  for (size_t i = strides.size(); i-- > 0;) {
+    strides[i] = size + (i == padded ? padding : 0);
+    size = strides[i] * shape[i];
+  }
+  return {strides, size};
+}
+
 }  // namespace
 
 DType computed_type(DType dtype, const Target& target) {
@@ -93,13 +104,15 @@ Expr Layout::offset_of(const Dims& index) const {
 
 Value Layouts::add_tile(DType dtype, const Dims& shape, size_t padded, int64_t padding) {
   const Value value = temporary(dtype, shape);
-  Dims strides(value.shape().size());
-  Expr size = 1;
-  for (size_t i = strides.size(); i-- > 0;) {
-    strides[i] = size + (i == padded ? padding : 0);
-    size = strides[i] * value.shape()[i];
-  }
+  const auto [strides, size] = padded_strides(value.shape(), padded, padding);
   pin(value, {buffers_.add(Buffer::Kind::Local, value.dtype(), size), 0, strides});
+  return value;
+}
+
+Value Layouts::add_half_tile(const Dims& shape, size_t padded, int64_t padding) {
+  const Value value = temporary(DType::Float32, shape);
+  const auto [strides, size] = padded_strides(shape, padded, padding);
+  pin(value, {buffers_.add_stored(Buffer::Kind::Local, DType::Float16, size), 0, strides});
   return value;
 }
 

@@ -42,6 +42,7 @@ class Buffers {
   const Storage& storage() const { return narrowing_.storage(); }
 
   int add(Buffer::Kind kind, DType dtype, const Expr& elements);
+  int add_stored(Buffer::Kind kind, DType stored, const Expr& elements);
   /// A new buffer for a tensor that passes between kernels, of 16 bits if the storage says so.
   int activation(const Value& value);
   /// The buffer of a constant, made at its first use.
@@ -56,8 +57,6 @@ class Buffers {
   static constexpr int kFlags = 1024;
 
  private:
-  int add_stored(Buffer::Kind kind, DType stored, const Expr& elements);
-
   const Target& target_;
   Narrowing narrowing_;
   std::vector<std::string> watched_;
@@ -85,6 +84,9 @@ class Layouts {
   void pin(const Value& value, Layout layout) { layouts_[value] = std::move(layout); }
   /// A new tensor in local memory, row-major, with `padding` elements after each index of dimension `padded`.
   Value add_tile(DType dtype, const Dims& shape, size_t padded = 0, int64_t padding = 0);
+
+  /// The same for float32 values that are all exact in float16, and are stored so.
+  Value add_half_tile(const Dims& shape, size_t padded, int64_t padding);
 
   /// Lays out a store's target, if it has no layout yet, so that its memory runs in the order of `axes`.
   void choose(const Stage::Store& store, const Axes& axes);

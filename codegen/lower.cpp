@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/axis_order.h"
+#include "codegen/merge_threads.h"
 
 namespace gingham::codegen {
 namespace {
@@ -81,7 +82,11 @@ class MapReduce {
       }
     });
     for (size_t i = 0; i < points_.size(); ++i) {
-      const State state = merge_threads(reduction.reducer, merge_lanes(reduction.reducer, states[i]));
+      const int64_t sharing = schedule_.sweep.threads;
+      const State state =
+          merge_threads(builder_, reduction.reducer, merge_lanes(reduction.reducer, states[i]),
+                        schedule_.dimensions.back().vector, sharing,
+                        schedule_.sweep_threads_adjacent ? 1 : builder_.threads() / sharing);
       for (size_t part = 0; part < state.size(); ++part) results_[i][reduction.results[part]] = state[part];
     }
   }
@@ -94,33 +99,6 @@ class MapReduce {
       accumulate(reducer, registers, substitution({lane}, {(lane + distance) % width})(registers));
     }
     return declare(substitution({lane}, {0})(registers), 1);
-  }
-
-  /// A tree through local memory, whose result every thread of the sweep reads.
-  State merge_threads(Reducer reducer, const State& registers) const {
-    const int64_t count = schedule_.sweep.threads,
-                  stride = schedule_.sweep_threads_adjacent ? 1 : builder_.threads() / count;
-    if (count == 1) return registers;
-    const Expr thread = builder_.thread(), own = nest_.sweep_thread();
-    Values shared;
-    for (const Expr& part : registers)
-      shared.push_back(builder_.context().layouts.add_tile(part.type(), {builder_.threads()}));
-    const auto publish = [&](const Expr& mask) {
-      for (size_t i = 0; i < shared.size(); ++i) builder_.store(shared[i], {thread}, registers[i], mask);
-      builder_.barrier();
-    };
-    const auto fetch = [&](const Expr& place) {
-      State state;
-      for (const Value& part : shared) state.push_back(part(place));
-      return state;
-    };
-    publish(true);
-    for (int64_t distance = count / 2; distance > 0; distance /= 2) {
-      // A thread whose part is done reads its own place, which no other writes, and publishes nothing.
-      accumulate(reducer, registers, fetch(thread + select(own < distance, distance * stride, 0)));
-      publish(own < distance);
-    }
-    return declare(fetch(thread - own * stride), 1);
   }
 
   void store_rows(const Stage::Store& store) const {
@@ -172,8 +150,10 @@ void lower_chain(KernelBuilder& builder, const Pipeline& pipeline, const std::ve
 
 void lower(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, bool whole_grid) {
   Nest nest(builder, stage.axes, schedule, whole_grid);
-  nest.for_each_block(
-      [&] { (schedule.contraction ? lower_contraction : lower_map_reduce)(builder, stage, schedule, nest); });
+  const auto skeleton = !schedule.contraction ? lower_map_reduce
+                        : schedule.chunk > 0  ? lower_in_chunks
+                                              : lower_contraction;
+  nest.for_each_block([&] { skeleton(builder, stage, schedule, nest); });
 }
 
 }  // namespace gingham::codegen

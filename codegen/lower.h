@@ -15,5 +15,6 @@ void lower_chain(KernelBuilder& builder, const Pipeline& pipeline, const std::ve
 // The skeletons that lower() chooses from.
 void lower_map_reduce(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, Nest& nest);
 void lower_contraction(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, Nest& nest);
+void lower_in_chunks(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, Nest& nest);
 
 }  // namespace gingham::codegen

@@ -1,5 +1,5 @@
-// The contraction skeleton: operands optionally staged in local memory, a register tile of sums, and an
-// epilogue.
+// The contraction skeleton of CPUs: operands optionally staged in local memory, a register tile of sums, and
+// an epilogue.
 
 #include "codegen/axis_order.h"
 #include "codegen/lower.h"
@@ -67,8 +67,8 @@ class ContractionLowering {
  private:
   /// Leaves the sums of each of the block's tiles in registers for `finish`.
   void sum_tiles(Operand left, Operand right, const std::function<void()>& finish) {
-    if (schedule_.chunk == 0 && schedule_.stage_left) left = stage_block(left);
-    if (schedule_.chunk == 0 && schedule_.stage_right) right = stage_block(right);
+    if (schedule_.stage_left) left = stage_block(left);
+    if (schedule_.stage_right) right = stage_block(right);
     nest_.for_each_tile([&] {
       sums_.clear();
       for (const Nest::Point& point : nest_.points()) {
@@ -79,10 +79,8 @@ class ContractionLowering {
       }
       if (schedule_.paired) {
         multiply_in_pairs(left, right);
-      } else if (schedule_.chunk == 0) {
-        multiply(left, right, depth_);
       } else {
-        multiply_in_chunks(left, right);
+        multiply(left, right, depth_);
       }
       finish();
     });
@@ -92,10 +90,8 @@ class ContractionLowering {
     const Axes &batch = nest_.axes(kBatch), &own = nest_.axes(dimension);
     Operand result{dimension, Axis(nest_.tile_count(dimension)),
                    Axis(schedule_.dimensions[dimension].tile())};
-    if (!schedule_.pack) value = context_.constants.folding(depth_ + batch + own)(value);
     value = substitute(value, own, nest_.position(dimension, result.tile, result.element));
-    if (schedule_.pack)
-      value = context_.constants.folding(batch + Axes{result.tile} + depth_ + Axes{result.element})(value);
+    value = context_.constants.folding(batch + Axes{result.tile} + depth_ + Axes{result.element})(value);
     result.value = substitute(value, batch, nest_.position(kBatch, nest_.first_tile(kBatch), 0));
     return result;
   }
@@ -106,7 +102,7 @@ class ContractionLowering {
   }
 
   void run_in_group(Stage stage) const {
-    const Schedule schedule = schedule_in_group(stage, builder_.threads(), context_);
+    const Schedule schedule = schedule_in_group(stage, context_);
     lower(builder_, stage, schedule, false);
   }
 
@@ -132,31 +128,6 @@ class ContractionLowering {
     });
     operand.value = tile.at(index);
     return operand;
-  }
-
-  void multiply_in_chunks(const Operand& left, const Operand& right) const {
-    // The padding keeps rows aligned for vectors, and spreads a transposing copy over the memory banks.
-    constexpr int64_t kPadding = 4;
-    const Expr size = points(depth_);
-    builder_.loop(ceil_div(size, schedule_.chunk), [&](const Expr& chunk) {
-      const Axis step(schedule_.chunk);
-      const Expr place = chunk * schedule_.chunk + step;
-      const auto stage = [&](Operand operand) {
-        Dims values = unflatten_index(place, extents(depth_));
-        values.push_back(nest_.tile(operand.dimension));
-        const Expr value =
-            select(place < size, substitute(operand.value, depth_ + Axes{operand.tile}, values), zero_);
-        const Axes axes{step, operand.element};
-        const Value tile = context_.layouts.add_tile(zero_.type(), extents(axes), 0, kPadding);
-        copy(axes, tile, position(axes), value);
-        operand.value = tile.at(position(axes));
-        return operand;
-      };
-      const Operand staged_left = stage(left), staged_right = stage(right);
-      builder_.barrier();
-      multiply(staged_left, staged_right, {step});
-      builder_.barrier();
-    });
   }
 
   std::vector<Expr> fragment(const Operand& operand, const Axes& depth, const Dims& position) const {

@@ -127,7 +127,10 @@ Expr Nest::element(size_t dimension, const Expr& unrolled) const {
 Dims Nest::position(size_t dimension, const Expr& tile, const Expr& element) const {
   const Tiling& tiling = dimensions_[dimension].tiling;
   const Expr& size = dimensions_[dimension].size;
-  const int64_t width = tiling.vector;
+  // A thread's elements along an outer dimension are neighbours, and stay so if they are clamped together.
+  const bool together =
+      builder_.threads() > 1 && dimension + 1 < dimensions_.size() && divisible(size, tiling.unroll);
+  const int64_t width = together ? tiling.unroll : tiling.vector;
   const Expr vector = tile * (tiling.tile() / width) + element / width;
   Expr place;
   if (divisible(size, tiling.tile())) {
@@ -169,10 +172,16 @@ std::vector<Nest::Point> Nest::points() const {
 void sweep(KernelBuilder& builder, const Axes& axes, const std::vector<Expr>& indices, const Tiling& tiling,
            const Expr& thread, const SweepBody& body) {
   if (tiling.threads == 1) return sweep_runs(builder, contiguous_runs(axes, indices), tiling, {}, body);
-  const Expr size = ir::points(axes);
-  builder.loop(ceil_div(size, tiling.threads), [&](const Expr& round) {
-    const Expr place = round * tiling.threads + thread;
-    body(unflatten_index(min(place, size - 1), extents(axes)), place < size);
+  // Vectors divide the size here.
+  const Expr size = ir::points(axes) / tiling.vector, rounds = ceil_div(size, tiling.threads);
+  const int64_t known = rounds.as_integer().value_or(INT64_MAX),
+                unrolled = known <= tiling.unroll ? known : std::max<int64_t>(tiling.unroll / 2, 1);
+  builder.loop(ceil_div(rounds, unrolled), [&](const Expr& round) {
+    for (int64_t i = 0; i < unrolled; ++i) {
+      const Expr place = (round * unrolled + i) * tiling.threads + thread;
+      body(unflatten_index(min(place, size - 1) * tiling.vector + lane_axis(tiling.vector), extents(axes)),
+           place < size);
+    }
   });
 }
 

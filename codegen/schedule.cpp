@@ -41,7 +41,9 @@ Schedule schedule_contraction(Stage& stage, Contraction contraction, const Conte
     store.value = context.constants.folding(layout_order + contraction.columns)(store.value);
   }
   // Pairs were formed in the order that the depth has.
-  if (!contraction.balanced) arrange_depth(contraction, context);
+  // For a GPU, a depth that has been cut into parts was arranged before that.
+  if (!contraction.balanced && (context.target.family.cpu || !stage.keeps_order))
+    arrange_depth(contraction, context);
   stage.axes = contraction.batch + contraction.rows + contraction.columns;
   stage.reductions[0].axes = contraction.depth;
   stage.reductions[0].term = {contraction.left * contraction.right};
@@ -73,6 +75,8 @@ std::string to_string(const Schedule& schedule) {
   for (const auto& [name, on] : {std::pair{" last-outermost", schedule.last_outermost},
                                  {" stage-left", schedule.stage_left},
                                  {" stage-right", schedule.stage_right},
+                                 {" double-buffered", schedule.buffers == 2},
+                                 {" matrices", schedule.matrices},
                                  {" prefetch", schedule.prefetch},
                                  {" slabs", schedule.slabs},
                                  {" paired", schedule.paired}}) {
@@ -114,14 +118,13 @@ Schedule schedule_stage(Stage& stage, const Context& context, Choices* choices) 
     context.layouts.choose(store, order);
   }
   fold_constants(stage, context);
-  return cpu ? schedule_map_for_cpu(stage, context) : schedule_map_for_gpu(stage, 0, context);
+  return cpu ? schedule_map_for_cpu(stage, context) : schedule_map_for_gpu(stage, context);
 }
 
-Schedule schedule_in_group(Stage& stage, int64_t threads, const Context& context) {
+Schedule schedule_in_group(Stage& stage, const Context& context) {
   stage.drop_single_axes();
   const Axes as_stored = stage.axes;
   follow_loads(stage, context);
-  if (threads > 1) return schedule_map_for_gpu(stage, threads, context);
   // A transposing copy reads vectors and stores their lanes, unless the source runs on too briefly for that.
   if (!stage.axes.empty() && typical_size({stage.axes.back()}) < context.target.family.vector_width)
     stage.axes = as_stored;

@@ -33,10 +33,12 @@ struct Schedule {
   bool contraction = false;
   /// Whether each operand is copied to local memory first.
   bool stage_left = false, stage_right = false;
-  /// How much of the depth is staged at a time; 0 for all of it.
-  int64_t chunk = 0;
-  /// Constant operands are laid out tile by tile.
-  bool pack = false;
+  /// If not 0, both operands pass through local memory, this much of the depth at a time, in one or two
+  /// buffers.
+  int64_t chunk = 0, buffers = 1;
+  /// With a chunk: matrix units multiply. A dimension's `vector` is then a side of their matrices and its
+  /// `threads` are subgroups, of `sweep.threads` each.
+  bool matrices = false;
   /// The next tile of weights is fetched while this one is in use.
   bool prefetch = false;
   /// A block takes the depth slab by slab, with its sums in local memory in between; see slab_axes().
@@ -53,20 +55,23 @@ std::string to_string(const Schedule& schedule);
 /// best, or the one that `choices` wants.
 Schedule schedule_stage(Stage& stage, const Context& context, Choices* choices = nullptr);
 
-/// For a stage that one work-group runs as a whole, as when it copies a tile to local memory.
-Schedule schedule_in_group(Stage& stage, int64_t threads, const Context& context);
+/// For a stage that one CPU thread runs as a whole, as when it copies a tile to local memory.
+Schedule schedule_in_group(Stage& stage, const Context& context);
 
 /// CPU cores start and run unevenly, so about this share of one more work-group is waited for.
 constexpr double kUnevenness = 0.2;
 
 // The cost models. The stage's axes are in order, and its targets laid out. A list has the best first.
 Schedule schedule_map_for_cpu(const Stage& stage, const Context& context);
-Schedule schedule_map_for_gpu(const Stage& stage, int64_t threads, const Context& context);
+Schedule schedule_map_for_gpu(const Stage& stage, const Context& context);
 std::vector<Schedule> schedule_contraction_for_cpu(const Contraction& contraction, const Context& context);
 std::vector<Schedule> schedule_contraction_for_gpu(const Contraction& contraction, const Context& context);
 
 /// Whether a GPU gains from tiling this contraction through local memory.
 bool fills_gpu_tiles(const Contraction& contraction);
+/// How much of the depth one work-group should take. Less than all of it, where tiles alone leave the GPU
+/// idle.
+int64_t gpu_depth_per_part(const Contraction& contraction, const Context& context);
 
 /// Whether the stage's main load runs along its reduced axes rather than along its own.
 bool reduces_along_memory(const Stage& stage, const Context& context);

@@ -205,12 +205,12 @@ Schedule schedule_for_lanes(const Contraction& contraction, const Target& target
                 width =
                     divisible(points(contraction.columns), 4) ? std::min(target.family.vector_width, 4) : 1,
                 vectors = even_tile(ceil_div(typical_size(contraction.columns), width), kColumns / width);
-  if (rows < kLanes)
-    return {.dimensions = {{}, {.unroll = rows}, {.threads = vectors, .vector = width}}, .pack = true};
-  return {.dimensions = {{},
-                         {.threads = kLanes, .unroll = even_tile(ceil_div(rows, kLanes), kRows)},
-                         {.unroll = vectors, .vector = width}},
-          .pack = true};
+  if (rows < kLanes) return {.dimensions = {{}, {.unroll = rows}, {.threads = vectors, .vector = width}}};
+  return {
+      .dimensions = {{},
+                     {.threads = kLanes, .unroll = even_tile(ceil_div(rows, kLanes), kRows)},
+                     {.unroll = vectors, .vector = width}},
+  };
 }
 
 }  // namespace
@@ -219,7 +219,7 @@ Schedule schedule_map_for_cpu(const Stage& stage, const Context& context) {
   constexpr int64_t kMostUnrolledTerms = 9, kWindowTile = 8, kAccumulators = 4, kLongRun = 8, kCheap = 6,
                     kLongRow = 512;
   const Target& target = context.target;
-  if (!is_native_cpu(target)) return schedule_map_for_gpu(stage, 0, context);
+  if (!is_native_cpu(target)) return schedule_map_for_gpu(stage, context);
   const std::vector<Expr> indices = index_work(stage, context.layouts);
   Schedule schedule;
   int64_t work = 1, terms = 0;
@@ -302,7 +302,7 @@ std::vector<Schedule> schedule_contraction_for_cpu(const Contraction& contractio
   const int64_t most_rows = std::min({rows, model.most_rows(vectors, false), few_rows ? kFewRows : rows});
 
   Ranking ranking;
-  Schedule trial{.dimensions = {{}, {}, {.unroll = vectors, .vector = width}}, .pack = true};
+  Schedule trial{.dimensions = {{}, {}, {.unroll = vectors, .vector = width}}};
   Tiling &m = trial.dimensions[1], &n = trial.dimensions[2];
   const auto consider = [&] {
     const int64_t row_bytes = 4 * (model.depth(trial) + target.family.vector_width);

@@ -27,6 +27,9 @@ bool is_convex(const Expr& mask, const Axis& lane) {
   });
 }
 
+/// Of a Float16 register.
+constexpr ValueType kWords{DType::UInt32, 2};
+
 class SourcePrinter {
  public:
   SourcePrinter(const Kernel& kernel, const Target& target)
@@ -43,7 +46,10 @@ class SourcePrinter {
     for (size_t id = 0; id < kernel_.arrays.size(); ++id) {
       const Array& array = kernel_.arrays[id];
       if (array.space == Array::Space::Register)
-        line("{} r{};", declared_type({array.stored, array.size}), id);
+        line("{} r{};",
+             array.stored == DType::Float16 ? dialect_.type(kWords)
+                                            : declared_type({array.stored, array.size}),
+             id);
     }
     print(kernel_.body);
     return dialect_.file(kernel_, scalars, out_, target_);
@@ -87,10 +93,22 @@ class SourcePrinter {
     line("{} {} = {};", dialect_.type({DType::Index}), text(let.variable), text(let.value));
   }
 
-  void print(const Barrier&) {
-    line("{};", dialect_.barrier());
+  void print(const Barrier& barrier) {
+    line("{};", dialect_.barrier(barrier.subgroup));
     forget(~uint64_t{0});
   }
+
+  void print(const Shuffle& shuffle) {
+    line("r{} = {};", shuffle.array,
+         dialect_.shuffle(shuffle.value.type(), text(shuffle.value), shuffle.distance));
+  }
+
+  void print(const MatrixMove& move) {
+    line("{};", glsl_matrix_move(move, kernel_.matrices[move.matrix], access(move.array, move.offset, 4)));
+    forget(uint64_t{1} << move.array % 64);
+  }
+
+  void print(const MatrixProduct& product) { line("{};", glsl_matrix_product(product)); }
 
   void print(const Prefetch& prefetch) {
     line("{};", dialect_.prefetch(prefetch.array, text(prefetch.offset)));
@@ -100,14 +118,22 @@ class SourcePrinter {
     const std::string counter = text(loop.variable), begin = text(loop.begin);
     const std::string opening = dialect_.loop(counter, begin, text(loop.end), loop.trips);
     forget(~uint64_t{0});
+    if (loop.unrolled) line("{}", dialect_.unroll());
     scope(opening, [&] { print(loop.body); });
+  }
+
+  void print(const When& when) {
+    scope(fmt::format("if ({})", text(when.condition)), [&] { print(when.body); });
   }
 
   void print(const Write& write) {
     lanes_ = write.lanes;
     note_repeats(write.value);
     const Array& array = kernel_.arrays[write.array];
-    if (array.space == Array::Space::Register) {
+    awaited_ = array.space == Array::Space::Register ? write.value : Expr();
+    if (array.space == Array::Space::Register && array.stored == DType::Float16) {
+      line("r{} = {};", write.array, words(write.value));
+    } else if (array.space == Array::Space::Register) {
       line("r{} = {};", write.array, operand(write.value, lanes_));
     } else if (lanes_ == 1) {
       store(write, text(write.value), 1);
@@ -123,9 +149,17 @@ class SourcePrinter {
     forget(uint64_t{1} << write.array % 64);
   }
 
+  std::string words(const Expr& value) {
+    std::string zero = dialect_.vector(kWords, {"0"});
+    if (value.is(0)) return zero;
+    const Access four = access(static_cast<int>(value->value.integer), in_lane(value.arg(0), 0), 4);
+    invariant(four.aligned && !is_vector(value.arg(1)), "a Float16 register takes aligned reads");
+    const std::string load = dialect_.load_words(four);
+    return value.arg(1).is(1) ? load : fmt::format("{} ? {} : {}", text(value.arg(1)), load, zero);
+  }
+
   void store(const Write& write, const std::string& value, int64_t lanes) {
-    const std::string statement = dialect_.store(write.array, kernel_.arrays[write.array], text(write.offset),
-                                                 value, lanes, is_aligned(write.offset, lanes));
+    const std::string statement = dialect_.store(access(write.array, write.offset, lanes), value);
     line("{}{};", write.mask.is(1) ? "" : fmt::format("if ({}) ", text(write.mask)), statement);
   }
 
@@ -141,8 +175,10 @@ class SourcePrinter {
     return substitute(expr, {lane_axis(lanes_)}, {lane});
   }
 
-  bool is_aligned(const Expr& offset, int64_t lanes) const {
-    return 4 * lanes <= target_.limits.binding_alignment && divisible(offset, lanes);
+  Access access(int id, const Expr& offset, int64_t lanes) {
+    const bool aligned = 4 * lanes <= target_.limits.binding_alignment && divisible(offset, lanes);
+    return {
+        id, kernel_.arrays[id], offset, lanes, aligned, [this](const Expr& index) { return text(index); }};
   }
 
   /// Accesses neighbouring elements at once where all lanes are wanted, and lane by lane otherwise.
@@ -245,7 +281,8 @@ class SourcePrinter {
   }
 
   std::string register_lanes(const Expr& expr) const {
-    const std::string whole = fmt::format("r{}", expr->value.integer);
+    std::string whole = fmt::format("r{}", expr->value.integer);
+    if (kernel_.arrays[expr->value.integer].stored == DType::Float16) whole = dialect_.widen(whole);
     if (expr.arg(0).op() == Op::Variable || kernel_.arrays[expr->value.integer].size == 1) return whole;
     std::vector<int64_t> lanes;
     for (int64_t lane = 0; lane < type_of(expr).lanes; ++lane)
@@ -318,8 +355,15 @@ class SourcePrinter {
     const auto id = static_cast<int>(expr->value.integer);
     const ValueType type = type_of(expr);
     const auto whole = [&](const Expr& offset, const Expr& mask) {
-      const std::string value =
-          dialect_.load(id, kernel_.arrays[id], text(offset), type.lanes, is_aligned(offset, type.lanes));
+      if (!mask.is(1) && !target_.family.cpu && !kernel_.arrays[id].written && expr != awaited_) {
+        // A GPU's compiler branches around a masked load, and then waits for it before it starts the next.
+        const int64_t unit = access(id, offset, type.lanes).aligned ? type.lanes : 1;
+        const std::string any =
+            name(type, dialect_.load(access(id, select(mask, offset / unit, 0) * unit, type.lanes)));
+        return fmt::format("{} ? {} : {}", text(mask), any,
+                           operand(Expr::integer(type.element, 0), type.lanes));
+      }
+      const std::string value = dialect_.load(access(id, offset, type.lanes));
       return mask.is(1) ? value
                         : fmt::format("{} ? {} : {}", text(mask), value,
                                       operand(Expr::integer(type.element, 0), type.lanes));
@@ -346,6 +390,8 @@ class SourcePrinter {
   int depth_ = 1, names_ = 0;
   /// Of the statement being printed.
   int64_t lanes_ = 1;
+  /// Its value, if that only goes to a register, where a load can stay in flight.
+  Expr awaited_;
   std::unordered_map<Hash, Temporary> temporaries_;
   std::unordered_set<Hash> repeated_;
   std::unordered_map<Hash, uint64_t> written_arrays_;

@@ -44,7 +44,7 @@ std::vector<Window> find_windows(const Contraction& contraction, Expr& input) {
 /// say, so that all batch sizes share their transformed weights.
 double time_of(const std::vector<Window>& windows, double channels, double columns, const Target& target) {
   // What fetching one weight from memory costs, and transforming one element.
-  const double fetch = target.family.cpu ? 21 : 60, transform = target.family.cpu ? 10 : 120;
+  const double fetch = target.family.cpu ? 21 : 32, transform = target.family.cpu ? 10 : 60;
   double tiles = 1, components = 1;
   for (const Window& window : windows) {
     tiles *= static_cast<double>(ceil_div(typical(window.row.extent()), window.outputs));

@@ -5,11 +5,16 @@
 #include <deque>
 #include <mutex>
 
+#include "devices/submissions.h"
 #include "support/fail.h"
 #include "support/text.h"
 
 namespace gingham::devices {
 namespace {
+
+struct Submissions final : Commands {
+  std::vector<std::unique_ptr<Commands>> parts;
+};
 
 void check_range(const Buffer& buffer, size_t offset, size_t length) {
   invariant(offset <= buffer.size() && length <= buffer.size() - offset, "a range lies outside its buffer");
@@ -36,6 +41,7 @@ struct Backend::Pool {
   void note_lent(const Block& block, size_t bytes) {
     const std::lock_guard lock(mutex);
     lent_bytes += block.size;
+    ++lent_blocks;
     use.allocated += static_cast<int64_t>(bytes);
     use.peak = std::max(use.peak, use.allocated);
   }
@@ -43,6 +49,7 @@ struct Backend::Pool {
   void give_back(std::unique_ptr<Block> block, size_t bytes) {
     const std::lock_guard lock(mutex);
     lent_bytes -= block->size;
+    --lent_blocks;
     use.allocated -= static_cast<int64_t>(bytes);
     if (block->size > cache_limit) return;
     cached_bytes += block->size;
@@ -52,11 +59,16 @@ struct Backend::Pool {
     }
   }
 
+  size_t blocks() {
+    const std::lock_guard lock(mutex);
+    return lent_blocks + cached.size();
+  }
+
   std::mutex mutex;
   MemoryUse use;
   /// The most recently freed first.
   std::deque<std::unique_ptr<Block>> cached;
-  size_t lent_bytes = 0, cached_bytes = 0, cache_limit = 0;
+  size_t lent_blocks = 0, lent_bytes = 0, cached_bytes = 0, cache_limit = 0;
 };
 
 class Backend::PooledBuffer final : public Buffer {
@@ -87,12 +99,28 @@ const Block& Backend::block_of(const Buffer& buffer) {
 
 template <typename Action>
 auto Backend::guarded(Action action) {
+  std::string cause;
   try {
-    return action();
+    if (!lost_) return action();
+  } catch (const GroupTooLarge&) {
+    throw;
   } catch (const std::exception& error) {
     last_reads_.clear();
-    fail<DeviceError>("{} ({}): {}", description_.id(), description_.name, explain(error));
+    staged_reads_.clear();
+    lost_ = means_lost(error);
+    const std::string message =
+        fmt::format("{} ({}): {}", description_.id(), description_.name, explain(error));
+    if (means_out_of_memory(error)) throw OutOfMemory(message);
+    if (!lost_) throw DeviceError(message);
+    cause = fmt::format(" ({})", explain(error));
   }
+  // Whatever would bypass the driver now waits for it first, and so fails too.
+  busy_ = true;
+  fail<DeviceError>(
+      "{} ({}) was lost, by a reset or a fault of its driver{}. Its sessions and tensors are gone; a new "
+      "Session on a "
+      "newly opened device will work",
+      description_.id(), description_.name, cause);
 }
 
 std::unique_ptr<Buffer> Backend::allocate(size_t bytes) {
@@ -102,9 +130,13 @@ std::unique_ptr<Buffer> Backend::allocate(size_t bytes) {
                       description_.name, size_text(wanted), size_text(target().limits.allocation_bytes));
   }
   const size_t size = std::max<size_t>(bytes, 4);
+  // One allocation is kept back for staging.
+  const auto too_many = [&] {
+    return pool_->blocks() + 1 >= static_cast<size_t>(target().limits.allocations);
+  };
   // OpenCL drivers allocate lazily and would fail only at a launch, so the ledger is asked first.
   const auto fresh = [&]() -> std::unique_ptr<Block> {
-    if (memory_use().reserved + wanted > description_.memory_bytes) return nullptr;
+    if (memory_use().reserved + wanted > description_.memory_bytes || too_many()) return nullptr;
     return guarded([&] { return allocate_block(size); });
   };
   std::unique_ptr<Block> block = pool_->take(size);
@@ -113,8 +145,12 @@ std::unique_ptr<Buffer> Backend::allocate(size_t bytes) {
     release_cached();
     block = fresh();
   }
+  if (!block && too_many()) {
+    fail<DeviceError>("{} ({}) has no allocation left of the {} that its driver allows", description_.id(),
+                      description_.name, target().limits.allocations);
+  }
   if (!block) {
-    fail<DeviceError>("{} ({}) is out of memory: {} more are needed, with {} of {} in use by this program",
+    fail<OutOfMemory>("{} ({}) is out of memory: {} more are needed, with {} of {} in use by this program",
                       description_.id(), description_.name, size_text(wanted),
                       size_text(memory_use().allocated), size_text(description_.memory_bytes));
   }
@@ -123,8 +159,46 @@ std::unique_ptr<Buffer> Backend::allocate(size_t bytes) {
 
 void Backend::begin_queuing() {
   busy_ = true;
-  for (const Read& read : last_reads_) queue_read(*read.block, read.offset, read.bytes);
+  for (const Read& read : last_reads_) receive(read);
   last_reads_.clear();
+}
+
+std::span<std::byte> Backend::stage(size_t bytes) {
+  // Pieces are small enough for the device to move one while the host copies the next.
+  constexpr size_t kStagingBytes = 16 << 20, kPieceBytes = 2 << 20, kAlignment = 256;
+  if (!staging_) staging_ = allocate_staging(kStagingBytes);
+  if (!*staging_) return {};
+  if (staged_ == kStagingBytes) drain();
+  const std::span piece(staging().host + staged_, std::min({bytes, kPieceBytes, kStagingBytes - staged_}));
+  staged_ += (piece.size() + kAlignment - 1) / kAlignment * kAlignment;
+  return piece;
+}
+
+void Backend::send(const Block& block, size_t offset, std::span<const std::byte> bytes) {
+  for (size_t done = 0; done < bytes.size();) {
+    const std::span<std::byte> piece = stage(bytes.size() - done);
+    if (piece.empty()) return queue_write(block, offset, bytes);
+    std::memcpy(piece.data(), bytes.data() + done, piece.size());
+    queue_write(block, offset + done, piece);
+    done += piece.size();
+  }
+}
+
+void Backend::receive(const Read& read) {
+  for (size_t done = 0; done < read.bytes.size();) {
+    const std::span<std::byte> piece = stage(read.bytes.size() - done);
+    if (piece.empty()) return queue_read(*read.block, read.offset, read.bytes);
+    queue_read(*read.block, read.offset + done, piece);
+    staged_reads_.push_back({piece.data(), read.bytes.subspan(done, piece.size())});
+    done += piece.size();
+  }
+}
+
+void Backend::drain() {
+  finish();
+  for (const StagedRead& read : staged_reads_) std::memcpy(read.to.data(), read.from, read.to.size());
+  staged_reads_.clear();
+  staged_ = 0;
 }
 
 void Backend::write(Buffer& buffer, size_t offset, std::span<const std::byte> bytes) {
@@ -137,7 +211,7 @@ void Backend::write(Buffer& buffer, size_t offset, std::span<const std::byte> by
   }
   guarded([&] {
     begin_queuing();
-    queue_write(block, offset, bytes);
+    send(block, offset, bytes);
   });
 }
 
@@ -199,18 +273,21 @@ void Backend::check(std::span<const Dispatch> dispatches) const {
 
 std::unique_ptr<Commands> Backend::record(std::span<const Dispatch> dispatches) {
   check(dispatches);
-  return guarded([&] { return prepare(dispatches); });
+  auto commands = std::make_unique<Submissions>();
+  for (const Submission& submission : cut_into_submissions(dispatches, target()))
+    commands->parts.push_back(guarded([&] { return prepare(submission.dispatches); }));
+  return commands;
 }
 
 void Backend::submit(Commands& commands) {
   guarded([&] {
     begin_queuing();
-    queue_commands(commands);
+    for (const auto& part : static_cast<Submissions&>(commands).parts) queue_commands(*part);
   });
 }
 
 void Backend::wait() {
-  if (busy_) guarded([&] { finish(); });
+  if (busy_) guarded([&] { drain(); });
   busy_ = false;
   for (const Read& read : last_reads_) {
     std::memcpy(read.bytes.data(), read.block->host + read.offset, read.bytes.size());
@@ -222,7 +299,12 @@ std::vector<double> Backend::time(std::span<const Dispatch> dispatches) {
   check(dispatches);
   wait();
   if (dispatches.empty()) return {};
-  return guarded([&] { return profile(dispatches); });
+  std::vector<double> seconds(dispatches.size());
+  for (const Submission& submission : cut_into_submissions(dispatches, target())) {
+    const std::vector<double> each = guarded([&] { return profile(submission.dispatches); });
+    for (size_t i = 0; i < each.size(); ++i) seconds[submission.origins[i]] += each[i];
+  }
+  return seconds;
 }
 
 MemoryUse Backend::memory_use() const {

@@ -13,8 +13,9 @@ struct Block {
   std::byte* host = nullptr;
 };
 
-/// What OpenCL and Vulkan share: the ledger, the reuse of blocks, checks against the limits, and copies that
-/// bypass the driver where the host reaches the device's memory.
+/// What OpenCL and Vulkan share: the ledger, the reuse of blocks, checks against the limits, short
+/// submissions, and transfers, which bypass the driver where the host reaches the device's memory and are
+/// staged where it does not.
 class Backend : public Device {
  public:
   const ir::Target& target() const final { return description_.target; }
@@ -42,6 +43,9 @@ class Backend : public Device {
 
   /// Null when the device is out of memory.
   virtual std::unique_ptr<Block> allocate_block(size_t bytes) = 0;
+  /// Host memory that the device reaches at full speed. If there is any, queue_write() and queue_read() get
+  /// only bytes of it.
+  virtual std::unique_ptr<Block> allocate_staging(size_t bytes) = 0;
   virtual void queue_write(const Block& block, size_t offset, std::span<const std::byte> bytes) = 0;
   virtual void queue_read(const Block& block, size_t offset, std::span<std::byte> bytes) = 0;
   virtual void queue_copy(const Block& from, size_t from_offset, const Block& to, size_t to_offset,
@@ -53,6 +57,10 @@ class Backend : public Device {
   virtual std::vector<double> profile(std::span<const Dispatch> dispatches) = 0;
   /// Words for one of the driver's exceptions.
   virtual std::string explain(const std::exception& error) const { return error.what(); }
+  virtual bool means_lost(const std::exception& error) const = 0;
+  virtual bool means_out_of_memory(const std::exception& error) const = 0;
+
+  const Block& staging() const { return **staging_; }
 
  private:
   struct Pool;
@@ -64,17 +72,32 @@ class Backend : public Device {
     std::span<std::byte> bytes;
   };
 
+  struct StagedRead {
+    const std::byte* from;
+    std::span<std::byte> to;
+  };
+
   template <typename Action>
   auto guarded(Action action);
   /// To be called before anything is given to the driver's queue.
   void begin_queuing();
+  /// The next piece of the staging block, of at most `bytes`; empty if there is no such block. Waits for the
+  /// device when it is used up.
+  std::span<std::byte> stage(size_t bytes);
+  void send(const Block& block, size_t offset, std::span<const std::byte> bytes);
+  void receive(const Read& read);
+  void drain();
   void check(std::span<const Dispatch> dispatches) const;
 
   Description description_;
   std::shared_ptr<Pool> pool_;
-  bool busy_ = false;
+  bool busy_ = false, lost_ = false;
   /// Reads of host-visible blocks with nothing queued after them. wait() does them itself.
   std::vector<Read> last_reads_;
+  /// Asked for at the first transfer.
+  std::optional<std::unique_ptr<Block>> staging_;
+  size_t staged_ = 0;
+  std::vector<StagedRead> staged_reads_;
 };
 
 }  // namespace gingham::devices

@@ -17,6 +17,11 @@ constexpr std::string_view kBuiltIn =
 #include "catalog.inc"
     ;
 
+/// What is assumed of an integrated GPU whose driver does not count them.
+constexpr int kIntegratedUnits = 3;
+/// What one lane does in 100 ms at 1.25 GHz, in a kernel that reaches 40% of the peak.
+constexpr int64_t kWorkOfLane = 100'000'000;
+
 /// The first dotted number in the text: {22, 3, 6} for "Mesa 22.3.6 (LLVM 15.0.6)".
 std::vector<int> parse_version(std::string_view text) {
   std::vector<int> parts;
@@ -60,7 +65,14 @@ ir::Target complete(const Description& device, std::string_view family) {
   if (device.type == Type::Cpu) {
     prefer(target.family.l1_bytes, cpu_cache_bytes(1));
     prefer(target.family.l2_bytes, cpu_cache_bytes(2));
+    return target;
   }
+  int& units = target.family.compute_units;
+  if (device.target.family.compute_units == 0 && device.type == Type::Integrated) units = kIntegratedUnits;
+  // Vulkan counts the halves of a work-group processor.
+  if (device.target.family.compute_units > 1 && device.api == Api::Vulkan && family.starts_with("amd-rdna"))
+    units /= 2;
+  target.limits.submission_work = kWorkOfLane * units * target.family.unit.lanes;
   return target;
 }
 
@@ -174,6 +186,16 @@ ir::Target typical_target(ir::Language language, std::string_view family) {
   target.limits.bindings = 31;
   target.limits.binding_bytes = target.limits.allocation_bytes;
   target.features.int64 = true;
+  if (target.family.cpu || family == "generic-gpu") return target;
+  const bool nvidia = family.starts_with("nvidia"), amd = family.starts_with("amd"),
+             glsl = language == ir::Language::Glsl;
+  target.limits.local_memory_bytes = nvidia ? 48 << 10 : 64 << 10;
+  target.limits.subgroup_size = target.family.subgroup_size;
+  target.features.subgroups = glsl || !amd;
+  target.features.ptx = nvidia && !glsl;
+  target.features.fp16 = family != "amd-gcn" && !target.features.ptx;
+  target.features.matrix_units = glsl && (nvidia || family == "amd-rdna3");
+  if (target.features.matrix_units) target.features.matrix_shape = {16, 16, 16};
   return target;
 }
 

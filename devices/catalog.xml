@@ -9,8 +9,7 @@
   <rule vendor="AMD" type="gpu" name="gfx7|gfx8|gfx9|polaris|ellesmere|baffin|fiji|vega|raven|renoir|instinct"
         target="amd-gcn"/>
   <rule vendor="Intel" type="gpu" target="intel-xe"/>
-  <!-- A Vulkan driver on a CPU runs work-items as vector lanes, as a GPU does. -->
-  <rule api="vulkan" type="cpu" target="generic-gpu"/>
+  <rule api="vulkan" type="cpu" target="cpu-avx2"/>
 
   <!-- Known drivers. -->
   <rule api="opencl" driver="Portable Computing Language" type="cpu" since="3.0" tier="supported"/>

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <gingham/error.h>
+
 #include <functional>
 #include <memory>
 #include <optional>
@@ -8,6 +10,17 @@
 #include "ir/target.h"
 
 namespace gingham::devices {
+
+/// An allocation was refused, at once or, as OpenCL does it, at a launch.
+struct OutOfMemory : DeviceError {
+  using DeviceError::DeviceError;
+};
+
+/// The driver can run a kernel only in smaller work-groups than its device has.
+struct GroupTooLarge : DeviceError {
+  GroupTooLarge(const std::string& message, int threads) : DeviceError(message), most(threads) {}
+  int most;
+};
 
 /// Device memory. Buffers, programs and commands keep what they need of their device alive, and may be
 /// destroyed in any order once the device is idle.
@@ -21,6 +34,7 @@ class Buffer {
 ///
 /// OpenCL C takes, for each binding, a global pointer and a `ulong` byte offset, and then an `int` for each
 /// scalar. GLSL has binding i of set 0 as a storage buffer, and the scalars as push constants.
+/// GLSL that uses a KHR_shader_subgroup extension runs in full subgroups of the target's size.
 /// In OpenCL C every name at file scope starts with `gingham_`, so that kernels can share a program.
 struct KernelSource {
   std::string text;
@@ -55,6 +69,9 @@ struct Dispatch {
   /// Roughly its operations plus four for each byte moved; 0 if unknown. A CPU device runs commands with
   /// little work on the calling thread, as waking others would take longer.
   int64_t work = 0;
+  /// Where the grid starts, for a slice of a long dispatch. A kernel with `work` must add the global offset
+  /// of OpenCL to its group's number; Vulkan does that itself.
+  std::array<uint32_t, 3> first_group{};
 };
 
 /// Dispatches recorded once and submitted many times. Their programs and buffers must outlive them.
@@ -72,7 +89,7 @@ struct MemoryUse {
 };
 
 /// An open device with one in-order queue: each write, dispatch and read sees all that was queued before it.
-/// One thread uses it at a time. Failures are DeviceErrors.
+/// One thread uses it at a time. Failures are DeviceErrors. Once it is lost, as by a reset, every call fails.
 class Device {
  public:
   virtual ~Device() = default;

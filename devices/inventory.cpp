@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "devices/advice.h"
 #include "devices/ranking.h"
 #include "support/fail.h"
@@ -47,6 +49,8 @@ const Candidate& Inventory::tested(const Candidate& copy) {
   device.gflops = verdict.gflops;
   if (verdict.gflops > 0) {
     device.reason += ", and it passed the self-test";
+    if (!verdict.failure.empty() && std::exchange(device.target.features.matrix_units, false))
+      device.overrides.push_back(fmt::format("matrix-units is off on {}: {}", device.id(), verdict.failure));
   } else {
     device.tier = Tier::Unusable;
     device.reason = "the self-test failed: " + verdict.failure;

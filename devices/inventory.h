@@ -9,6 +9,7 @@ namespace gingham::devices {
 struct Verdict {
   /// Above 0 if it passed.
   double gflops = 0;
+  /// If it passed all the same, only its matrix units failed.
   std::string failure;
 };
 

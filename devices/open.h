@@ -6,7 +6,8 @@ namespace gingham::devices {
 
 Discovery discover(Api api, const DriverOptions& options = {});
 
-/// Opens "opencl:0" or "vulkan:1" under the built-in catalog, with no self-test and no settings.
+/// "opencl:0" or "vulkan:1" under the built-in catalog, with no self-test and no settings.
+Candidate find_device(std::string_view id, const DriverOptions& options = {});
 std::shared_ptr<Device> open_device(std::string_view id, const DriverOptions& options = {});
 
 }  // namespace gingham::devices

@@ -7,15 +7,23 @@
 namespace gingham::ir {
 namespace {
 
+// lanes, threads, registers, local bytes, local bandwidth, cache bandwidth, broadcast
+constexpr ComputeUnit kAmpere{128, 1536, 64 << 10, 100 << 10, 128, 24, 2};
+constexpr ComputeUnit kHopper{128, 2048, 64 << 10, 228 << 10, 128, 24, 2};
+constexpr ComputeUnit kGcn{64, 2560, 64 << 10, 64 << 10, 128, 16};
+constexpr ComputeUnit kRdna2{128, 2048, 128 << 10, 128 << 10, 256, 48};
+constexpr ComputeUnit kRdna3{192, 2048, 192 << 10, 128 << 10, 256, 48};
+constexpr ComputeUnit kXe{128, 2048, 128 << 10, 64 << 10, 128, 32, 2};
+
 std::vector<Family> families() {
-  // name, cpu, compute units, vector width, registers, subgroup size, L1, L2, spare adders
+  // name, cpu, compute units, vector width, registers, subgroup size, L1, L2, spare adders, unit
   return {
-      {"nvidia-ampere", false, 68, 4, 255, 32, 128 << 10, 4 << 20},
-      {"nvidia-hopper", false, 132, 4, 255, 32, 256 << 10, 50 << 20},
-      {"amd-gcn", false, 36, 4, 128, 64, 16 << 10, 2 << 20},
-      {"amd-rdna2", false, 30, 4, 256, 32, 32 << 10, 4 << 20},
-      {"amd-rdna3", false, 42, 4, 256, 32, 64 << 10, 6 << 20},
-      {"intel-xe", false, 16, 4, 64, 16, 64 << 10, 4 << 20},
+      {"nvidia-ampere", false, 68, 4, 255, 32, 128 << 10, 4 << 20, false, kAmpere},
+      {"nvidia-hopper", false, 132, 4, 255, 32, 256 << 10, 50 << 20, false, kHopper},
+      {"amd-gcn", false, 36, 4, 128, 64, 16 << 10, 2 << 20, false, kGcn},
+      {"amd-rdna2", false, 30, 4, 256, 32, 32 << 10, 4 << 20, false, kRdna2},
+      {"amd-rdna3", false, 42, 4, 256, 32, 64 << 10, 6 << 20, false, kRdna3},
+      {"intel-xe", false, 16, 4, 64, 16, 64 << 10, 4 << 20, false, kXe},
       {"generic-gpu", false, 16, 4, 64, 32, 16 << 10, 1 << 20},
       {"cpu-avx2", true, 4, 8, 16, 1, 32 << 10, 512 << 10},
       {"cpu-avx512", true, 4, 16, 32, 1, 32 << 10, 1 << 20},

@@ -10,6 +10,19 @@ namespace gingham::ir {
 
 enum class Language { OpenCL, Glsl };
 
+/// One of a GPU's compute units: NVIDIA's multiprocessor, GCN's compute unit, RDNA's work-group processor or
+/// Intel's Xe core.
+struct ComputeUnit {
+  /// Multiply-adds in a cycle.
+  int lanes = 64;
+  /// What the work-groups on it share.
+  int64_t threads = 1024, registers = 32 << 10, local_bytes = 32 << 10;
+  /// Bytes in a cycle, from its local memory and from the device's cache.
+  double local_bandwidth = 128, cache_bandwidth = 16;
+  /// How much faster local memory is read when several threads want each element.
+  double broadcast = 1;
+};
+
 /// What makes a kernel fast on a family of devices. A wrong value here costs only time.
 struct Family {
   std::string name;
@@ -24,6 +37,7 @@ struct Family {
   int64_t l2_bytes = 512 << 10;
   /// A core has as many vector adders beside its multiply-add units as it has of those.
   bool spare_adders = false;
+  ComputeUnit unit;
 };
 
 /// What a kernel must obey. The defaults are the least that Vulkan guarantees.
@@ -37,14 +51,26 @@ struct Limits {
   int64_t allocation_bytes = int64_t{1} << 30;
   /// Loop iterations of one work-item, over all its loops, after which the driver silently stops. 0: none.
   int64_t loop_iterations = 0;
+  /// With Features::subgroups, the size that a kernel which uses them can count on.
+  int subgroup_size = 0;
+  /// Integers that come with a launch, and allocations that exist at once.
+  int scalars = 32, allocations = 4096;
+  /// The most work of one submission, as Dispatch::work counts it. 0: no watchdog is waiting.
+  int64_t submission_work = 0;
 };
 
 struct Features {
   bool fp16 = false;
   bool fp64 = false;
   bool int64 = false;
+  /// The threads of a subgroup can exchange registers.
   bool subgroups = false;
   bool matrix_units = false;
+  /// With matrix units, the rows, columns and depth of their product of float16 factors, which sums in
+  /// float32.
+  std::array<int, 3> matrix_shape{};
+  /// OpenCL C may hold NVIDIA's assembly language, which is the only way to its subgroups.
+  bool ptx = false;
 };
 
 /// Everything that the compiler knows about a device.

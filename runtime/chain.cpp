@@ -45,7 +45,15 @@ std::unique_ptr<Route> Workshop::compile(const ir::Graph& graph) {
   }
   if (need.weights > room - budget.arena.bytes()) budget.arena.clear();
   device.release_cached();
-  auto route = std::make_unique<Route>(std::move(*draft), device, weights, budget, target.limits);
+  std::unique_ptr<Route> route;
+  try {
+    route = std::make_unique<Route>(std::move(*draft), device, weights, budget, target.limits);
+  } catch (const devices::GroupTooLarge& error) {
+    constexpr int kSmallestGroup = 16;
+    if (error.most < kSmallestGroup || error.most >= target.limits.group_size) throw;
+    target.limits.group_size = error.most;
+    return compile(graph);
+  }
   stopwatch.lap("building kernels and packing weights");
   return route;
 }

@@ -1,11 +1,14 @@
 #include <algorithm>
 #include <map>
+#include <mutex>
 #include <set>
 
 #include "devices/opencl/cl.h"
 #include "devices/opencl/sequencer.h"
 #include "support/fail.h"
 #include "support/log.h"
+#include "support/parallel.h"
+#include "support/system.h"
 
 namespace gingham::devices::opencl {
 namespace {
@@ -16,6 +19,8 @@ constexpr std::string_view kPrefix = "gingham_";
 /// A cached group is reused if it has at least 1 in this many of the wanted kernels. Reuse saves their
 /// compilation once, but costs one more program at each start.
 constexpr size_t kLeastShare = 4;
+/// Kernels that are worth a thread, and so a program, of their own.
+constexpr size_t kKernelsPerThread = 3;
 
 std::string prefix_for(Hash kernel) { return fmt::format("g{}_", kernel.hex()); }
 std::string entry_name(Hash kernel) { return prefix_for(kernel) + "kernel"; }
@@ -53,12 +58,14 @@ std::vector<std::string> cached_groups(const KernelCache& cache, const Kernels& 
 
 }  // namespace
 
-Builder::Builder(cl::Context context, cl::Device device, const Description& description, bool binaries)
+Builder::Builder(cl::Context context, cl::Device device, const Description& description, bool binaries,
+                 bool parallel)
     : context_(std::move(context)),
       device_(std::move(device)),
       groups_("groups/" + description.compiler()),
       programs_(fmt::format("programs/{}/{}", description.compiler(), kOptions)),
-      binaries_(binaries) {}
+      binaries_(binaries),
+      parallel_(parallel) {}
 
 cl::Program Builder::build_program(const std::string& text) const {
   const Hash key = hash_text(text);
@@ -102,24 +109,35 @@ std::vector<Entry> Builder::build(std::span<const KernelSource> sources) const {
   const size_t wanted = missing.size();
 
   std::map<Hash, cl::Program> programs;
-  const auto build_group = [&](const std::string& text) {
-    const cl::Program program = build_program(text);
+  const auto adopt = [&](const std::string& text, const cl::Program& program) {
     for (const Hash kernel : members(text, missing)) {
       programs[kernel] = program;
       missing.erase(kernel);
     }
   };
+  const size_t threads = parallel_ ? allowed_cpus().size() : 1;
 
   const std::vector<std::string> groups = cached_groups(groups_, missing);
   const auto supply = [&](const std::string& group) { return members(group, missing).size(); };
   while (!groups.empty() && !missing.empty()) {
     const std::string& best = *std::ranges::max_element(groups, {}, supply);
-    if (supply(best) * kLeastShare < wanted) break;
-    build_group(best);
+    if (supply(best) * kLeastShare * threads < wanted) break;
+    adopt(best, build_program(best));
   }
 
-  if (const Kernels fresh = missing; !fresh.empty()) {
-    log_message(LogLevel::Info, "building {} of {} OpenCL kernels", fresh.size(), wanted);
+  if (!missing.empty())
+    log_message(LogLevel::Info, "building {} of {} OpenCL kernels", missing.size(), wanted);
+  std::vector<Kernels> shares(
+      std::min(threads, (missing.size() + kKernelsPerThread - 1) / kKernelsPerThread));
+  for (size_t i = 0; const auto& kernel : missing) shares[i++ % shares.size()].insert(kernel);
+  std::mutex mutex;
+  parallel_for(shares.size(), [&](size_t share) {
+    const Kernels& fresh = shares[share];
+    const auto build_group = [&](const std::string& text) {
+      const cl::Program program = build_program(text);
+      const std::lock_guard lock(mutex);
+      adopt(text, program);
+    };
     std::string text;
     for (const auto& [kernel, source] : fresh) text += renamed(source->text, kernel);
     try {
@@ -132,7 +150,7 @@ std::vector<Entry> Builder::build(std::span<const KernelSource> sources) const {
       // Alone, a kernel at fault is reported with its own line numbers.
       for (const auto& [kernel, source] : fresh) build_group(renamed(source->text, kernel));
     }
-  }
+  });
 
   std::vector<Entry> entries;
   for (const Hash key : keys) entries.push_back({programs[key], entry_name(key)});

@@ -21,6 +21,10 @@ struct Handle {
   bool native = false;
   /// With `native`, PoCL's second device for the same CPU, which runs kernels on the thread that queues them.
   std::optional<cl::Device> serial;
+  /// Transfers go through pinned memory.
+  bool pinned = false;
+  /// The driver builds several programs at once.
+  bool parallel = false;
 };
 
 std::shared_ptr<Device> open(const Handle& handle, const Description& description);
@@ -34,7 +38,8 @@ struct Entry {
 class Builder {
  public:
   /// `binaries`: keep programs as binaries, for a driver that has no good cache of its own.
-  Builder(cl::Context context, cl::Device device, const Description& description, bool binaries);
+  Builder(cl::Context context, cl::Device device, const Description& description, bool binaries,
+          bool parallel);
 
   std::vector<Entry> build(std::span<const KernelSource> sources) const;
   /// The sequencer for sources that can all be called.
@@ -46,7 +51,7 @@ class Builder {
   cl::Context context_;
   cl::Device device_;
   KernelCache groups_, programs_;
-  bool binaries_;
+  bool binaries_, parallel_;
 };
 
 }  // namespace gingham::devices::opencl

@@ -25,11 +25,11 @@ cl::Context lasting_context(const cl::Device& device) {
 }
 
 struct Lane {
-  Lane(const cl::Device& on, const Description& description, bool native)
+  Lane(const cl::Device& on, const Description& description, const Handle& handle)
       : device(on),
-        context(native ? lasting_context(on) : cl::Context(on)),
+        context(handle.native ? lasting_context(on) : cl::Context(on)),
         queue(context, on),
-        builder(context, on, description, !native) {}
+        builder(context, on, description, !handle.native, handle.parallel) {}
 
   cl::Device device;
   cl::Context context;
@@ -41,6 +41,24 @@ struct ClBlock final : Block {
   std::shared_ptr<std::byte> pages;
   /// For each lane, over the same pages.
   std::vector<cl::Buffer> buffers;
+};
+
+/// OpenCL has no call that pins memory. Drivers pin a buffer that they allocate on the host, and copy
+/// straight from and to its mapping.
+struct PinnedBlock final : Block {
+  PinnedBlock(const Lane& lane, size_t bytes)
+      : queue(lane.queue), buffer(lane.context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes) {
+    size = bytes;
+    host = static_cast<std::byte*>(
+        queue.enqueueMapBuffer(buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, bytes));
+  }
+  ~PinnedBlock() override {
+    clEnqueueUnmapMemObject(queue(), buffer(), host, 0, nullptr, nullptr);
+    clFinish(queue());
+  }
+
+  cl::CommandQueue queue;
+  cl::Buffer buffer;
 };
 
 /// The kernels of one call of compile(), built for a lane when it first needs them.
@@ -63,6 +81,7 @@ struct Launch {
   /// For a launch of the sequencer: its steps, and the copy of them that it works on.
   std::optional<SequenceTable> steps;
   std::unique_ptr<Block> table;
+  cl::NDRange offset;
 };
 
 struct ClCommands final : Commands {
@@ -104,9 +123,9 @@ std::unique_lock<std::mutex> claim(LaneId lane) {
 class ClDevice final : public Backend {
  public:
   ClDevice(const Handle& handle, const Description& description)
-      : Backend(description), native_(handle.native) {
-    lanes_.emplace_back(handle.device, description, native_);
-    if (handle.serial) lanes_.emplace_back(*handle.serial, description, native_);
+      : Backend(description), native_(handle.native), pinned_(handle.pinned) {
+    lanes_.emplace_back(handle.device, description, handle);
+    if (handle.serial) lanes_.emplace_back(*handle.serial, description, handle);
   }
   ~ClDevice() override { clFinish(lanes_[kMain].queue()); }
 
@@ -129,11 +148,16 @@ class ClDevice final : public Backend {
     return block;
   }
 
+  std::unique_ptr<Block> allocate_staging(size_t bytes) override {
+    return pinned_ ? std::make_unique<PinnedBlock>(lanes_[kMain], bytes) : nullptr;
+  }
+
   void queue_write(const Block& block, size_t offset, std::span<const std::byte> bytes) override {
     if (block.host && !pending_) return void(std::memcpy(block.host + offset, bytes.data(), bytes.size()));
     pending_ = true;
     lanes_[kMain].queue.enqueueWriteBuffer(buffer_of(block, kMain), CL_FALSE, offset, bytes.size(),
                                            bytes.data());
+    if (pinned_) lanes_[kMain].queue.flush();
   }
 
   void queue_read(const Block& block, size_t offset, std::span<std::byte> bytes) override {
@@ -154,10 +178,21 @@ class ClDevice final : public Backend {
 
   const std::vector<Entry>& entries(Batch& batch, LaneId lane) const {
     const Builder& builder = lanes_[lane].builder;
-    if (batch.entries[lane].empty())
-      batch.entries[lane] = batch.sequenced ? std::vector{builder.build_sequencer(batch.sources)}
-                                            : builder.build(batch.sources);
-    return batch.entries[lane];
+    if (!batch.entries[lane].empty()) return batch.entries[lane];
+    if (batch.sequenced) return batch.entries[lane] = {builder.build_sequencer(batch.sources)};
+    const std::vector<Entry> built = builder.build(batch.sources);
+    for (size_t i = 0; i < built.size(); ++i) {
+      const cl::Kernel kernel(built[i].program, built[i].name.c_str());
+      const int wanted = batch.sources[i].group_size,
+                most =
+                    static_cast<int>(kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(lanes_[lane].device));
+      if (wanted > most)
+        throw GroupTooLarge(
+            fmt::format("a kernel needs groups of {} work-items, but the driver can run it with only {}",
+                        wanted, most),
+            most);
+    }
+    return batch.entries[lane] = built;
   }
 
   std::vector<std::unique_ptr<Program>> build(std::span<const KernelSource> sources) override {
@@ -184,11 +219,7 @@ class ClDevice final : public Backend {
     Launch launch{cl::Kernel(entry.program, entry.name.c_str()),
                   {dispatch.groups[0] * group_size, dispatch.groups[1], dispatch.groups[2]},
                   {group_size, 1, 1}};
-    const size_t most = launch.kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(lanes_[lane].device);
-    if (group_size > most) {
-      fail<DeviceError>("a kernel needs groups of {} work-items, but the driver can run it with only {}",
-                        group_size, most);
-    }
+    if (const auto& [x, y, z] = dispatch.first_group; x + y + z > 0) launch.offset = {x * group_size, y, z};
     cl_uint argument = 0;
     for (const Binding& binding : dispatch.bindings) {
       launch.kernel.setArg(argument++, buffer_of(block_of(*binding.buffer), lane));
@@ -208,6 +239,7 @@ class ClDevice final : public Backend {
                   SequenceTable(workers)};
     std::vector<uint64_t> arguments;
     for (const Dispatch& dispatch : dispatches) {
+      invariant(dispatch.first_group == std::array<uint32_t, 3>{}, "the sequencer takes whole dispatches");
       arguments.clear();
       for (const Binding& binding : dispatch.bindings)
         arguments.push_back(reinterpret_cast<uintptr_t>(block_of(*binding.buffer).host + binding.offset));
@@ -239,7 +271,7 @@ class ClDevice final : public Backend {
   }
 
   static void enqueue(const cl::CommandQueue& queue, const Launch& launch, cl::Event* event = nullptr) {
-    queue.enqueueNDRangeKernel(launch.kernel, cl::NullRange, launch.global, launch.local, nullptr, event);
+    queue.enqueueNDRangeKernel(launch.kernel, launch.offset, launch.global, launch.local, nullptr, event);
   }
 
   void queue_commands(Commands& recorded) override {
@@ -250,6 +282,8 @@ class ClDevice final : public Backend {
     pending_ = commands.lane == kMain;
     for (const Launch& launch : commands.launches) enqueue(queue, launch);
     if (commands.lane == kSerial) queue.finish();
+    // A driver would otherwise gather all that is queued into one submission.
+    if (!native_) queue.flush();
   }
 
   void finish() override {
@@ -284,7 +318,20 @@ class ClDevice final : public Backend {
     return status ? opencl::explain(*status) : error.what();
   }
 
-  bool native_;
+  /// OpenCL has no status for it. Drivers answer a wait after a reset with one of many, their own included.
+  bool means_lost(const std::exception& error) const override {
+    const auto* status = dynamic_cast<const cl::Error*>(&error);
+    if (!status || out_of_memory(status->err())) return false;
+    return error.what() == std::string_view("clFinish") || status->err() == CL_DEVICE_NOT_AVAILABLE ||
+           status->err() == CL_INVALID_COMMAND_QUEUE;
+  }
+
+  bool means_out_of_memory(const std::exception& error) const override {
+    const auto* status = dynamic_cast<const cl::Error*>(&error);
+    return status && out_of_memory(status->err());
+  }
+
+  bool native_, pinned_;
   std::vector<Lane> lanes_;
   /// Whether the main queue may have work. The serial one never has, between calls.
   bool pending_ = false;

@@ -69,9 +69,23 @@ std::string find_pci_address(const cl::Device& device) {
   return "";
 }
 
+/// Of subgroups that can shuffle; 0 if the driver cannot promise one.
+int find_subgroup_size(const cl::Device& device, bool ptx) {
+  constexpr size_t kIntelSize = 16;
+  if (ptx) return static_cast<int>(query<cl_uint>(device, CL_DEVICE_WARP_SIZE_NV).value_or(0));
+  if (!has_extension(device, "cl_intel_subgroups") ||
+      !has_extension(device, "cl_intel_required_subgroup_size"))
+    return 0;
+  const auto sizes = query<std::array<size_t, 16>>(device, CL_DEVICE_SUB_GROUP_SIZES_INTEL);
+  return sizes && std::ranges::count(*sizes, kIntelSize) > 0 ? kIntelSize : 0;
+}
+
 ir::Target find_target(const cl::Device& device, bool cpu) {
   ir::Target target{ir::Language::OpenCL, unknown_family()};
   target.family.compute_units = static_cast<int>(device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>());
+  // Intel counts execution units, and Family::unit describes sixteen of them.
+  if (!cpu && vendor_name(device.getInfo<CL_DEVICE_VENDOR_ID>()) == "Intel")
+    target.family.compute_units = (target.family.compute_units + 8) / 16;
   if (cpu)
     target.family.vector_width = static_cast<int>(device.getInfo<CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT>());
 
@@ -84,19 +98,23 @@ ir::Target find_target(const cl::Device& device, bool cpu) {
   limits.groups = {INT32_MAX, cpu ? INT32_MAX : 65535, cpu ? INT32_MAX : 65535};
   limits.bindings =
       static_cast<int>((device.getInfo<CL_DEVICE_MAX_PARAMETER_SIZE>() - kScalarBytes) / kBindingBytes);
+  limits.scalars = kScalarBytes / sizeof(cl_int);
+  limits.allocations = INT32_MAX;
   limits.allocation_bytes = static_cast<int64_t>(device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>());
   limits.binding_bytes = limits.allocation_bytes;
   limits.binding_alignment = std::max<int64_t>(64, device.getInfo<CL_DEVICE_MEM_BASE_ADDR_ALIGN>() / 8);
 
+  // PTX needs NVIDIA's own compiler, not only its card.
+  const bool ptx = has_extension(device, "cl_nv_compiler_options") &&
+                   query<cl_uint>(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) >= 3u;
+  limits.subgroup_size = find_subgroup_size(device, ptx);
   target.features = {
       .fp16 = has_extension(device, "cl_khr_fp16"),
       .fp64 = has_extension(device, "cl_khr_fp64"),
       .int64 =
           device.getInfo<CL_DEVICE_PROFILE>() == "FULL_PROFILE" || has_extension(device, "cles_khr_int64"),
-      .subgroups = has_extension(device, "cl_khr_subgroups") || has_extension(device, "cl_intel_subgroups"),
-      .matrix_units = has_extension(device, "cl_intel_subgroup_matrix_multiply_accumulate") ||
-                      (has_extension(device, "cl_nv_device_attribute_query") &&
-                       query<cl_uint>(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) >= 7u),
+      .subgroups = limits.subgroup_size > 0,
+      .ptx = ptx,
   };
   return target;
 }
@@ -179,8 +197,10 @@ Discovery discover(const DriverOptions& options) {
         Description description = describe(device, platform_name);
         description.index = static_cast<int>(found.devices.size());
         const bool native = pocl && description.type == Type::Cpu && !options.as_discrete;
-        description.adapter =
-            std::make_shared<ClAdapter>(Handle{device, native, native ? serial : std::nullopt});
+        description.adapter = std::make_shared<ClAdapter>(
+            Handle{device, native, native ? serial : std::nullopt,
+                   /*pinned=*/description.type == Type::Discrete || options.as_discrete,
+                   /*parallel=*/description.type != Type::Cpu || options.as_discrete});
         found.devices.push_back(std::move(description));
       }
     } catch (const cl::Error& error) {

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "devices/backend.h"
@@ -18,7 +17,6 @@ using Access = vk::AccessFlagBits;
 using Memory = vk::MemoryPropertyFlagBits;
 using Stage = vk::PipelineStageFlagBits;
 
-constexpr size_t kStagingBytes = 16 << 20;
 constexpr vk::MemoryPropertyFlags kMappable = Memory::eHostVisible | Memory::eHostCoherent;
 
 /// The logical device, which every object made on it keeps alive.
@@ -71,12 +69,29 @@ vk::raii::Device create_device(const vk::raii::PhysicalDevice& physical, uint32_
   core.shaderFloat64 = wanted.fp64;
   core.shaderInt64 = wanted.int64;
   vk::PhysicalDevice16BitStorageFeatures storage(/*storageBuffer16BitAccess=*/true);
-  const vk::PhysicalDeviceShaderFloat16Int8Features arithmetic(/*shaderFloat16=*/true, false, &storage);
+  vk::PhysicalDeviceShaderFloat16Int8Features arithmetic(/*shaderFloat16=*/true);
+  vk::PhysicalDeviceSubgroupSizeControlFeatures subgroups(/*subgroupSizeControl=*/true,
+                                                          /*computeFullSubgroups=*/true);
   std::vector<const char*> extensions;
-  if (wanted.fp16) extensions.push_back(VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME);
+  void* chain = nullptr;
+  const auto enable = [&](bool on, auto& features, const char* extension) {
+    if (on) features.pNext = std::exchange(chain, &features);
+    if (on && extension) extensions.push_back(extension);
+  };
+  enable(wanted.fp16, storage, nullptr);
+  enable(wanted.fp16, arithmetic, VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME);
+  enable(wanted.subgroups, subgroups, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME);
+#ifdef GINGHAM_COOPERATIVE_MATRIX
+  vk::PhysicalDeviceVulkanMemoryModelFeatures memory_model(/*vulkanMemoryModel=*/true);
+  vk::PhysicalDeviceCooperativeMatrixFeaturesKHR matrices(/*cooperativeMatrix=*/true);
+  enable(wanted.matrix_units, memory_model, VK_KHR_VULKAN_MEMORY_MODEL_EXTENSION_NAME);
+  enable(wanted.matrix_units, matrices, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME);
+#endif
   if (const char* subset = "VK_KHR_portability_subset"; has_extension(physical, subset))
     extensions.push_back(subset);
-  return {physical, {{}, queue, {}, extensions, &core, wanted.fp16 ? &arithmetic : nullptr}};
+  vk::DeviceCreateInfo info({}, queue, {}, extensions, &core);
+  info.pNext = chain;
+  return {physical, info};
 }
 
 class VulkanDevice final : public Backend {
@@ -86,6 +101,7 @@ class VulkanDevice final : public Backend {
       : Backend(description),
         family_(compute_family(physical).value()),
         unified_(description.type != Type::Discrete && !instance->options.as_discrete),
+        chooses_subgroups_(can_choose_subgroup_size(physical)),
         memory_types_(physical.getMemoryProperties()),
         timestamp_bits_(physical.getQueueFamilyProperties()[family_].timestampValidBits),
         timestamp_seconds_(1e-9 * physical.getProperties().limits.timestampPeriod),
@@ -100,11 +116,6 @@ class VulkanDevice final : public Backend {
   ~VulkanDevice() override { device_.getDispatcher()->vkDeviceWaitIdle(*device_); }
 
  private:
-  struct StagedRead {
-    const std::byte* from;
-    std::span<std::byte> to;
-  };
-
   /// Tries each set of properties in turn. Null if no such memory is left.
   std::unique_ptr<Block> create_block(size_t bytes,
                                       std::initializer_list<vk::MemoryPropertyFlags> choices) const {
@@ -142,14 +153,10 @@ class VulkanDevice final : public Backend {
     return std::move(device_.allocateCommandBuffers({*pool, vk::CommandBufferLevel::ePrimary, 1}).front());
   }
 
-  /// The next piece of the staging block, of at most `bytes`. Waits for the device when the block is used up.
-  std::span<std::byte> stage(size_t bytes) {
-    if (!staging_) staging_ = create_block(kStagingBytes, {kMappable | Memory::eHostCached, kMappable});
-    if (!staging_) fail<DeviceError>("there is no host memory left for transfers");
-    if (staged_ == kStagingBytes) finish();
-    const std::span piece(staging_->host + staged_, std::min(bytes, kStagingBytes - staged_));
-    staged_ += piece.size();
-    return piece;
+  std::unique_ptr<Block> allocate_staging(size_t bytes) override {
+    std::unique_ptr<Block> block = create_block(bytes, {kMappable | Memory::eHostCached, kMappable});
+    if (!block) fail<DeviceError>("there is no host memory left for transfers");
+    return block;
   }
 
   void queue_copy(const Block& from, size_t from_offset, const Block& to, size_t to_offset,
@@ -165,21 +172,11 @@ class VulkanDevice final : public Backend {
   }
 
   void queue_write(const Block& block, size_t offset, std::span<const std::byte> bytes) override {
-    for (size_t done = 0; done < bytes.size();) {
-      const std::span<std::byte> piece = stage(bytes.size() - done);
-      std::memcpy(piece.data(), bytes.data() + done, piece.size());
-      queue_copy(*staging_, piece.data() - staging_->host, block, offset + done, piece.size());
-      done += piece.size();
-    }
+    queue_copy(staging(), bytes.data() - staging().host, block, offset, bytes.size());
   }
 
   void queue_read(const Block& block, size_t offset, std::span<std::byte> bytes) override {
-    for (size_t done = 0; done < bytes.size();) {
-      const std::span<std::byte> piece = stage(bytes.size() - done);
-      queue_copy(block, offset + done, *staging_, piece.data() - staging_->host, piece.size());
-      staged_reads_.push_back({piece.data(), bytes.subspan(done, piece.size())});
-      done += piece.size();
-    }
+    queue_copy(block, offset, staging(), bytes.data() - staging().host, bytes.size());
   }
 
   /// Submits the copies recorded so far, then `kernels` if there are any.
@@ -199,16 +196,8 @@ class VulkanDevice final : public Backend {
   }
 
   void finish() override {
-    try {
-      send({}, *fence_);
-      while (device_.waitForFences(*fence_, true, UINT64_MAX) == vk::Result::eTimeout) continue;
-    } catch (const vk::SystemError&) {
-      staged_reads_.clear();
-      throw;
-    }
-    for (const StagedRead& read : staged_reads_) std::memcpy(read.to.data(), read.from, read.to.size());
-    staged_reads_.clear();
-    staged_ = 0;
+    send({}, *fence_);
+    while (device_.waitForFences(*fence_, true, UINT64_MAX) == vk::Result::eTimeout) continue;
     device_.resetFences(*fence_);
     if (std::exchange(copies_sent_, 0) > 0) copy_pool_.reset();
     context_->instance->check_validation();
@@ -231,8 +220,15 @@ class VulkanDevice final : public Backend {
     const Hash key = hash_text(source.text);
     const std::string saved = pipelines_.load(key).value_or("");
     const vk::raii::PipelineCache cache(device_, {{}, saved.size(), saved.data()});
-    const vk::PipelineShaderStageCreateInfo stage({}, vk::ShaderStageFlagBits::eCompute, *module, "main");
-    program->pipeline = {device_, cache, vk::ComputePipelineCreateInfo({}, stage, *program->layout)};
+    vk::PipelineShaderStageCreateInfo stage({}, vk::ShaderStageFlagBits::eCompute, *module, "main");
+    const vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo size(target().limits.subgroup_size);
+    if (source.text.find("KHR_shader_subgroup") != std::string::npos) {
+      stage.flags = vk::PipelineShaderStageCreateFlagBits::eRequireFullSubgroups;
+      if (chooses_subgroups_) stage.pNext = &size;
+    }
+    program->pipeline = {
+        device_, cache,
+        vk::ComputePipelineCreateInfo(vk::PipelineCreateFlagBits::eDispatchBase, stage, *program->layout)};
     const std::vector<uint8_t> data = cache.getData();
     if (data.size() > std::max(saved.size(), sizeof(VkPipelineCacheHeaderVersionOne))) {
       pipelines_.store(key, as_text(std::as_bytes(std::span(data))));
@@ -265,7 +261,11 @@ class VulkanDevice final : public Backend {
       commands.buffer.pushConstants<int32_t>(*program.layout, vk::ShaderStageFlagBits::eCompute, 0,
                                              dispatch.scalars);
     }
-    commands.buffer.dispatch(dispatch.groups[0], dispatch.groups[1], dispatch.groups[2]);
+    const auto& [x, y, z] = dispatch.first_group;
+    const auto& [width, height, depth] = dispatch.groups;
+    // Validation checks the synchronization of only the plain call.
+    if (x + y + z == 0) return commands.buffer.dispatch(width, height, depth);
+    commands.buffer.dispatchBase(x, y, z, width, height, depth);
   }
 
   /// Commands that are open for recording, with descriptors enough for `dispatches`.
@@ -319,13 +319,16 @@ class VulkanDevice final : public Backend {
     return seconds;
   }
 
-  std::string explain(const std::exception& error) const override {
-    if (!dynamic_cast<const vk::DeviceLostError*>(&error)) return error.what();
-    return "the device was lost, after a reset or a fault of its driver; open it again";
+  bool means_lost(const std::exception& error) const override {
+    return dynamic_cast<const vk::DeviceLostError*>(&error) != nullptr;
+  }
+
+  bool means_out_of_memory(const std::exception& error) const override {
+    return dynamic_cast<const vk::OutOfDeviceMemoryError*>(&error) != nullptr;
   }
 
   uint32_t family_;
-  bool unified_;
+  bool unified_, chooses_subgroups_;
   vk::PhysicalDeviceMemoryProperties memory_types_;
   uint32_t timestamp_bits_;
   double timestamp_seconds_;
@@ -335,10 +338,7 @@ class VulkanDevice final : public Backend {
   vk::raii::Queue queue_;
   vk::raii::Fence fence_;
 
-  // Copies through the staging block. Those before copies_sent_ are in flight; the next is open if copying_.
-  std::unique_ptr<Block> staging_;
-  size_t staged_ = 0;
-  std::vector<StagedRead> staged_reads_;
+  // Copies before copies_sent_ are in flight; the next is open if copying_.
   vk::raii::CommandPool copy_pool_;
   std::vector<vk::raii::CommandBuffer> copies_;
   size_t copies_sent_ = 0;

@@ -17,8 +17,9 @@ bool lists(const std::vector<vk::ExtensionProperties>& extensions, std::string_v
                              [&](const auto& listed) { return name == listed.extensionName.data(); });
 }
 
-VkBool32 note_complaint(VkDebugUtilsMessageSeverityFlagBitsEXT, VkDebugUtilsMessageTypeFlagsEXT,
-                        const VkDebugUtilsMessengerCallbackDataEXT* message, void* user) {
+/// The parameters are C types in older headers, and C++ types in newer ones.
+template <typename Severity, typename Kinds, typename Message>
+VkBool32 note_complaint(Severity /*severity*/, Kinds /*kinds*/, const Message* message, void* user) {
   Instance& instance = *static_cast<Instance*>(user);
   log_message(LogLevel::Warning, "Vulkan validation: {}", message->pMessage);
   const std::lock_guard lock(instance.mutex);
@@ -83,6 +84,46 @@ uint32_t compute_units(const vk::raii::PhysicalDevice& device, Type type) {
   return 0;
 }
 
+/// Of full subgroups that can shuffle; 0 if the driver cannot promise one.
+int find_subgroup_size(const vk::raii::PhysicalDevice& device, std::string_view vendor) {
+  constexpr uint32_t kLargestGroup = 256;
+  const auto subgroup = properties<vk::PhysicalDeviceSubgroupProperties>(device);
+  if (!(subgroup.supportedStages & vk::ShaderStageFlagBits::eCompute) ||
+      !(subgroup.supportedOperations & vk::SubgroupFeatureFlagBits::eShuffle) ||
+      !has_extension(device, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME))
+    return 0;
+  const auto control = features<vk::PhysicalDeviceSubgroupSizeControlFeatures>(device);
+  if (!control.subgroupSizeControl || !control.computeFullSubgroups) return 0;
+  const auto sizes = properties<vk::PhysicalDeviceSubgroupSizeControlProperties>(device);
+  if (!can_choose_subgroup_size(device))
+    return sizes.minSubgroupSize == sizes.maxSubgroupSize ? static_cast<int>(subgroup.subgroupSize) : 0;
+  const uint32_t size =
+      std::clamp(vendor == "Intel" ? 16u : 32u, sizes.minSubgroupSize, sizes.maxSubgroupSize);
+  return sizes.maxComputeWorkgroupSubgroups >= kLargestGroup / size ? static_cast<int>(size) : 0;
+}
+
+/// The largest product of float16 factors with float32 sums; zeros if there is none.
+std::array<int, 3> find_matrix_shape([[maybe_unused]] const vk::raii::PhysicalDevice& device) {
+  std::array<int, 3> best{};
+#ifdef GINGHAM_COOPERATIVE_MATRIX
+  if (!has_extension(device, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME) ||
+      !has_extension(device, VK_KHR_VULKAN_MEMORY_MODEL_EXTENSION_NAME) ||
+      !features<vk::PhysicalDeviceCooperativeMatrixFeaturesKHR>(device).cooperativeMatrix)
+    return best;
+  using Component = vk::ComponentTypeKHR;
+  for (const vk::CooperativeMatrixPropertiesKHR& kind : device.getCooperativeMatrixPropertiesKHR()) {
+    const std::array shape{static_cast<int>(kind.MSize), static_cast<int>(kind.NSize),
+                           static_cast<int>(kind.KSize)};
+    if (kind.AType == Component::eFloat16 && kind.BType == Component::eFloat16 &&
+        kind.CType == Component::eFloat32 && kind.ResultType == Component::eFloat32 &&
+        kind.scope == vk::ScopeKHR::eSubgroup &&
+        std::ranges::all_of(shape, [](int size) { return size == 8 || size == 16; }))
+      best = std::max(best, shape);
+  }
+#endif
+  return best;
+}
+
 ir::Target find_target(const vk::raii::PhysicalDevice& device, const Description& description) {
   const auto subgroup = properties<vk::PhysicalDeviceSubgroupProperties>(device);
   ir::Target target{ir::Language::Glsl, unknown_family()};
@@ -106,6 +147,10 @@ ir::Target find_target(const vk::raii::PhysicalDevice& device, const Description
   limits.binding_alignment =
       std::max<int64_t>(16, static_cast<int64_t>(given.minStorageBufferOffsetAlignment));
 
+  limits.allocations = static_cast<int>(std::min<uint32_t>(given.maxMemoryAllocationCount, INT32_MAX));
+  limits.scalars = static_cast<int>(given.maxPushConstantsSize / sizeof(int32_t));
+  limits.subgroup_size = find_subgroup_size(device, description.vendor);
+
   const vk::PhysicalDeviceFeatures core = device.getFeatures();
   target.features = {
       .fp16 = has_extension(device, VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME) &&
@@ -113,11 +158,11 @@ ir::Target find_target(const vk::raii::PhysicalDevice& device, const Description
               features<vk::PhysicalDevice16BitStorageFeatures>(device).storageBuffer16BitAccess,
       .fp64 = core.shaderFloat64 != 0,
       .int64 = core.shaderInt64 != 0,
-      .subgroups = (subgroup.supportedStages & vk::ShaderStageFlagBits::eCompute) &&
-                   (subgroup.supportedOperations & vk::SubgroupFeatureFlagBits::eArithmetic),
-      .matrix_units = has_extension(device, "VK_KHR_cooperative_matrix") ||
-                      has_extension(device, "VK_NV_cooperative_matrix"),
+      .subgroups = limits.subgroup_size > 0,
   };
+  if (target.features.fp16 && target.features.subgroups)
+    target.features.matrix_shape = find_matrix_shape(device);
+  target.features.matrix_units = target.features.matrix_shape[0] > 0;
   return target;
 }
 
@@ -177,11 +222,11 @@ Instance::Instance(const DriverOptions& driver_options) : options(driver_options
       loader, {flags, &application, layers, extensions, options.validate ? &validation : nullptr});
   if (options.validate) {
     using Severity = vk::DebugUtilsMessageSeverityFlagBitsEXT;
-    messenger = vk::raii::DebugUtilsMessengerEXT(handle, {{},
-                                                          Severity::eWarning | Severity::eError,
-                                                          vk::DebugUtilsMessageTypeFlagBitsEXT::eValidation,
-                                                          note_complaint,
-                                                          this});
+    vk::DebugUtilsMessengerCreateInfoEXT listener({}, Severity::eWarning | Severity::eError,
+                                                  vk::DebugUtilsMessageTypeFlagBitsEXT::eValidation);
+    listener.pfnUserCallback = note_complaint;
+    listener.pUserData = this;
+    messenger = vk::raii::DebugUtilsMessengerEXT(handle, listener);
   }
 }
 
@@ -194,6 +239,12 @@ void Instance::check_validation() {
 
 bool has_extension(const vk::raii::PhysicalDevice& device, std::string_view extension) {
   return lists(device.enumerateDeviceExtensionProperties(), extension);
+}
+
+bool can_choose_subgroup_size(const vk::raii::PhysicalDevice& device) {
+  return has_extension(device, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME) &&
+         (properties<vk::PhysicalDeviceSubgroupSizeControlProperties>(device).requiredSubgroupSizeStages &
+          vk::ShaderStageFlagBits::eCompute);
 }
 
 std::optional<uint32_t> compute_family(const vk::raii::PhysicalDevice& device) {

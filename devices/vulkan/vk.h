@@ -4,10 +4,16 @@
 #define VULKAN_HPP_NO_SETTERS
 #define VULKAN_HPP_NO_SMART_HANDLE
 #define VULKAN_HPP_NO_SPACESHIP_OPERATOR
+#include <glslang/build_info.h>
+
 #include <mutex>
 #include <vulkan/vulkan_raii.hpp>
 
 #include "devices/description.h"
+
+#if defined(VK_KHR_cooperative_matrix) && GLSLANG_VERSION_MAJOR >= 14
+#define GINGHAM_COOPERATIVE_MATRIX
+#endif
 
 // What the files of this folder share.
 
@@ -29,6 +35,9 @@ struct Instance {
 };
 
 bool has_extension(const vk::raii::PhysicalDevice& device, std::string_view extension);
+
+/// Whether a pipeline may ask for a size of subgroup.
+bool can_choose_subgroup_size(const vk::raii::PhysicalDevice& device);
 
 /// The first queue family that runs kernels.
 std::optional<uint32_t> compute_family(const vk::raii::PhysicalDevice& device);

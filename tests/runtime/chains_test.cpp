@@ -26,7 +26,7 @@ std::vector<Tensor> heads(int64_t queries, int64_t keys) {
 }
 
 TEST_P(OnDevice, AttentionHoldsNoScoresAtAnyLength) {
-  if (!codegen::is_native_cpu(target)) GTEST_SKIP() << "attention is three kernels here";
+  if (target.family.cpu && !codegen::is_native_cpu(target)) GTEST_SKIP() << "attention is three kernels here";
   const ir::Lowering network = [](ir::Trace& trace) {
     const Values& x = trace.inputs();
     // The first keys are closed, and all keys to the first queries.
@@ -41,11 +41,13 @@ TEST_P(OnDevice, AttentionHoldsNoScoresAtAnyLength) {
     expect_reference(changing, network, heads(queries, keys));
     EXPECT_EQ(chains(changing, heads(queries, keys)), 1);
   }
+  // A driver that limits loops takes so long a softmax in several kernels.
+  if (target.limits.loop_iterations > 0) return;
   EXPECT_LT(changing.prepare(heads(2000, 2000)).activation_bytes, 2000 * 2000 * 8);
 }
 
 TEST_P(OnDevice, AttentionKeepsWhatFollowsItsSoftmax) {
-  if (!codegen::is_native_cpu(target)) GTEST_SKIP() << "attention is three kernels here";
+  if (target.family.cpu && !codegen::is_native_cpu(target)) GTEST_SKIP() << "attention is three kernels here";
   const ir::Lowering network = [](ir::Trace& trace) {
     const Value &x = trace.inputs()[0], open = causal_mask(43, 43, -2), zero = zeros(DType::Float32, {});
     const auto softened = [&](double scale) {

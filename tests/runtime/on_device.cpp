@@ -2,12 +2,27 @@
 
 #include "devices/open.h"
 #include "ir/reference.h"
+#include "support/system.h"
+#include "support/text.h"
 
 namespace gingham::runtime {
 
+devices::Description describe_device(const std::string& api, devices::DriverOptions options) {
+  const std::string listed = environment("GINGHAM_TEST_DEVICES").value_or("");
+  std::string id = api + ":0";
+  for (const std::string_view each : split(listed, ',')) {
+    if (each.starts_with(api)) id = each;
+  }
+  options.validate = environment("GINGHAM_VALIDATE") != "0";
+  return devices::find_device(id, options);
+}
+
 void OnDevice::SetUp() {
-  std::shared_ptr<devices::Device>& shared = open_devices[GetParam().device];
-  if (!shared) shared = devices::open_device(GetParam().device, {.validate = true});
+  std::shared_ptr<devices::Device>& shared = open_devices[GetParam().api];
+  if (!shared) {
+    const devices::Description description = describe_device(GetParam().api);
+    shared = description.adapter->open(description);
+  }
   device = shared;
   target = devices::retarget(device->target(), GetParam().family);
 }
@@ -42,10 +57,10 @@ Value relu(const Value& x) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, OnDevice,
-                         ::testing::Values(Platform{"OpenClCpu", "opencl:0", "cpu-avx512"},
-                                           Platform{"OpenClGpu", "opencl:0", "amd-rdna2"},
-                                           Platform{"VulkanCpu", "vulkan:0", "cpu-avx2"},
-                                           Platform{"VulkanGpu", "vulkan:0", "nvidia-ampere"}),
+                         ::testing::Values(Platform{"OpenClCpu", "opencl", "cpu-avx512"},
+                                           Platform{"OpenClGpu", "opencl", "amd-rdna2"},
+                                           Platform{"VulkanCpu", "vulkan", "cpu-avx2"},
+                                           Platform{"VulkanGpu", "vulkan", "nvidia-ampere"}),
                          [](const auto& test) { return test.param.name; });
 
 }  // namespace gingham::runtime

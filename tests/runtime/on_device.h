@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "devices/description.h"
 #include "frontend/ops/elementwise.h"
 #include "ir/build.h"
 #include "runtime/executor.h"
@@ -16,10 +17,12 @@ using ir::Expr;
 using testing::random_tensor;
 
 struct Platform {
-  const char* name;
-  const char* device;
-  const char* family;
+  std::string name, api, family;
 };
+
+/// The first device of an API, or the one that GINGHAM_TEST_DEVICES lists for it. Vulkan runs under its
+/// validation layer, unless GINGHAM_VALIDATE is 0.
+devices::Description describe_device(const std::string& api, devices::DriverOptions options = {});
 
 inline void PrintTo(const Platform& platform, std::ostream* out) { *out << platform.name; }
 

@@ -1,0 +1,130 @@
+// The contraction skeleton of GPUs: both factors pass through local memory in chunks of the depth, and the
+// sums stay in the threads' registers or in the subgroups' matrices.
+
+#include "codegen/lower.h"
+#include "codegen/register_tile.h"
+#include "codegen/staging.h"
+
+namespace gingham::codegen {
+namespace {
+
+constexpr size_t kBatch = 0, kRows = 1, kColumns = 2;
+
+/// Where the vectors or matrices of one thread or subgroup start in a tile.
+Dims starts(const Tiling& tiling, const Expr& thread) {
+  Dims all;
+  for (int64_t i = 0; i < tiling.unroll; ++i) all.push_back((thread + i * tiling.threads) * tiling.vector);
+  return all;
+}
+
+class ChunkLowering {
+ public:
+  ChunkLowering(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, const Nest& nest)
+      : builder_(builder),
+        stage_(stage),
+        schedule_(schedule),
+        rows_(schedule.dimensions[kRows]),
+        columns_(schedule.dimensions[kColumns]),
+        axes_{nest.axes(kBatch), nest.axes(kRows), nest.axes(kColumns), stage.reductions[0].axes},
+        batch_(nest.position(kBatch, nest.tile(kBatch), 0)),
+        top_(nest.tile(kRows) * rows_.tile()),
+        side_(nest.tile(kColumns) * columns_.tile()),
+        left_(staging(0, axes_.rows, top_, rows_)),
+        right_(staging(1, axes_.columns, side_, columns_)) {}
+
+  void in_registers() {
+    // A subgroup is eight threads wide. Its reads of local memory then each cover the banks at most once, and
+    // its stores fill whole cache lines.
+    const int64_t wide = std::min<int64_t>(columns_.threads, 8);
+    const Dims place = unflatten_index(builder_.thread(), {columns_.threads / wide, rows_.threads, wide});
+    const Dims rows = starts(rows_, place[1]), columns = starts(columns_, place[0] * wide + place[2]);
+    std::vector<Expr> sums;
+    std::vector<FourSums> results;
+    for (const Expr& row : rows) {
+      for (int64_t i = 0; i < rows_.vector; ++i) {
+        for (const Expr& column : columns) {
+          sums.push_back(builder_.declare(Expr::integer(stage_.reductions[0].term[0].type(), 0), 4));
+          results.push_back({top_ + row + i, side_ + column, sums.back()});
+        }
+      }
+    }
+    for_each_chunk(builder_, {&left_, &right_}, [&](const Expr& chunk) {
+      builder_.unrolled_loop(schedule_.chunk, [&](const Expr& step) {
+        add_outer_product(builder_, left_.vectors(chunk, step, rows, rows_.vector), rows_.vector,
+                          right_.vectors(chunk, step, columns, 4), sums);
+      });
+    });
+    store_sums(builder_, stage_, axes_, batch_, results);
+  }
+
+  void in_matrices() {
+    const int64_t size = schedule_.sweep.threads, depth = builder_.context().target.features.matrix_shape[2];
+    const Expr subgroup = builder_.thread() / size;
+    const Dims rows = starts(rows_, subgroup / columns_.threads),
+               columns = starts(columns_, subgroup % columns_.threads);
+    const int left = builder_.declare_matrix(Matrix::Left);
+    std::vector<int> rights, sums;
+    for (size_t i = 0; i < columns.size(); ++i) rights.push_back(builder_.declare_matrix(Matrix::Right));
+    for (size_t i = 0; i < rows.size() * columns.size(); ++i)
+      sums.push_back(builder_.declare_matrix(Matrix::Sum));
+
+    for_each_chunk(builder_, {&left_, &right_}, [&](const Expr& chunk) {
+      builder_.unrolled_loop(schedule_.chunk / depth, [&](const Expr& step) {
+        for (size_t i = 0; i < columns.size(); ++i)
+          right_.load(rights[i], Matrix::Right, chunk, step * depth, columns[i]);
+        for (size_t i = 0; i < sums.size(); ++i) {
+          if (i % columns.size() == 0)
+            left_.load(left, Matrix::Left, chunk, step * depth, rows[i / columns.size()]);
+          builder_.multiply_matrices(sums[i], left, rights[i % columns.size()]);
+        }
+      });
+    });
+
+    // Which thread holds which element of a matrix is the driver's secret, so sums leave through local
+    // memory.
+    const Value tile = builder_.context().layouts.add_tile(
+        DType::Float32, {rows_.threads * columns_.threads, rows_.vector, columns_.vector});
+    for (size_t i = 0; i < sums.size(); ++i) {
+      builder_.move_matrix(sums[i], tile, {subgroup, 0, 0}, false);
+      builder_.subgroup_barrier();
+      std::vector<FourSums> mine;
+      for (int64_t start = 0; start < rows_.vector * columns_.vector; start += 4 * size) {
+        const Expr place = builder_.thread() % size * 4 + start, row = place / columns_.vector,
+                   column = place % columns_.vector;
+        const Expr value = tile(subgroup, min(row, rows_.vector - 1), column + lane_axis(4));
+        mine.push_back({top_ + rows[i / columns.size()] + row, side_ + columns[i % columns.size()] + column,
+                        cast(stage_.reductions[0].term[0].type(), value), row < rows_.vector});
+      }
+      store_sums(builder_, stage_, axes_, batch_, mine);
+      builder_.subgroup_barrier();
+    }
+  }
+
+ private:
+  Staging staging(size_t factor, const Axes& own, const Expr& first, const Tiling& tiling) const {
+    return {builder_, substitute(stage_.reductions[0].term[0].arg(factor), axes_.batch, batch_),
+            own,      axes_.depth,
+            first,    {tiling.tile(), schedule_.chunk, schedule_.buffers, schedule_.matrices}};
+  }
+
+  KernelBuilder& builder_;
+  const Stage& stage_;
+  const Schedule& schedule_;
+  const Tiling &rows_, &columns_;
+  Contraction axes_;
+  Dims batch_;
+  /// The tile's first row and column.
+  Expr top_, side_;
+  Staging left_, right_;
+};
+
+}  // namespace
+
+void lower_in_chunks(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, Nest& nest) {
+  nest.for_each_tile([&] {
+    ChunkLowering lowering(builder, stage, schedule, nest);
+    schedule.matrices ? lowering.in_matrices() : lowering.in_registers();
+  });
+}
+
+}  // namespace gingham::codegen

@@ -1,0 +1,43 @@
+#include "codegen/occupancy.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "support/numbers.h"
+
+namespace gingham::codegen {
+
+int64_t largest_group(const ir::Target& target) {
+  constexpr unsigned kGroupSize = 256;
+  return std::min(kGroupSize, std::bit_floor(static_cast<unsigned>(target.limits.group_size)));
+}
+
+double overlapped(double a, double b) { return std::cbrt(a * a * a + b * b * b); }
+
+double issue_cycles(double instructions, int64_t threads, const ir::Family& family) {
+  return instructions * static_cast<double>(round_up(threads, family.subgroup_size)) / family.unit.lanes;
+}
+
+double serial_cycles(double instructions, const ir::Family& family) {
+  // A subgroup has one of the unit's four schedulers, and waits for its reads of local memory.
+  constexpr double kSchedulers = 4, kStalls = 1.3;
+  return kStalls * instructions * std::max(1.0, kSchedulers * family.subgroup_size / family.unit.lanes);
+}
+
+double grid_cycles(int64_t groups, const GroupCost& group, const ir::Family& family) {
+  constexpr int64_t kMostGroups = 16, kRegisterBlock = 8;
+  const ir::ComputeUnit& unit = family.unit;
+  const int64_t threads = round_up(group.threads, family.subgroup_size),
+                mine = ceil_div(groups, family.compute_units);
+  const int64_t at_once = std::max<int64_t>(
+      1, std::min({kMostGroups, unit.threads / threads, unit.local_bytes / group.local_bytes,
+                   unit.registers / (round_up(group.registers, kRegisterBlock) * threads)}));
+  const auto wave = [&](int64_t count) {
+    return count == 0 ? 0 : overlapped(static_cast<double>(count) * group.busy, group.alone);
+  };
+  const int64_t full_waves = mine / at_once;
+  return static_cast<double>(full_waves) * wave(at_once) + wave(mine % at_once);
+}
+
+}  // namespace gingham::codegen

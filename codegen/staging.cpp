@@ -1,0 +1,174 @@
+#include "codegen/staging.h"
+
+#include <algorithm>
+
+#include "codegen/axis_order.h"
+#include "codegen/contraction.h"
+#include "ir/index_algebra.h"
+#include "ir/index_map.h"
+#include "support/numbers.h"
+
+namespace gingham::codegen {
+namespace {
+
+constexpr int64_t kBanks = 32;
+/// After each row of a float16 tile: 16 bytes, so that eight rows of a matrix lie in different banks.
+constexpr int64_t kMatrixPadding = 8;
+
+/// The outermost loads that differ for each element of a tile.
+std::vector<Expr> streamed_loads(const Expr& factor, const Axes& own, const Axes& depth) {
+  std::vector<Expr> loads;
+  visit(factor, [&](const Expr& part) {
+    if (part.op() != Op::Load) return part->has_loads;
+    if (!used_axes(part, own).empty() && !used_axes(part, depth).empty()) loads.push_back(part);
+    return false;
+  });
+  return loads;
+}
+
+bool reads_aligned_fours(const Expr& factor, const Expr& main, const Axes& run, Layouts& layouts) {
+  if (run.empty() || !divisible(points(run), 4) || !loads_whole_vectors(factor, run, 4, layouts))
+    return false;
+  const Stage copy = copy_stage({}, factor);
+  if (!std::ranges::all_of(run, [&](const Axis& axis) { return can_vectorize(copy, axis); })) return false;
+  const Axis four(points(run) / 4), lane(4);
+  const Expr load = substitute(main, run, unflatten_index(four * 4 + lane, extents(run)));
+  return load.op() == Op::Load && divisible(layouts.offset_of(load) - lane, 4) &&
+         !uses(inside(load.args(), loaded(load).shape()), lane);
+}
+
+/// Threads that follow the depth store a subgroup's elements four rows apart, which would be in the same
+/// banks. So each four rows are shifted by as many places as the subgroup fills in one row.
+int64_t skew(int64_t chunk) { return round_up(ceil_div(4 * kBanks, chunk), 4); }
+
+Value make_tile(DType type, const Staging::Shape& shape, const Reading& reading, Layouts& layouts) {
+  const auto [width, chunk, buffers, for_matrices] = shape;
+  if (!for_matrices)
+    return layouts.add_tile(type, {buffers, chunk / 4, 4, width}, 1,
+                            reading.threads_along_depth ? skew(chunk) : 0);
+  return layouts.add_half_tile(
+      reading.four_along_depth ? Dims{buffers, width, chunk} : Dims{buffers, chunk, width}, 1,
+      kMatrixPadding);
+}
+
+}  // namespace
+
+Reading reading_of(const Expr& factor, const Axes& own, const Axes& depth, const Context& context) {
+  const std::vector<Expr> loads = streamed_loads(factor, own, depth);
+  if (loads.empty()) return {true, false, false};
+  const Expr main = std::ranges::max(loads, {}, [](const Expr& load) { return typical_size(loaded(load)); });
+  if (reads_aligned_fours(factor, main, own, context.layouts)) return {false, false, true};
+  if (reads_aligned_fours(factor, main, depth, context.layouts)) return {true, true, true};
+  // Threads that differ only in their own place share the work of finding a place along the depth.
+  constexpr double kNearby = 8;
+  const Expr offset = context.layouts.offset_of(main);
+  const double apart = stride_along(offset, own.back());
+  return {true, apart > kNearby && stride_along(offset, depth.back()) < apart, false};
+}
+
+int64_t Staging::bytes(const Shape& shape) {
+  const auto [width, chunk, buffers, for_matrices] = shape;
+  const int64_t padding = for_matrices ? kMatrixPadding * std::max(width, chunk) : chunk / 4 * skew(chunk);
+  return round_up(buffers * (width * chunk + padding) * (for_matrices ? 2 : 4), 64);
+}
+
+Staging::Staging(KernelBuilder& builder, Expr factor, Axes own, Axes depth, Expr first, const Shape& shape)
+    : builder_(builder),
+      factor_(std::move(factor)),
+      own_(std::move(own)),
+      depth_(std::move(depth)),
+      first_(std::move(first)),
+      shape_(shape),
+      reading_(reading_of(factor_, own_, depth_, builder.context())),
+      tile_(make_tile(factor_.type(), shape, reading_, builder.context().layouts)) {
+  // Arithmetic on a load would wait for it, so that is left until the chunk is published.
+  const std::vector<Expr> loads = streamed_loads(factor_, own_, depth_);
+  streamed_ = loads.size() == 1 ? loads[0] : factor_;
+
+  const int64_t steps = shape.chunk / (reading_.four_along_depth ? 4 : 1),
+                elements = shape.width / (reading_.four_along_depth ? 1 : 4), count = steps * elements;
+  for (int64_t start = 0; start < count; start += builder.threads()) {
+    const Expr ordinal = builder.thread() + start, number = ordinal % count;
+    const Expr step = reading_.threads_along_depth ? number % steps : number / elements,
+               element = reading_.threads_along_depth ? number / steps : number % elements;
+    for (const Expr& lane : reading_.whole ? Dims{lane_axis(4)} : Dims{0, 1, 2, 3}) {
+      pieces_.push_back(reading_.four_along_depth ? Piece{step * 4 + lane, element, ordinal < count}
+                                                  : Piece{step, element * 4 + lane, ordinal < count});
+    }
+  }
+}
+
+Expr Staging::for_piece(const Expr& value, const Piece& piece, const Expr& chunk) const {
+  // Past the edge, the last element is read again.
+  const Expr place = first_ + piece.element, size = points(own_);
+  const Expr within = divisible(size, shape_.width) ? place
+                      : reading_.four_along_depth   ? min(place, size - 1)
+                                                    : min(place / 4, size / 4 - 1) * 4 + place % 4;
+  Dims values = unflatten_index(within, extents(own_));
+  std::ranges::copy(unflatten_index(chunk * shape_.chunk + piece.step, extents(depth_)),
+                    std::back_inserter(values));
+  return substitute(value, own_ + depth_, values);
+}
+
+void Staging::fetch(const Expr& chunk) {
+  for (Piece& piece : pieces_) {
+    const Expr value = for_piece(streamed_, piece, chunk);
+    if (piece.held) {
+      builder_.assign(*piece.held, value);
+    } else {
+      piece.held = !reading_.whole              ? builder_.declare(value, 1)
+                   : streamed_.op() == Op::Load ? builder_.declare_as_stored(value)
+                                                : builder_.declare(value, 4);
+    }
+  }
+}
+
+void Staging::publish(const Expr& chunk) const {
+  for (const Piece& piece : pieces_) {
+    const Expr value = Rewriter(
+        [&](const Expr& part, Rewriter&) { return part == streamed_ ? piece.held : std::nullopt; })(factor_);
+    const Expr exists = chunk * shape_.chunk + piece.step < points(depth_);
+    builder_.store(tile_, index(chunk, piece.step, piece.element),
+                   select(exists, for_piece(value, piece, chunk), Expr::integer(value.type(), 0)),
+                   piece.wanted);
+  }
+}
+
+Dims Staging::index(const Expr& chunk, const Expr& step, const Expr& element) const {
+  const Expr buffer = chunk % shape_.buffers;
+  if (!shape_.for_matrices) return {buffer, step / 4, step % 4, element};
+  return reading_.four_along_depth ? Dims{buffer, element, step} : Dims{buffer, step, element};
+}
+
+std::vector<Expr> Staging::vectors(const Expr& chunk, const Expr& step, const Dims& starts,
+                                   int64_t lanes) const {
+  std::vector<Expr> all;
+  for (const Expr& start : starts) all.push_back(tile_.at(index(chunk, step, start + lane_axis(lanes))));
+  return all;
+}
+
+void Staging::load(int matrix, Matrix use, const Expr& chunk, const Expr& step, const Expr& element) const {
+  builder_.move_matrix(matrix, tile_, index(chunk, step, element),
+                       reading_.four_along_depth == (use == Matrix::Right));
+}
+
+void for_each_chunk(KernelBuilder& builder, const std::vector<Staging*>& factors,
+                    const std::function<void(const Expr& chunk)>& multiply) {
+  const Expr count = factors[0]->chunks();
+  for (Staging* factor : factors) factor->fetch(0);
+  builder.loop(count, [&](const Expr& chunk) {
+    for (const Staging* factor : factors) factor->publish(chunk);
+    builder.barrier();
+    // Without the condition, LLVM merges these loads with the first ones, just before their stores.
+    builder.when(chunk + 1 < count, [&] {
+      const Expr next = builder.let(chunk + 1, count);
+      for (Staging* factor : factors) factor->fetch(next);
+    });
+    multiply(chunk);
+    // With two buffers, the barrier above already lies between a buffer's reads and its next writes.
+    if (factors[0]->shape().buffers == 1 && !count.is(1)) builder.barrier();
+  });
+  if (builder.in_loop()) builder.barrier();
+}
+
+}  // namespace gingham::codegen

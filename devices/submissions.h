@@ -1,0 +1,17 @@
+#pragma once
+
+#include "devices/device.h"
+
+namespace gingham::devices {
+
+struct Submission {
+  std::vector<Dispatch> dispatches;
+  /// For each: the place of the dispatch that it is, or is a slice of.
+  std::vector<size_t> origins;
+};
+
+/// Cuts dispatches into submissions of at most the target's `submission_work`, so that a desktop's watchdog
+/// never fires. A dispatch that is longer than that is sliced by work-groups.
+std::vector<Submission> cut_into_submissions(std::span<const Dispatch> dispatches, const ir::Target& target);
+
+}  // namespace gingham::devices
