@@ -12,10 +12,10 @@
 namespace gingham::codegen {
 namespace {
 
-/// Windows are staged poorly when they are over too few channels for a vector, or so deep that few fit in the
-/// cache. Read from a padded copy, they need no staging.
+/// Windows over too few channels for a vector are staged poorly. Read from a padded copy, they need no
+/// staging.
 std::optional<Stage> pad_input(Stage& stage, const Context& context) {
-  constexpr int64_t kShortRun = 8, kFewestStagedRows = 64;
+  constexpr int64_t kShortRun = 8;
   const auto contraction = as_contraction(stage, context.constants);
   if (!context.target.family.cpu || !contraction || contraction->left.op() != Op::Load) return {};
   const Expr& load = contraction->left;
@@ -23,10 +23,7 @@ std::optional<Stage> pad_input(Stage& stage, const Context& context) {
   if (context.constants.contains(source) || inside(load.args(), source.shape()).is(1)) return {};
   Axes depth = contraction->depth;
   sort_by_stride(depth, context.layouts.offset_of(load));
-  const bool too_deep = context.target.limits.loop_iterations == 0 &&
-                        4 * typical_size(depth) * kFewestStagedRows > context.target.family.l2_bytes;
-  if (!too_deep &&
-      typical_size(contiguous_runs(depth, index_work({load}, context.layouts)).back()) >= kShortRun)
+  if (typical_size(contiguous_runs(depth, index_work({load}, context.layouts)).back()) >= kShortRun)
     return {};
 
   Axes axes;

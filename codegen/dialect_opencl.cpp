@@ -23,6 +23,7 @@ constexpr const char* kCpuMacros =
 #define gingham_prefetch(p)
 #define gingham_repeat(condition, trips) condition
 #endif
+#define gingham_loose(space, type, p) ((space struct { type all; } __attribute__((packed, may_alias))*)(p))->all
 )";
 
 // PoCL's vload_halfN converts at most eight elements at a time, and faults unless they are aligned as a
@@ -103,6 +104,9 @@ class OpenCL final : public Dialect {
     const Text offset = text(index);
     if (array.stored == DType::Float16)
       return load_halves(fmt::format("a{} + ({})", id, offset), lanes, aligned);
+    // A global array that is only read may be the caller's own memory.
+    const bool lent = array.space == Array::Space::Global && !array.written;
+    if (is_loose(array, lanes, aligned && !lent)) return loose_place(id, array, offset, lanes);
     const Text value = is_direct(array, lanes, aligned)
                            ? place(id, array, offset, lanes)
                            : fmt::format("vload{}(0, a{} + ({}))", lanes, id, offset);
@@ -114,6 +118,8 @@ class OpenCL final : public Dialect {
     const Text offset = text(index);
     if (array.stored == DType::Float16)
       return store_halves(fmt::format("a{} + ({})", id, offset), value, lanes, aligned);
+    if (is_loose(array, lanes, aligned))
+      return fmt::format("{} = {}", loose_place(id, array, offset, lanes), value);
     const Text stored = bits(array.stored) < 32 ? convert({array.stored, lanes}, value) : value;
     if (is_direct(array, lanes, aligned))
       return fmt::format("{} = {}", place(id, array, offset, lanes), stored);
@@ -227,6 +233,17 @@ class OpenCL final : public Dialect {
 
   static bool is_direct(const Array& array, int64_t lanes, bool aligned) {
     return lanes == 1 || (aligned && bits(array.stored) == 32);
+  }
+
+  /// PoCL's vloadN and vstoreN move 16 bytes at a time.
+  bool is_loose(const Array& array, int64_t lanes, bool aligned) const {
+    return cpu_ && lanes > 1 && !aligned && bits(array.stored) == 32;
+  }
+
+  Text loose_place(int id, const Array& array, const Text& offset, int64_t lanes) const {
+    return fmt::format("gingham_loose({} {}, {}, a{} + ({}))",
+                       array.space == Array::Space::Local ? "local" : "global", array.written ? "" : "const",
+                       type({array.stored, lanes}), id, offset);
   }
 
   Text place(int id, const Array& array, const Text& offset, int64_t lanes) const {

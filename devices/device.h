@@ -50,6 +50,8 @@ struct KernelSource {
 class Program {
  public:
   virtual ~Program() = default;
+  /// Whether its bindings may have stand-ins.
+  virtual bool reaches_host() const { return false; }
 };
 
 /// `offset` is a multiple of the target's binding alignment, and `length` is not 0.
@@ -58,6 +60,9 @@ struct Binding {
   size_t offset = 0;
   size_t length = 0;
   bool written = false;
+  /// If this holds an address when the commands are submitted, the host memory there is used instead. It is
+  /// aligned to 16 bytes, or to 64 if it is written. The place itself must outlive the commands.
+  const std::byte* const* stand_in = nullptr;
 };
 
 struct Dispatch {

@@ -10,6 +10,18 @@ namespace gingham::runtime {
 
 using codegen::Program;
 
+namespace {
+
+bool needs_host(const Program::Steps& steps) {
+  return std::ranges::any_of(steps, [](const Program::Step& step) {
+    const auto* loop = std::get_if<Program::Loop>(&step.kind);
+    return loop ? loop->condition || needs_host(loop->body)
+                : !std::holds_alternative<Program::Launch>(step.kind);
+  });
+}
+
+}  // namespace
+
 /// Runs of dispatches, between the steps that need the host.
 struct Replay::Recording {
   struct Segment {
@@ -60,6 +72,7 @@ Replay::Replay(const Plan& plan, std::vector<int64_t> symbols, devices::Device& 
   for (const Program::Region& input : program.inputs) inputs_.push_back(locate(input, {}));
   for (const Program::Region& output : program.outputs) outputs_.push_back(locate(output, {}));
   if (program.overflows) overflows_ = locate(*program.overflows, {});
+  find_stand_ins();
   Trips trips;
   record(program.steps, trips, *recording_);
   for (Recording::Segment& segment : recording_->segments) {
@@ -84,7 +97,24 @@ devices::Binding Replay::binding(int memory, bool written) const {
   if (const Weights::Slot& slot = plan_.weights[memory]; slot.buffer)
     return {slot.buffer.get(), slot.offset, length, false};
   const ArenaLayout::Place place = layout_.places[memory];
-  return {arena_.blocks[place.block].get(), static_cast<size_t>(place.offset), length, written};
+  const auto stand_in = stand_ins_.find(memory);
+  return {arena_.blocks[place.block].get(), static_cast<size_t>(place.offset), length, written,
+          stand_in == stand_ins_.end() ? nullptr : &stand_in->second};
+}
+
+void Replay::find_stand_ins() {
+  constexpr int64_t kFewestBytes = 64 << 10;
+  const Program& program = plan_.program;
+  if (!std::ranges::all_of(plan_.kernels, &devices::Program::reaches_host) || needs_host(program.steps))
+    return;
+  for (const auto* regions : {&program.inputs, &program.outputs}) {
+    for (const Program::Region& region : *regions) {
+      const int memory = region.banks[0];
+      if (region.banks.size() == 1 && sizes_[memory] >= kFewestBytes &&
+          program.memories[memory].stored == region.type.dtype)
+        stand_ins_[memory] = nullptr;
+    }
+  }
 }
 
 Transfer Replay::locate(const Program::Region& region, const Trips& trips) const {
@@ -224,7 +254,25 @@ std::vector<Operand> Replay::run(std::span<const Operand> inputs,
   }
   if (seconds) seconds->assign(plan_.program.reports.size(), 0);
   Courier courier(device_, &arena_.results);
-  for (size_t i = 0; i < inputs.size(); ++i) courier.upload(inputs[i], inputs_[i]);
+  for (auto& [memory, place] : stand_ins_) place = nullptr;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const auto stand_in = stand_ins_.find(plan_.program.inputs[i].banks[0]);
+    const std::byte* first = inputs[i].tensor.bytes().data();
+    if (stand_in != stand_ins_.end() && !inputs[i].array && inputs[i].dtype() == inputs_[i].stored &&
+        reinterpret_cast<uintptr_t>(first) % 16 == 0) {
+      stand_in->second = first;
+    } else {
+      courier.upload(inputs[i], inputs_[i]);
+    }
+  }
+  std::vector<bool> done(results.size());
+  for (size_t i = 0; i < results.size(); ++i) {
+    const auto stand_in = stand_ins_.find(plan_.program.outputs[i].banks[0]);
+    done[i] = results[i].array || stand_in != stand_ins_.end();
+    if (results[i].array || !done[i]) continue;
+    results[i].tensor = arena_.results.uninitialized(outputs_[i].dtype, outputs_[i].shape);
+    stand_in->second = results[i].tensor.mutable_bytes().data();
+  }
   if (overflows_) courier.upload({Tensor(DType::Int32, overflows_->shape)}, *overflows_);
   play(*recording_, courier, seconds);
   // An array may be an input of the run that follows an overflow, so it is written only once there is none.
@@ -234,7 +282,7 @@ std::vector<Operand> Replay::run(std::span<const Operand> inputs,
   for (size_t i = 0; i < results.size(); ++i) {
     if (results[i].array) {
       courier.copy(outputs_[i], results[i].array->transfer());
-    } else {
+    } else if (!done[i]) {
       to_host.push_back(outputs_[i]);
     }
   }
@@ -242,8 +290,8 @@ std::vector<Operand> Replay::run(std::span<const Operand> inputs,
   std::vector<Tensor> tensors = courier.download(to_host);
   if (overflows_ && !keeps) check_overflows(tensors.back());
   auto next = tensors.begin();
-  for (Operand& result : results) {
-    if (!result.array) result.tensor = std::move(*next++);
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (!done[i]) results[i].tensor = std::move(*next++);
   }
   return results;
 }

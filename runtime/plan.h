@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "runtime/arena.h"
 #include "runtime/budget.h"
 #include "runtime/transfer.h"
@@ -59,6 +61,7 @@ class Replay {
   devices::Binding binding(int memory, bool written) const;
   Transfer locate(const codegen::Program::Region& region, const Trips& trips) const;
   void record(const codegen::Program::Steps& steps, Trips& trips, Recording& recording) const;
+  void find_stand_ins();
   void stream(int memory);
   void check_overflows(const Tensor& flags) const;
   void play(Recording& recording, Courier& courier, std::vector<double>* seconds);
@@ -74,6 +77,9 @@ class Replay {
   ArenaLayout layout_;
   std::vector<Transfer> inputs_, outputs_;
   std::optional<Transfer> overflows_;
+  /// By memory, for the inputs and outputs that kernels may use where they lie on the host: that place in the
+  /// run at hand, or null.
+  std::map<int, const std::byte*> stand_ins_;
   std::unique_ptr<Recording> recording_;
 };
 

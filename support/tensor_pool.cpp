@@ -10,7 +10,7 @@
 namespace gingham {
 namespace {
 
-constexpr int64_t kSmallest = 32 << 10, kMostSpareBytes = 256 << 20;
+constexpr int64_t kSmallest = 32 << 10, kCacheLine = 64, kMostSpareBytes = 256 << 20;
 
 struct Block {
   std::unique_ptr<std::byte[]> bytes;
@@ -71,9 +71,10 @@ Tensor TensorPool::uninitialized(DType dtype, Shape shape) {
   const int64_t bytes = ceil_div(count * bits(dtype), 8);
   if (bytes < kSmallest) return Tensor::uninitialized(dtype, std::move(shape));
   // Sizes come in steps of an eighth, so that a cache of keys that grows mostly finds its last block.
-  Block block =
-      spares_->take(round_up(bytes, static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(bytes)) / 8)));
-  const std::span memory(block.bytes.get(), bytes);
+  Block block = spares_->take(
+      round_up(bytes + kCacheLine, static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(bytes)) / 8)));
+  const std::span memory(block.bytes.get() + -reinterpret_cast<uintptr_t>(block.bytes.get()) % kCacheLine,
+                         bytes);
   return Tensor::view(dtype, std::move(shape), memory,
                       std::shared_ptr<std::byte>(block.bytes.release(), Return{spares_, block.size}));
 }

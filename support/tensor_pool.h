@@ -10,6 +10,7 @@ class TensorPool {
  public:
   TensorPool();
 
+  /// One of 32 KiB or more starts a cache line.
   Tensor uninitialized(DType dtype, Shape shape);
 
   /// Whether this is the owner of memory from a pool, which a tensor may write to as its own.

@@ -70,6 +70,8 @@ struct Batch {
 };
 
 struct ClProgram final : Program {
+  bool reaches_host() const override { return batch->sequenced; }
+
   std::shared_ptr<Batch> batch;
   size_t position = 0;
 };
@@ -81,6 +83,8 @@ struct Launch {
   /// For a launch of the sequencer: its steps, and the copy of them that it works on.
   std::optional<SequenceTable> steps;
   std::unique_ptr<Block> table;
+  /// The words of the table that hold the address of a binding with a stand-in.
+  std::vector<std::pair<size_t, const std::byte* const*>> stand_ins;
   cl::NDRange offset;
 };
 
@@ -246,6 +250,11 @@ class ClDevice final : public Backend {
       arguments.insert(arguments.end(), dispatch.scalars.begin(), dispatch.scalars.end());
       launch.steps->add(program_of(dispatch).position,
                         uint64_t{dispatch.groups[0]} * dispatch.groups[1] * dispatch.groups[2], arguments);
+      size_t word = launch.steps->words().size() - arguments.size();
+      for (const Binding& binding : dispatch.bindings) {
+        if (binding.stand_in) launch.stand_ins.emplace_back(word, binding.stand_in);
+        ++word;
+      }
     }
     const std::span<const std::byte> bytes = std::as_bytes(launch.steps->words());
     launch.table = allocate_block(bytes.size());
@@ -271,6 +280,10 @@ class ClDevice final : public Backend {
   }
 
   static void enqueue(const cl::CommandQueue& queue, const Launch& launch, cl::Event* event = nullptr) {
+    for (const auto& [word, stand_in] : launch.stand_ins) {
+      reinterpret_cast<uint64_t*>(launch.table->host)[word] =
+          *stand_in ? reinterpret_cast<uintptr_t>(*stand_in) : launch.steps->words()[word];
+    }
     queue.enqueueNDRangeKernel(launch.kernel, launch.offset, launch.global, launch.local, nullptr, event);
   }
 

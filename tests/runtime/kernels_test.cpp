@@ -126,6 +126,21 @@ TEST_P(OnDevice, GroupedAndTransposedConvolutionsOfChannelsFirst) {
       {random_tensor({2, 8, 7, 5}, 1)});
 }
 
+TEST_P(OnDevice, LargeInputsMayLieAnywhereAndEarlierOutputsStayWhole) {
+  const ir::Lowering network = [](ir::Trace& trace) {
+    const Value& x = trace.inputs()[0];
+    return Values{relu(x), x, reduce(relu(x), Reducer::Sum, {1})};
+  };
+  Executor replayed = executor(network);
+  const Tensor first = random_tensor({160, 128}, 1), kept = replayed.run(std::vector{first})[1];
+  const Tensor source = random_tensor({161, 128}, 2);
+  for (const size_t skipped : {0, 16, 4, 48}) {
+    const auto bytes = source.bytes().subspan(skipped, first.bytes().size());
+    expect_reference(replayed, network, {Tensor::view(DType::Float32, first.shape(), bytes)});
+  }
+  EXPECT_EQ(testing::relative_error(kept, first), 0);
+}
+
 TEST_P(OnDevice, RowsAndColumns) {
   expect_reference(
       [](ir::Trace& trace) {
