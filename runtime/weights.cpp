@@ -3,6 +3,7 @@
 #include "ir/fold.h"
 #include "ir/symbols.h"
 #include "runtime/arena.h"
+#include "support/files.h"
 #include "support/numbers.h"
 
 namespace gingham::runtime {
@@ -28,7 +29,7 @@ int64_t kept_bytes(int64_t bytes, const ir::Limits& limits) {
 
 std::vector<Weights::Slot> Weights::acquire(const std::vector<codegen::Program::Memory>& memories,
                                             const ir::Limits& limits) {
-  constexpr int64_t kBlockBytes = 256 << 20;
+  constexpr int64_t kBlockBytes = 256 << 20, kReleaseBytes = 8 << 20;
   std::erase_if(entries_, [](const auto& entry) { return entry.second.buffer.expired(); });
   const auto key = [&](size_t i) { return key_of(memories[i]); };
   std::vector<Slot> slots(memories.size());
@@ -38,11 +39,18 @@ std::vector<Weights::Slot> Weights::acquire(const std::vector<codegen::Program::
     if (pending.empty()) return;
     const std::shared_ptr<devices::Buffer> block = device_.allocate(used);
     device_.fill(*block, 0, used, [&](std::span<std::byte> bytes) {
+      // The model's file leaves resident memory as its weights come in, so that they are not there twice.
+      size_t next_release = 0;
       for (const size_t i : pending) {
+        if (slots[i].offset >= next_release && bytes.size() > kReleaseBytes) {
+          release_mapped_pages();
+          next_release = slots[i].offset + kReleaseBytes;
+        }
         const auto& memory = memories[i];
         ir::fold_into(memory.constant, memory.stored, memory.first,
                       bytes.subspan(slots[i].offset, ir::typical(memory.bytes)));
       }
+      if (bytes.size() > kReleaseBytes) release_mapped_pages();
     });
     for (const size_t i : pending) {
       slots[i].buffer = block;

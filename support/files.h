@@ -17,6 +17,10 @@ struct SharedBytes {
 /// Maps a whole file. Throws an Error that names the file and the cause.
 SharedBytes map_file(const std::filesystem::path& path);
 
+/// Takes the pages of all mapped files out of this process's resident memory. They come back from the
+/// system's cache when they are next read.
+void release_mapped_pages();
+
 /// The first line of a file that the system makes up, as in /sys. Absent if it cannot be read.
 std::optional<std::string> read_line(const std::filesystem::path& path);
 
