@@ -48,11 +48,14 @@ PEERS = {
         "tinygrad, BEAM=2", "tinygrad", packages="tinygrad", variables={"DEV": "CL", "JITBEAM": "2"}, warming=2
     ),
     "plaidml": Contender(
-        "PlaidML",
+        "PlaidML 0.7", "plaidml", packages="plaidml==0.7.0 plaidml-keras==0.7.0 onnx==1.12.0", python="3.7"
+    ),
+    # Later releases fail on an OpenCL device that is a CPU, or do not list it.
+    "plaidml-0.6": Contender(
+        "PlaidML 0.6.0",
         "plaidml",
-        packages="plaidml-keras==0.7.0 onnx==1.12.0",
+        packages="plaidml==0.6.0 plaidml-keras==0.6.0 onnx==1.12.0 keras==2.2.4",
         python="3.7",
-        variables={"KERAS_BACKEND": "plaidml.keras.backend"},
     ),
     "mnn": Contender("MNN", "mnn", packages="MNN"),
     "ncnn": Contender("ncnn", "ncnn", "vulkan", packages="ncnn pnnx"),
@@ -67,7 +70,7 @@ def last_line(text: str) -> str:
 
 def install(contender: Contender) -> Path:
     """The folder of the contender's packages."""
-    folder = INSTALLED / contender.runner
+    folder = INSTALLED / contender.packages.split()[0].replace("==", "-")
     if (folder / "complete").exists():
         return folder
     pip = ["-m", "pip", "install", "--quiet", *contender.packages.split()]
@@ -116,7 +119,7 @@ def check_outputs(got: list[np.ndarray], want: list[np.ndarray]) -> None:
 
 
 class Worker:
-    """A contender with a model. Between its turns it is stopped, so that its spinning threads cost the others nothing."""
+    """A contender with a model. It is stopped between its turns, so that its threads do not spin meanwhile."""
 
     def __init__(self, contender: Contender, model: Path, inputs: Path, folder: Path, limit: float) -> None:
         command, variables = prepare(contender, model, inputs)
@@ -168,6 +171,10 @@ class Worker:
             status = self.process.wait()
             log = (self.folder / "log").read_text(errors="replace")
             print(log[-2000:], file=sys.stderr)
-            raise Failure(f"it died of {signal.Signals(-status).name}" if status < 0 else last_line(log))
+            raise Failure(
+                f"it died of {signal.Signals(-status).name}"
+                if status < 0
+                else last_line(log).removeprefix("RuntimeError: ")
+            )
         self._signal(signal.SIGSTOP)
         return line

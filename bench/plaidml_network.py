@@ -33,6 +33,7 @@ def choose_device(choose: Callable[[list[str]], int]) -> None:
     config["platform"]["hardware_configs"].insert(0, {"sel": {"value": True}, "settings": CPU_SETTINGS})
     Path("config.json").write_text(json.dumps(config))
     os.environ.update(PLAIDML_EXPERIMENTAL="1", PLAIDML_EXPERIMENTAL_CONFIG="config.json")
+    os.environ["KERAS_BACKEND"] = "plaidml.keras.backend"
     import plaidml
 
     devices = plaidml.devices(plaidml.Context(), limit=100, return_all=True)[0]

@@ -28,7 +28,7 @@ def place_of(device: str, names: list[str]) -> int:
     for place, name in enumerate(names):
         if name in device or device in name:
             return place
-    raise RuntimeError(f"it offers {names or 'no device'}, not {device}")
+    raise RuntimeError(f"it does not offer this device, only {names}" if names else "it does not offer this device")
 
 
 def with_gingham(model: Path, inputs: Inputs, device: str) -> Run:
@@ -73,7 +73,8 @@ def with_tinygrad(model: Path, inputs: Inputs, device: str) -> Run:
 def with_plaidml(model: Path, inputs: Inputs, device: str) -> Run:
     import plaidml_network
 
-    plaidml_network.choose_device(lambda names: place_of(device, names))
+    # It drops the name of a device that is a CPU.
+    plaidml_network.choose_device(lambda names: 0 if names == ["CPU"] else place_of(device, names))
     function = plaidml_network.build(model, inputs)
     return lambda: function([array.transpose(0, 2, 3, 1).copy() for array in inputs.values()])
 
@@ -147,8 +148,19 @@ def with_iree(model: Path, inputs: Inputs, device: str) -> Run:
     config = runtime.Config(device=driver.create_device(offered[place_of(device, [d["name"] for d in offered])]))
     module = runtime.load_vm_module(runtime.VmModule.mmap(config.vm_instance, "model.vmfb"), config)
 
+    def to_host(result: runtime.DeviceArray) -> np.ndarray:
+        # Its own to_host() imports a NumPy array into Vulkan, and fails unless that starts at a page.
+        source = result._buffer_view.get_buffer()
+        memory = runtime.MemoryType.HOST_LOCAL | runtime.MemoryType.DEVICE_VISIBLE
+        usage = runtime.BufferUsage.TRANSFER_TARGET | runtime.BufferUsage.MAPPING_SCOPED
+        copy = config.device.allocator.allocate_buffer(int(memory), int(usage), source.byte_length())
+        done = config.device.create_semaphore(0)
+        config.device.queue_copy(source, copy, [(done, 0)], [(done, 1)])
+        done.wait(1)
+        return copy.map().asarray(result.shape, result.dtype)
+
     def run() -> list[np.ndarray]:
         results = module[network.graph.name](*inputs.values())
-        return [result.to_host() for result in (results if isinstance(results, tuple) else [results])]
+        return [to_host(result) for result in (results if isinstance(results, tuple) else [results])]
 
     return run

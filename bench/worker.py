@@ -7,6 +7,7 @@ import os
 import statistics
 import sys
 import time
+import traceback
 from pathlib import Path
 
 import numpy as np
@@ -34,4 +35,9 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except Exception:
+        # A library that has failed may hang as Python shuts down.
+        traceback.print_exc()
+        os._exit(1)
