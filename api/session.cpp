@@ -234,6 +234,14 @@ std::vector<double> Session::profile(std::vector<Tensor> inputs) const {
   return state_->with(0, [&](runtime::Executor& executor) { return executor.profile(inputs); });
 }
 
+std::vector<KernelCheck> Session::verify(std::vector<Tensor> inputs, const VerifyOptions& options) const {
+  if (options.samples < 1) fail("at least 1 sample must be checked, not {}", options.samples);
+  if (!(options.tolerance > 0 && options.tolerance < 1))
+    fail("the tolerance must be between 0 and 1, not {}", options.tolerance);
+  inputs = model().fit_inputs(std::move(inputs));
+  return state_->with(0, [&](runtime::Executor& executor) { return executor.verify(inputs, options); });
+}
+
 TuneReport Session::tune(std::vector<Tensor> inputs, const TuneOptions& options) const {
   if (!(options.seconds > 0)) fail("the time for tuning must be above 0 seconds, not {}", options.seconds);
   inputs = model().fit_inputs(std::move(inputs));

@@ -2,6 +2,7 @@
 
 #include "codegen/compile.h"
 
+#include "codegen/audit.h"
 #include "codegen/chains.h"
 #include "codegen/expand.h"
 #include "codegen/lower.h"
@@ -64,16 +65,24 @@ class Compiler {
 
     const Context context{target_, constants_, layouts};
     Program::Steps steps;
+    const Fused unchained = options_.verify ? fused : Fused();
+    const auto add_chain = [&](const Stage& last, const std::function<Program::Launch()>& launch) {
+      const auto add = [&] { steps.push_back({launch()}); };
+      options_.verify
+          ? add_audited(stage_behind(last, unchained), *options_.verify, context, builder_, steps, add)
+          : add();
+    };
     for (auto& step : chain_stages(std::move(fused), context, options_.fuse)) {
       if (auto* stage = std::get_if<Stage>(&step)) {
         add_stage(std::move(*stage), context, steps);
       } else if (auto* chain = std::get_if<Pipeline>(&step)) {
-        steps.push_back({launch_chain(*chain, context)});
+        add_chain(chain->stages.back(), [&] { return launch_chain(*chain, context); });
       } else if (const auto* attention = std::get_if<GpuAttention>(&step)) {
         if (options_.list)
           stages_ += fmt::format("attention, ending in {}  schedule {}\n",
                                  to_string(attention->mixing, printer_), describe(*attention).schedule);
-        steps.push_back({finish(lower_attention(*attention, context), describe(*attention))});
+        add_chain(attention->mixing,
+                  [&] { return finish(lower_attention(*attention, context), describe(*attention)); });
       } else {
         add_control(std::get<Control>(step), context, steps);
       }
@@ -82,6 +91,12 @@ class Compiler {
   }
 
   void add_stage(Stage fused, const Context& context, Program::Steps& steps) {
+    if (!options_.verify) return add_launches(std::move(fused), context, steps);
+    add_audited(fused, *options_.verify, context, builder_, steps,
+                [&] { add_launches(fused, context, steps); });
+  }
+
+  void add_launches(Stage fused, const Context& context, Program::Steps& steps) {
     Pipeline pipeline = choose_algorithm(std::move(fused), context);
     if (pipeline.chain) return steps.push_back({launch_chain(pipeline, context)});
     if (pipeline.block) steps.push_back({Program::Loop{*pipeline.block}});

@@ -14,6 +14,8 @@ struct Options {
   /// What a tuner has found, or wants to try.
   Choices* choices = nullptr;
   Storage storage;
+  /// If set, each kernel is checked as it runs; see Program::checks.
+  std::optional<VerifyOptions> verify;
 };
 
 Program compile(const ir::Graph& graph, const ir::Target& target, const Options& options = {});

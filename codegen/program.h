@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gingham/check.h>
 #include <gingham/report.h>
 
 #include "ir/graph.h"
@@ -84,6 +85,8 @@ struct Program {
   std::optional<Region> overflows;
   std::vector<std::string> watched;
   std::vector<KernelReport> reports;
+  /// If it was compiled to verify itself, the verdicts that its host calls fill in as it runs.
+  std::vector<std::shared_ptr<KernelCheck>> checks;
   /// Each level as text, if that was asked for.
   std::vector<Listing> listings;
 };

@@ -16,6 +16,10 @@ struct Array {
   DType dtype;
   Shape shape;
   std::vector<Scalar> elements;
+  /// If present, it gives each element when that is wanted, and `elements` is empty.
+  std::function<Scalar(int64_t)> fetch;
+
+  Scalar at(int64_t offset) const { return fetch ? fetch(offset) : elements[offset]; }
 };
 using Arrays = std::vector<std::shared_ptr<const Array>>;
 using Steps = std::unordered_map<int64_t, int64_t>;
@@ -29,12 +33,13 @@ std::shared_ptr<Array> zeros(DType dtype, const Shape& shape) {
 }
 std::shared_ptr<Array> zeros(const TensorType& type) { return zeros(type.dtype, typical(type.shape)); }
 
+Scalar element_of(const Tensor& tensor, int64_t position) {
+  return is_float(tensor.dtype()) ? Scalar{.real = tensor.real(position)} : Scalar{tensor.integer(position)};
+}
+
 std::shared_ptr<Array> widen(const Tensor& tensor) {
   auto array = zeros(tensor.dtype(), tensor.shape());
-  for (int64_t i = 0; i < tensor.size(); ++i) {
-    array->elements[i] =
-        is_float(tensor.dtype()) ? Scalar{.real = tensor.real(i)} : Scalar{tensor.integer(i)};
-  }
+  for (int64_t i = 0; i < tensor.size(); ++i) array->elements[i] = element_of(tensor, i);
   return array;
 }
 
@@ -139,6 +144,12 @@ class Tape {
     }
   }
 
+  /// Moves the first axes to the point at a row-major position.
+  void seek(int64_t position, const Shape& extents) {
+    for (size_t i = extents.size(); i-- > 0; position /= extents[i])
+      slots_[i].integer = position % extents[i];
+  }
+
   Scalar operator[](size_t slot) const { return slots_[slot]; }
 
   /// The offset of the position in `slots`, or -1 outside the array.
@@ -164,7 +175,7 @@ class Tape {
     const ExprNode& node = *instruction.node;
     if (instruction.array) {
       const int64_t offset = locate(*instruction.array, instruction.args);
-      return offset < 0 ? Scalar{} : instruction.array->elements[offset];
+      return offset < 0 ? Scalar{} : instruction.array->at(offset);
     }
     if (node.op == Op::Linear) {
       int64_t sum = node.value.integer;
@@ -182,6 +193,36 @@ class Tape {
   std::unordered_map<Hash, size_t> places_;
   const std::unordered_map<Value, std::shared_ptr<const Array>>& arrays_;
   const Steps& steps_;
+};
+
+/// The elements of a Compute, one at a time.
+class Formula {
+ public:
+  Formula(const Compute& compute, const std::unordered_map<Value, std::shared_ptr<const Array>>& arrays,
+          const Steps& steps)
+      : reduces_(compute.reducer.has_value()),
+        shape_(typical(extents(compute.axes))),
+        reduced_(typical(extents(compute.reduced))),
+        tape_(shape_.size() + reduced_.size(), arrays, steps),
+        body_(tape_.add(compute.body)),
+        accumulator_(compute.reducer.value_or(Reducer::Sum), compute.body.type()) {}
+
+  Scalar at(int64_t position) {
+    tape_.seek(position, shape_);
+    accumulator_.reset();
+    for (int64_t left = count(reduced_); left > 0; --left, tape_.advance(shape_.size(), reduced_)) {
+      tape_.run();
+      if (reduces_) accumulator_.add(tape_[body_]);
+    }
+    return reduces_ ? accumulator_.result() : tape_[body_];
+  }
+
+ private:
+  bool reduces_;
+  Shape shape_, reduced_;
+  Tape tape_;
+  size_t body_;
+  Accumulator accumulator_;
 };
 
 /// Calls `each(first, stride, length)` on every line of an array along an axis.
@@ -224,20 +265,8 @@ class Evaluator {
 
   Arrays run(const Compute& compute, const Node& node, const Arrays&) const {
     const auto result = zeros(node.types[0]);
-    Tape tape(compute.axes.size() + compute.reduced.size(), arrays_, steps_);
-    const size_t body = tape.add(compute.body);
-    const Shape reduced = typical(extents(compute.reduced));
-    Accumulator accumulator(compute.reducer.value_or(Reducer::Sum), compute.body.type());
-    for (Scalar& element : result->elements) {
-      accumulator.reset();
-      for (int64_t left = count(reduced); left > 0; --left) {
-        tape.run();
-        if (compute.reducer) accumulator.add(tape[body]);
-        tape.advance(compute.axes.size(), reduced);
-      }
-      element = compute.reducer ? accumulator.result() : tape[body];
-      tape.advance(0, result->shape);
-    }
+    Formula formula(compute, arrays_, steps_);
+    for (int64_t i = 0; i < std::ssize(result->elements); ++i) result->elements[i] = formula.at(i);
     return {result};
   }
 
@@ -331,6 +360,48 @@ std::vector<Tensor> evaluate(const Graph& graph, std::span<const Tensor> inputs)
   Arrays arrays;
   for (const Tensor& tensor : inputs) arrays.push_back(widen(tensor));
   return narrow(Evaluator({}).run(graph, arrays));
+}
+
+struct Sampler::Parts {
+  std::function<Scalar(int64_t)> fetcher(const Value& value) {
+    if (const Constant* constant = value.as<Constant>())
+      return [tensor = constant->tensor](int64_t position) { return element_of(tensor, position); };
+    const Compute* compute = value.as<Compute>();
+    if (!compute)
+      return [&tensor = inputs.at(value)](int64_t position) { return element_of(tensor, position); };
+    Formula formula(*compute, arrays, steps);
+    if (!compute->reducer) return [formula](int64_t position) mutable { return formula.at(position); };
+    return [this, formula, length = typical(points(compute->reduced)),
+            known = std::unordered_map<int64_t, Scalar>()](int64_t position) mutable {
+      if (const auto found = known.find(position); found != known.end()) return found->second;
+      terms += length;
+      return known[position] = formula.at(position);
+    };
+  }
+
+  const std::unordered_map<Value, Tensor>& inputs;
+  Steps steps;
+  std::unordered_map<Value, std::shared_ptr<const Array>> arrays;
+  int64_t terms = 0;
+};
+
+Sampler::Sampler(const std::unordered_map<Value, Tensor>& inputs, std::unordered_map<int64_t, int64_t> steps)
+    : parts_(new Parts{inputs, std::move(steps)}) {}
+
+Sampler::~Sampler() = default;
+
+int64_t Sampler::terms() const { return parts_->terms; }
+
+Scalar Sampler::at(const Value& value, int64_t position) {
+  if (!parts_->arrays.contains(value)) {
+    for (const auto& node : topological_order({value})) {
+      const Value part(node);
+      if (parts_->arrays.contains(part)) continue;
+      parts_->arrays[part] =
+          std::make_shared<Array>(Array{part.dtype(), typical(part.shape()), {}, parts_->fetcher(part)});
+    }
+  }
+  return parts_->arrays.at(value)->at(position);
 }
 
 }  // namespace gingham::ir

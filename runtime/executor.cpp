@@ -178,6 +178,38 @@ std::vector<double> Executor::profile(std::span<const Tensor> inputs) {
   return seconds;
 }
 
+std::vector<KernelCheck> Executor::verify(std::span<const Tensor> inputs, const VerifyOptions& options) {
+  const auto compile_with = [&](const std::optional<VerifyOptions>& checking) {
+    forget_plans();
+    parts_->workshop.compiler.verify = checking;
+  };
+  compile_with(options);
+  try {
+    parts_->remedies.persist([&] {
+      Walk walk = parts_->reach_last_section(on_host(inputs), {});
+      parts_->run(walk.chain->sections.back(), walk, {}, false);
+    });
+  } catch (...) {
+    compile_with({});
+    throw;
+  }
+  std::vector<KernelCheck> checks;
+  int earlier = 0;
+  for (const Section& section : parts_->chains.front().sections) {
+    if (!section.route) continue;
+    section.route->for_each_program([&](const codegen::Program& program) {
+      for (const auto& check : program.checks) {
+        checks.push_back(*check);
+        checks.back().first_kernel += earlier;
+        checks.back().last_kernel += earlier;
+      }
+      earlier += static_cast<int>(program.reports.size());
+    });
+  }
+  compile_with({});
+  return checks;
+}
+
 void Executor::reset_states() { parts_->workshop.states.clear(); }
 
 std::unique_ptr<Executor> Executor::trial(std::shared_ptr<codegen::Choices> choices) const {

@@ -45,6 +45,9 @@ class Executor {
   /// Runs with each launch timed on its own, and gives the seconds for each kernel of the report.
   std::vector<double> profile(std::span<const Tensor> inputs);
 
+  /// Compiles anew, and checks each kernel in one run that changes no state. Earlier plans are forgotten.
+  std::vector<KernelCheck> verify(std::span<const Tensor> inputs, const VerifyOptions& options);
+
   /// Returns every state to its initial value.
   void reset_states();
 

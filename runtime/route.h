@@ -31,6 +31,10 @@ class Route {
   PlanReport prepare(const std::vector<int64_t>& symbols);
   /// The type that an output's elements have in an array that keeps it.
   DType stored(size_t output) const;
+  /// Calls `visit` with the program of each plan, in order.
+  void for_each_program(const std::function<void(const codegen::Program&)>& visit) const {
+    for (const Leg& leg : legs_) visit(leg.plan.program);
+  }
 
  private:
   struct Leg {

@@ -105,7 +105,7 @@ TEST_F(CommandTest, WrongUsageIsStatus2) {
                              {"setup"}}) {
     EXPECT_NE(gingham(words, 2).err, "");
   }
-  for (const std::string command : {"devices", "setup", "inspect", "compile", "run", "bench"}) {
+  for (const std::string command : {"devices", "setup", "inspect", "compile", "run", "bench", "verify"}) {
     EXPECT_THAT(gingham({command, "--help"}).out, HasSubstr("Example:\n  gingham " + command));
   }
 }

@@ -17,6 +17,7 @@ struct Arguments {
   std::string output, labels, preprocess, emit, graph, trace;
   DeviceOptions device;
   SessionOptions session;
+  VerifyOptions verification;
   int runs = 0;
   double tune_seconds = 0;
   bool json = false, automatic = false;
@@ -30,5 +31,6 @@ void run(const Arguments& arguments);
 /// `run` on a folder of pictures.
 void run_folder(const Arguments& arguments);
 void bench(const Arguments& arguments);
+void verify(const Arguments& arguments);
 
 }  // namespace gingham::command

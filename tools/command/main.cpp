@@ -67,6 +67,19 @@ class Parser {
         ->check(CLI::Range(1, 100'000'000).description(""))
         ->type_name("N");
 
+    CLI::App& checking = add("verify", verify, "Check each kernel, and name the first layer that diverges",
+                             "verify model.onnx -i input.npy --device vulkan");
+    add_model(checking);
+    add_json(checking);
+    checking
+        .add_option("--samples", arguments_.verification.samples, "Elements of each result; 64 by default")
+        ->check(CLI::Range(1, 1'000'000).description(""))
+        ->type_name("N");
+    checking
+        .add_option("--tolerance", arguments_.verification.tolerance,
+                    "Of the relative error; 1e-4 by default")
+        ->type_name("X");
+
     CLI::App& probing = *app_.add_subcommand("probe")->group("");
     probing.add_option("REQUEST", arguments_.device.device)->required();
     probing.add_flag("--experimental", arguments_.device.experimental);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gingham/check.h>
 #include <gingham/device_tensor.h>
 #include <gingham/model.h>
 #include <gingham/tuning.h>
@@ -58,6 +59,10 @@ class GINGHAM_API Session {
 
   /// The seconds that each kernel of that report takes on the device, in one run that changes no state.
   std::vector<double> profile(std::vector<Tensor> inputs) const;
+
+  /// Checks samples of each of those kernels' results against a float64 reference, in one run that changes no
+  /// state. The first check that has not passed() names the layers at fault. The next run compiles again.
+  std::vector<KernelCheck> verify(std::vector<Tensor> inputs, const VerifyOptions& options = {}) const;
 
   /// Times other schedules on the first device, for inputs of these shapes. This session uses the winners
   /// from now on, and so does any later one of this model on this kind of device. It changes no state.
