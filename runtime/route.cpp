@@ -6,6 +6,26 @@
 #include "runtime/crop.h"
 
 namespace gingham::runtime {
+namespace {
+
+/// Multiplies each kernel's work by how often it runs. A loop that may end early counts as one trip.
+void count_repeats(const codegen::Program::Steps& steps, int64_t times, const std::vector<int64_t>& symbols,
+                   std::vector<KernelReport>& kernels) {
+  for (const codegen::Program::Step& step : steps) {
+    if (const auto* launch = std::get_if<codegen::Program::Launch>(&step.kind)) {
+      kernels[launch->report].operations *= times;
+      kernels[launch->report].bytes_moved *= times;
+    } else if (const auto* loop = std::get_if<codegen::Program::Loop>(&step.kind)) {
+      const int64_t trips = loop->condition ? 1 : ir::evaluate_size(loop->step.extent(), symbols);
+      count_repeats(loop->body, times * std::max<int64_t>(trips, 0), symbols, kernels);
+    } else if (const auto* branch = std::get_if<codegen::Program::Branch>(&step.kind)) {
+      count_repeats(branch->yes, times, symbols, kernels);
+      count_repeats(branch->no, times, symbols, kernels);
+    }
+  }
+}
+
+}  // namespace
 
 Route::Route(Draft draft, devices::Device& device, Weights& weights, Budget& budget, const ir::Limits& limits)
     : device_(device), budget_(budget), cut_(draft.outline != nullptr) {
@@ -132,10 +152,7 @@ PlanReport Route::prepare(const std::vector<int64_t>& symbols) {
         report.streamed_bytes += ir::typical(program.memories[bank].bytes);
     }
     report.streamed_bytes *= report.tiles;
-    for (KernelReport& kernel : report.kernels) {
-      kernel.operations *= report.tiles;
-      kernel.bytes_moved *= report.tiles;
-    }
+    count_repeats(leg.plan.program.steps, report.tiles, symbols, report.kernels);
     append(whole, std::move(report));
   }
   if (cut_) whole.outputs.clear();

@@ -2,6 +2,8 @@
 
 #include <gingham/error.h>
 
+#include <algorithm>
+
 #include "frontend/ops/matmul.h"
 #include "frontend/ops/reduce.h"
 #include "frontend/ops/shape.h"
@@ -43,7 +45,9 @@ TEST_P(OnDevice, ALoopIsCompiledOnce) {
   const std::vector inputs{random_tensor({101, 2, 5}, 1)};
   Executor looping = executor(recurrence);
   expect_reference(looping, recurrence, inputs);
-  EXPECT_LE(looping.prepare(inputs).kernels.size(), 5);
+  const std::vector<KernelReport> kernels = looping.prepare(inputs).kernels;
+  EXPECT_LE(kernels.size(), 5);
+  EXPECT_GE(std::ranges::max(kernels, {}, &KernelReport::operations).operations, 101 * 2 * 13 * 13 * 2);
 }
 
 TEST_P(OnDevice, LoopsEndEarlyAndBranchesChoose) {
