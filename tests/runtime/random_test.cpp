@@ -7,12 +7,16 @@
 
 #include <random>
 
+#include "codegen/pieces/piece.h"
+#include "codegen/pieces/search.h"
 #include "frontend/ops/matmul.h"
 #include "frontend/ops/norm.h"
 #include "frontend/ops/reduce.h"
 #include "frontend/ops/shape.h"
 #include "frontend/ops/window.h"
+#include "ir/reference.h"
 #include "on_device.h"
+#include "runtime/crop.h"
 
 namespace gingham::runtime {
 namespace {
@@ -137,6 +141,76 @@ TEST_P(OnDevice, RandomGraphsOnRandomTargets) {
     if (dice.below(4) > 0) continue;
     shape[0] = 3;
     expect_reference(running, graph, {random_tensor(shape, seed)}, 1e-4);
+  }
+}
+
+TEST_P(OnDevice, RandomGraphsInSixteenBitsAndHalfTheMemory) {
+  const int first = setting("GINGHAM_RANDOM_SEED", 0);
+  for (int seed = first; seed < first + setting("GINGHAM_RANDOM_CASES", 1); ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    Dice dice(seed);
+    const ir::Lowering graph = [&](ir::Trace& trace) { return GraphGrower(seed, trace.inputs()[0]).grow(9); };
+    const std::vector inputs{random_tensor({dice.among({3, 5}), 13, 11, dice.size()}, seed)};
+    Options options{.target = target, .poison = true, .floats = DType::Float16};
+    const PlanReport unlimited = Executor(device, graph, options).prepare(inputs);
+    options.memory_budget = unlimited.weight_bytes + unlimited.activation_bytes / 2 + 8192;
+    device->reset_peak();
+    Executor running(device, graph, options);
+    expect_reference(running, graph, inputs, 5e-3);
+    EXPECT_LE(device->memory_use().peak, options.memory_budget);
+  }
+}
+
+/// Runs each tile of a piece through the reference evaluator.
+void evaluate_tiles(const codegen::Outline& outline, const codegen::Tiled& tiled,
+                    std::map<int, Tensor>& tensors) {
+  const auto [graph, passage] = make_piece(outline, tiled);
+  ir::verify(graph);
+  TensorPool pool;
+  const ir::Dims counts(passage.counts.begin(), passage.counts.end());
+  for (int64_t number = 0; number < codegen::tile_count(passage.counts); ++number) {
+    const Shape at = ir::typical(ir::unflatten_index(number, counts));
+    std::vector<Tensor> inputs;
+    for (const auto& [tensor, box] : passage.inputs) {
+      const auto* constant = outline.tensors()[tensor].value.as<ir::Constant>();
+      inputs.push_back(
+          crop(constant ? constant->tensor : tensors.at(tensor), box, {at[0], at[1], at[2]}, pool));
+    }
+    if (inputs.size() < graph.inputs.size()) inputs.push_back(Tensor({3}, at).cast(DType::Int32));
+    const std::vector<Tensor> parts = ir::evaluate(graph, inputs);
+    for (size_t i = 0; i < parts.size(); ++i) {
+      const auto& [tensor, box] = passage.outputs[i];
+      tensors.try_emplace(tensor, parts[i].dtype(), outline.tensors()[tensor].shape);
+      paste(tensors.at(tensor), box, {at[0], at[1], at[2]}, parts[i]);
+    }
+  }
+}
+
+TEST(Pieces, AnyTilesOfRandomGraphsAddUpToTheWhole) {
+  const int first = setting("GINGHAM_RANDOM_SEED", 0);
+  for (int seed = first; seed < first + 10 * setting("GINGHAM_RANDOM_CASES", 3); ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    Dice dice(seed);
+    const std::vector inputs{
+        random_tensor({dice.among({1, 2}), dice.among({17, 24, 31}), 19, dice.among({1, 3})}, seed)};
+    ir::Trace trace(inputs);
+    const ir::Graph graph = trace.graph(GraphGrower(seed, trace.inputs()[0]).grow(7));
+    const codegen::Outline outline(graph, {});
+    std::map<int, Tensor> tensors{{0, inputs[0]}};
+    const auto steps = static_cast<int>(outline.steps().size());
+    for (int begin = 0, end = 0; begin < steps; begin = end) {
+      end = std::min(steps, begin + 1 + dice.below(12));
+      codegen::Tiled tiled = untiled(outline, {begin, end});
+      for (int cuts = 0; cuts < 2; ++cuts) {
+        int64_t& size = tiled.tile[dice.below(std::ssize(tiled.tile))];
+        size = size / (2 + dice.below(3)) + 1;
+      }
+      evaluate_tiles(outline, tiled, tensors);
+    }
+    const std::vector<Tensor> want = ir::evaluate(graph, inputs);
+    for (size_t i = 0; i < want.size(); ++i)
+      EXPECT_LT(testing::relative_error(tensors.at(outline.number(outline.graph().outputs[i])), want[i]),
+                1e-5);
   }
 }
 
