@@ -182,6 +182,15 @@ Tensor to_input(std::span<const std::byte> bytes, const TensorInfo& input, Prepr
   return tensor.cast(input.dtype);
 }
 
+Layout layout_of(const Tensor& picture) {
+  const Shape& shape = picture.shape();
+  const std::optional<Layout> layout =
+      find_layout(std::span(shape).subspan(shape.size() > 2 && shape[0] == 1 ? 1 : 0));
+  if (!layout || picture.size() == 0 || layout->height * layout->width > kMostPixels)
+    fail("a tensor of shape {} is not one picture", to_string(shape));
+  return *layout;
+}
+
 /// Models overshoot their range a little, hence the margins.
 Preprocess find_range(const Tensor& tensor) {
   if (!is_float(tensor.dtype())) return tensor.dtype() == DType::Bool ? Preprocess::Unit : Preprocess::Raw;
@@ -213,20 +222,27 @@ Tensor read_picture(const std::filesystem::path& path, const TensorInfo& input, 
   return naming(path.string(), [&] { return to_input(map_file(path).bytes, input, preprocess); });
 }
 
-Preprocess write_picture(const std::filesystem::path& path, const Tensor& tensor) {
-  const Shape& shape = tensor.shape();
-  const std::optional<Layout> layout =
-      find_layout(std::span(shape).subspan(shape.size() > 2 && shape[0] == 1 ? 1 : 0));
-  if (!layout || tensor.size() == 0 || layout->height * layout->width > kMostPixels) {
-    fail("{}: a tensor of shape {} is not one picture", path.string(), to_string(shape));
+Tensor resize_picture(const Tensor& picture, int64_t height, int64_t width) {
+  if (height < 1 || width < 1) fail("a picture cannot have {}x{} pixels", width, height);
+  const Layout layout = layout_of(picture);
+  Pixels pixels{static_cast<int>(layout.height), static_cast<int>(layout.width),
+                static_cast<int>(layout.channels)};
+  for (int64_t pixel = 0; pixel < layout.height * layout.width; ++pixel) {
+    for (int64_t c = 0; c < layout.channels; ++c)
+      pixels.values.push_back(static_cast<float>(picture.real(layout.position(pixel, c))));
   }
+  return {{height, width, layout.channels}, resized(std::move(pixels), height, width).values};
+}
+
+Preprocess write_picture(const std::filesystem::path& path, const Tensor& tensor) {
+  const Layout layout = naming(path.string(), [&] { return layout_of(tensor); });
   const Preprocess range = find_range(tensor);
   const double scale = range == Preprocess::Raw ? 1 : range == Preprocess::Unit ? 255 : 127.5;
   std::vector<uint8_t> pixels;
-  for (int64_t pixel = 0; pixel < layout->height * layout->width; ++pixel) {
-    for (int64_t c = 0; c < layout->channels; ++c) {
+  for (int64_t pixel = 0; pixel < layout.height * layout.width; ++pixel) {
+    for (int64_t c = 0; c < layout.channels; ++c) {
       const double value =
-          scale * (tensor.real(layout->position(pixel, c)) + (range == Preprocess::Tf ? 1 : 0));
+          scale * (tensor.real(layout.position(pixel, c)) + (range == Preprocess::Tf ? 1 : 0));
       pixels.push_back(static_cast<uint8_t>(std::lround(std::fmin(std::fmax(value, 0), 255))));
     }
   }
@@ -234,8 +250,8 @@ Preprocess write_picture(const std::filesystem::path& path, const Tensor& tensor
   const auto append = [](void* text, void* data, int size) {
     static_cast<std::string*>(text)->append(static_cast<char*>(data), size);
   };
-  if (!stbi_write_png_to_func(append, &png, static_cast<int>(layout->width), static_cast<int>(layout->height),
-                              static_cast<int>(layout->channels), pixels.data(), 0)) {
+  if (!stbi_write_png_to_func(append, &png, static_cast<int>(layout.width), static_cast<int>(layout.height),
+                              static_cast<int>(layout.channels), pixels.data(), 0)) {
     fail("{}: the picture could not be encoded", path.string());
   }
   write_file(path, png);

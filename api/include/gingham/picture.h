@@ -27,6 +27,10 @@ GINGHAM_API bool is_picture(const std::filesystem::path& path);
 GINGHAM_API Tensor read_picture(const std::filesystem::path& path, const TensorInfo& input,
                                 Preprocess preprocess = Preprocess::Raw);
 
+/// One picture of 1, 3 or 4 channels, first or last, stretched as read_picture() does. It becomes float32 of
+/// the shape height x width x channels.
+GINGHAM_API Tensor resize_picture(const Tensor& picture, int64_t height, int64_t width);
+
 /// Writes one picture of 1, 3 or 4 channels, first or last, as a PNG. Floats are taken as 0 to 1, -1 to 1 or
 /// 0 to 255, whichever is the first to hold them; the result says which, as Unit, Tf or Raw.
 GINGHAM_API Preprocess write_picture(const std::filesystem::path& path, const Tensor& tensor);
