@@ -1,0 +1,148 @@
+"""Measures what 16-bit storage and a memory budget cost and gain. Variants take turns, and medians are printed."""
+
+import argparse
+import os
+import statistics
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import gingham
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+from suite import make_inputs
+
+Run = Callable[[], Any]
+
+
+def error(got: np.ndarray, want: np.ndarray) -> float:
+    return float(np.linalg.norm(got - want) / np.linalg.norm(want))
+
+
+def take_turns(runs: list[Run], rounds: int) -> list[float]:
+    times: list[list[float]] = [[] for _ in runs]
+    for _ in range(rounds):
+        for run, own in zip(runs, times, strict=True):
+            start = time.perf_counter()
+            run()
+            own.append(time.perf_counter() - start)
+    return [statistics.median(own) for own in times]
+
+
+def compare(model: Path | bytes, inputs: dict[str, Any], variants: list[dict[str, str]], rounds: int) -> None:
+    """Errors are against the first variant."""
+    sessions = [gingham.Session(model, **{"device": "opencl", **options}) for options in variants]  # type: ignore[arg-type]
+    runs: list[Run] = [partial(session.run, **inputs) for session in sessions]
+    outputs = [run()[0] for run in runs]
+    times = take_turns(runs, rounds)
+    for options, session, output, seconds in zip(variants, sessions, outputs, times, strict=True):
+        print(
+            f"  {' '.join(options.values()):12} {1e3 * seconds:9.2f} ms, {seconds / times[0]:.3f} of the first,"
+            f" {session.device.memory().peak / 2**20:.1f} MiB, error {error(output, outputs[0]):.1e}",
+            flush=True,
+        )
+
+
+def graph(nodes: list[Any], inputs: list[str], weights: dict[str, np.ndarray]) -> bytes:
+    def port(name: str) -> Any:
+        return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [None] * 4)
+
+    constants = [numpy_helper.from_array(value.astype(np.float32), name) for name, value in weights.items()]
+    body = helper.make_graph(nodes, "bench", list(map(port, inputs)), [port(nodes[-1].output[0])], constants)
+    return helper.make_model(body, opset_imports=[helper.make_opsetid("", 17)]).SerializeToString()
+
+
+def decoding(models: Path) -> None:
+    model = models / "gpt2_decode.onnx"
+    compare(model, make_inputs(model, 1), [{"precision": name} for name in ("fp32", "fp16", "bf16")], 100)
+
+
+def streaming(models: Path) -> None:
+    model = models / "vgg16.onnx"
+    variants = [{"device": "opencl"}, *({"device": api, "memory_budget": "96M"} for api in ("opencl", "vulkan"))]
+    compare(model, make_inputs(model, 1), variants, 3)
+
+
+def tiles(_: Path) -> None:
+    """A denoiser: eight 3x3 convolutions with 32 channels between them."""
+    draws = np.random.default_rng(0)
+    widths = [3, *[32] * 7, 3]
+    nodes, weights = [], {}
+    for i, (before, after) in enumerate(zip(widths, widths[1:], strict=False)):
+        weights[f"w{i}"] = draws.standard_normal((after, before, 3, 3)) * (2 / 9 / before) ** 0.5
+        weights[f"b{i}"] = draws.standard_normal(after) / 10
+        nodes.append(helper.make_node("Conv", [f"x{i}", f"w{i}", f"b{i}"], [f"y{i}"], pads=[1] * 4))
+        nodes.append(helper.make_node("Relu", [f"y{i}"], [f"x{i + 1}"]))
+    picture = draws.random((1, 3, 4096, 4096), np.float32)
+    compare(graph(nodes[:-1], ["x0"], weights), {"x0": picture}, [{"device": "opencl"}, {"memory_budget": "256M"}], 3)
+
+
+def attention(_: Path) -> None:
+    """Two heads of 64, written out as products and a softmax."""
+    nodes = [
+        helper.make_node("Transpose", ["k"], ["columns"], perm=[0, 1, 3, 2]),
+        helper.make_node("MatMul", ["q", "columns"], ["products"]),
+        helper.make_node("Mul", ["products", "scale"], ["scores"]),
+        helper.make_node("Softmax", ["scores"], ["weights"]),
+        helper.make_node("MatMul", ["weights", "v"], ["out"]),
+    ]
+    model = graph(nodes, ["q", "k", "v"], {"scale": np.array(1 / 8)})
+    for tokens in 4096, 8192, 16384:
+        q, k, v = np.random.default_rng(0).standard_normal((3, 1, 2, tokens, 64), np.float32)
+        session = gingham.Session(model, "opencl")
+        shares = np.exp(q[:, :, ::97].astype(float) @ k.swapaxes(2, 3) / 8)
+        wrong = error(session.run(q, k, v)[0][:, :, ::97], shares / shares.sum(-1, keepdims=True) @ v)
+        seconds = take_turns([partial(session.run, q, k, v)], 1)[0]
+        peak = session.device.memory().peak / 2**20
+        print(f"  {tokens} tokens: {1e3 * seconds:.0f} ms, {peak:.1f} MiB, error {wrong:.1e}")
+
+
+def accuracy(_: Path) -> None:
+    """A sentence encoder from Hugging Face, and the models in GINGHAM_TEST_MODELS."""
+    from huggingface_hub import hf_hub_download
+    from tokenizers import Tokenizer
+
+    fetch = partial(hf_hub_download, "Xenova/all-MiniLM-L6-v2")
+    ids = np.array([Tokenizer.from_file(fetch("tokenizer.json")).encode(__doc__).ids])
+    cases = {"all-MiniLM-L6-v2": (Path(fetch("onnx/model.onnx")), [ids, np.sign(ids), 0 * ids])}
+    folder = os.environ.get("GINGHAM_TEST_MODELS")
+    for path in sorted(Path(folder).glob("*/model.*")) if folder else []:
+        cases[path.parent.name] = path, [np.load(file) for file in sorted(path.parent.glob("input_*.npy"))]
+    for name, (path, inputs) in cases.items():
+        want, *others = (gingham.Session(path, "opencl", precision=p).run(*inputs)[0] for p in ("fp32", "fp16", "bf16"))
+        print(f"  {name}: fp16 {error(others[0], want):.1e}, bf16 {error(others[1], want):.1e}", flush=True)
+
+
+def unet(models: Path) -> None:
+    """One step of Stable Diffusion at 512x512, for one prompt, beside ONNX Runtime."""
+    import onnxruntime
+
+    model, draws = models / "stable-diffusion/unet/model.onnx", np.random.default_rng(0)
+    shapes = {"sample": (1, 4, 64, 64), "timestep": (1,), "encoder_hidden_states": (1, 77, 768)}
+    inputs = {name: draws.standard_normal(shape, np.float32) for name, shape in shapes.items()}
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = len(os.sched_getaffinity(0))
+    peer, session = onnxruntime.InferenceSession(model, options), gingham.Session(model, "opencl")
+    runs: list[Run] = [partial(peer.run, None, inputs), partial(session.run, **inputs)]
+    want, got = (run()[0] for run in runs)
+    theirs, ours = take_turns(runs, 3)
+    print(f"  ONNX Runtime {theirs:.2f} s, Gingham {ours:.2f} s: {theirs / ours:.2f}, error {error(got, want):.1e}")
+
+
+def main() -> None:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    cases = {case.__name__: case for case in (accuracy, decoding, streaming, tiles, attention, unet)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="+", choices=cases)
+    parser.add_argument("--models", type=Path, default="build/models", help="where make_models.py has written")
+    arguments = parser.parse_args()
+    for name in arguments.cases:
+        print(name, flush=True)
+        cases[name](arguments.models)
+
+
+if __name__ == "__main__":
+    main()
