@@ -1,11 +1,31 @@
 #include "codegen/program_builder.h"
 
+#include <cmath>
 #include <set>
 #include <unordered_set>
 
 #include "codegen/source.h"
 
 namespace gingham::codegen {
+
+namespace {
+
+/// The size of a kernel's buffers as a share of what it would be without 16-bit storage.
+double stored_share(const BoundKernel& kernel, const Buffers& buffers) {
+  int64_t stored = 0, saved = 0;
+  for (const BoundKernel::Bank& bank : kernel.bindings) {
+    const Buffer& buffer = buffers[bank.buffer];
+    const int64_t size = typical(buffer.elements) / buffer.banks * bits(buffer.stored);
+    const DType own = buffer.recipe ? buffer.recipe.dtype() : DType::Float32;
+    stored += size;
+    if (buffer.kind != Buffer::Kind::Input && buffer.stored == buffers.storage().floats &&
+        buffer.stored != own)
+      saved += size;
+  }
+  return saved == 0 ? 1 : static_cast<double>(stored) / static_cast<double>(stored + saved);
+}
+
+}  // namespace
 
 int ProgramBuilder::memory(BoundKernel::Bank bank) {
   const auto [place, added] = memories_.emplace(bank, static_cast<int>(program_.memories.size()));
@@ -52,6 +72,7 @@ Program::Launch ProgramBuilder::launch(const BoundKernel& kernel, KernelReport r
       reads.insert(writers_[id].begin(), writers_[id].end());
     }
   }
+  report.bytes_moved = std::llround(static_cast<double>(report.bytes_moved) * stored_share(kernel, buffers_));
   report.reads = {reads.begin(), reads.end()};
   program_.reports.push_back(std::move(report));
   return launch;

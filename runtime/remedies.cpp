@@ -16,7 +16,7 @@ void Remedies::persist(const std::function<void()>& attempt) {
   Budget& budget = workshop_.budget;
   std::set<std::string> widened;
   int overflows = 0;
-  bool alone = false;
+  bool alone = false, lowered = false;
   // What earlier runs left on the device is the first thing to go.
   const auto start_afresh = [&] {
     const bool had_plans = forget_();
@@ -39,6 +39,18 @@ void Remedies::persist(const std::function<void()>& attempt) {
     } catch (const OverBudget&) {
       if (!start_afresh() && !std::exchange(workshop_.keeps, false))
         fail("{} of device memory is too little for these inputs", size_text(budget.limit()));
+    } catch (const devices::OutOfMemory& refusal) {
+      if (start_afresh()) continue;
+      lowered = true;
+      budget.set_ceiling(std::min(workshop_.planned, budget.limit()) / 4 * 3);
+      budget.refresh();
+      log_message(LogLevel::Notice, "{}; planning again within {}", refusal.what(),
+                  size_text(budget.limit()));
+      if (budget.limit() == 0) throw;
+    } catch (const Error&) {
+      // The memory that was refused may be free by the next run.
+      if (lowered) budget.set_ceiling(INT64_MAX);
+      throw;
     }
   }
   if (!widened.empty()) announce(widened);

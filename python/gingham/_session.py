@@ -83,17 +83,6 @@ class Session:
         budget = 0 if memory_budget is None else _core.parse_size(str(memory_budget))
         self.__setstate__((source, weights, device, experimental, memory_provider, target, seed, precision, budget))
 
-    def __enter__(self) -> "Session":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        """Returns all device memory, once any run under way has ended. A later use starts afresh."""
-        with self._opening:
-            self._session = None
-
     def __getstate__(self) -> tuple[Any, ...]:
         return self._recipe
 
@@ -120,6 +109,17 @@ class Session:
                 options = _core.DeviceOptions(device or "", experimental, provider or "", False, COMMAND)
                 self._session = _core.Session(self._model, options, target or "", seed, precision, budget)
             return self._session
+
+    def __enter__(self) -> "Session":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Returns all device memory, once any run under way has ended. A later use starts afresh."""
+        with self._opening:
+            self._session = None
 
     def _arrange(self, ordered: Sequence[Any], named: Mapping[str, Any]) -> list[np.ndarray]:
         if named:

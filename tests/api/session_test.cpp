@@ -100,8 +100,10 @@ TEST_P(SessionTest, ReportsAndReleasesMemory) {
   const MemoryStats after = device.memory();
   EXPECT_EQ(after.allocated, 0);
   EXPECT_GE(after.peak, 84);
-  EXPECT_GT(after.reserved, 0);
+  EXPECT_EQ(after.reserved, 0);
   EXPECT_THAT(after.free, AllOf(Gt(0), Le(after.total)));
+  DeviceTensor(device, random_tensor({3, 7}, 1)).read();
+  EXPECT_GT(device.memory().reserved, 0);
   device.release_cached_memory();
   device.reset_peak_memory();
   EXPECT_EQ(device.memory().reserved, 0);

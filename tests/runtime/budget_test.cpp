@@ -42,8 +42,8 @@ class OnBudget : public OnDevice {
 };
 
 INSTANTIATE_TEST_SUITE_P(, OnBudget,
-                         ::testing::Values(Platform{"OpenClCpu", "opencl:0", "cpu-avx512"},
-                                           Platform{"VulkanGpu", "vulkan:0", "nvidia-ampere"}),
+                         ::testing::Values(Platform{"OpenClCpu", "opencl", "cpu-avx512"},
+                                           Platform{"VulkanGpu", "vulkan", "nvidia-ampere"}),
                          [](const auto& test) { return test.param.name; });
 
 Value layer(const Value& x, int64_t filters, int64_t stride = 1) {
@@ -154,6 +154,59 @@ TEST_P(OnBudget, TheRefusalNamesABudgetThatWorks) {
     expect_within(least, network, inputs);
     EXPECT_THROW(within(least * 9 / 10, network).run(inputs), Error);
   }
+}
+
+/// A card that has less free than it says.
+class CrowdedDevice final : public devices::Device {
+ public:
+  CrowdedDevice(devices::Device& real, int64_t free) : real_(real), free_(free) {}
+
+  std::unique_ptr<devices::Buffer> allocate(size_t bytes) override {
+    if (real_.memory_use().allocated + static_cast<int64_t>(bytes) > free_)
+      throw devices::OutOfMemory("refused");
+    return real_.allocate(bytes);
+  }
+
+  using Buffer = devices::Buffer;
+  using Dispatches = std::span<const devices::Dispatch>;
+  const ir::Target& target() const override { return real_.target(); }
+  void write(Buffer& to, size_t at, std::span<const std::byte> bytes) override { real_.write(to, at, bytes); }
+  void read(const Buffer& from, size_t at, std::span<std::byte> bytes) override {
+    real_.read(from, at, bytes);
+  }
+  void copy(const Buffer& from, size_t from_at, Buffer& to, size_t to_at, size_t length) override {
+    real_.copy(from, from_at, to, to_at, length);
+  }
+  void fill(Buffer& to, size_t at, size_t length,
+            const std::function<void(std::span<std::byte>)>& produce) override {
+    real_.fill(to, at, length, produce);
+  }
+  std::vector<std::unique_ptr<devices::Program>> compile(
+      std::span<const devices::KernelSource> sources) override {
+    return real_.compile(sources);
+  }
+  std::unique_ptr<devices::Commands> record(Dispatches dispatches) override {
+    return real_.record(dispatches);
+  }
+  void submit(devices::Commands& commands) override { real_.submit(commands); }
+  void wait() override { real_.wait(); }
+  std::vector<double> time(Dispatches dispatches) override { return real_.time(dispatches); }
+  devices::MemoryUse memory_use() const override { return real_.memory_use(); }
+  void reset_peak() override { real_.reset_peak(); }
+  void release_cached() override { real_.release_cached(); }
+
+ private:
+  devices::Device& real_;
+  int64_t free_;
+};
+
+TEST_P(OnBudget, ARefusedAllocationLeadsToASmallerPlan) {
+  const testing::LogCapture log;
+  Executor hopeful(std::make_shared<CrowdedDevice>(*device, 50 * kKiB), dense_layers, {.target = target});
+  expect_reference(hopeful, dense_layers, {random_tensor({2, 64}, 1)}, 2e-5);
+  EXPECT_THAT(log.lines, ::testing::Contains(::testing::HasSubstr("refused; planning again within")));
+  Executor hopeless(std::make_shared<CrowdedDevice>(*device, 0), dense_layers, {.target = target});
+  EXPECT_THROW(hopeless.run(std::array{random_tensor({2, 64}, 1)}), Error);
 }
 
 }  // namespace
