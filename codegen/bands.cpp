@@ -158,7 +158,7 @@ Banding choose_bands(std::span<const Stage* const> stages, const Context& contex
   Banding best;
   for (size_t axis = 0; axis < 2; ++axis) {
     const auto reaches = line_up(stages, axis);
-    if (!reaches) break;
+    if (!reaches) continue;
     const Axes& last = stages.back()->axes;
     const int64_t outer = typical_size(Axes(last.begin(), last.begin() + axis)),
                   size = typical(last[axis].extent());

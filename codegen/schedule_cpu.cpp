@@ -283,6 +283,8 @@ Schedule schedule_map_for_cpu(const Stage& stage, const Context& context) {
 
 std::vector<Schedule> schedule_contraction_for_cpu(const Contraction& contraction, const Context& context) {
   constexpr int64_t kFewRows = 8, kFewestTilesToStage = 4, kMostTilesToPrefetch = 64;
+  // With fewer rows to a tile, the weights come too slowly for pairs to gain.
+  constexpr int64_t kFewestPairedRows = 5;
   const Target& target = context.target;
   if (!is_native_cpu(target)) return {schedule_for_lanes(contraction, target)};
   const ContractionModel model(contraction, context);
@@ -329,7 +331,8 @@ std::vector<Schedule> schedule_contraction_for_cpu(const Contraction& contractio
           consider();
           trial.slabs = model.has_slabs();
           if (trial.slabs) consider();
-          trial.paired = contraction.balanced && m.unroll <= model.most_rows(vectors, true);
+          trial.paired = contraction.balanced && m.unroll >= kFewestPairedRows &&
+                         m.unroll <= model.most_rows(vectors, true);
           if (trial.paired) consider();
         }
       }
