@@ -247,7 +247,7 @@ TuneReport Session::tune(std::vector<Tensor> inputs, const TuneOptions& options)
   inputs = model().fit_inputs(std::move(inputs));
   return state_->with(0, [&](runtime::Executor& executor) {
     executor.forget_plans();
-    return runtime::tune(executor, inputs, options, state_->winners[0]);
+    return runtime::tune(executor, state_->floats, inputs, options, state_->winners[0]);
   });
 }
 

@@ -61,6 +61,9 @@ Model transformer(int64_t blocks) {
 }
 
 void prepare(benchmark::State& state, Model (*make)(int64_t)) {
+  // The plan cache stands aside when the compiler's reasons are asked for.
+  set_log_level(LogLevel::Debug);
+  set_log_callback([](LogLevel, std::string_view) {});
   const Device device{DeviceOptions{}};
   const Model model = make(state.range());
   const std::vector inputs{model.sample_input(0)};

@@ -70,6 +70,9 @@ class KernelBuilder {
   /// Asks for the cache line `distance` elements past a load.
   void prefetch(const Expr& load, const Expr& distance);
 
+  /// For a kernel that is not built from statements.
+  void replace(BoundKernel whole) { result_ = std::move(whole); }
+
   BoundKernel finish() &&;
 
  private:

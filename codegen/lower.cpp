@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/axis_order.h"
+#include "codegen/bare_gemm.h"
 #include "codegen/merge_threads.h"
 
 namespace gingham::codegen {
@@ -149,6 +150,7 @@ void lower_chain(KernelBuilder& builder, const Pipeline& pipeline, const std::ve
 }
 
 void lower(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, bool whole_grid) {
+  if (schedule.library) return builder.replace(as_bare_gemm(stage, builder.context()).value());
   Nest nest(builder, stage.axes, schedule, whole_grid);
   const auto skeleton = !schedule.contraction ? lower_map_reduce
                         : schedule.chunk > 0  ? lower_in_chunks

@@ -46,7 +46,7 @@ void Ranking::offer(const Schedule& schedule, double cost) {
 }
 
 size_t Choices::choose(const Stage& stage, const std::vector<Schedule>& candidates) {
-  if (candidates.size() < 2 || (wanted.empty() && !launches)) return 0;
+  if (candidates.size() < 2 || !matter()) return 0;
   Offer offer;
   for (const Schedule& candidate : candidates) offer.candidates.push_back(to_string(candidate));
   offer.key = mix(scope, key_of(stage, offer.candidates[0]));

@@ -37,6 +37,8 @@ class Choices {
   /// If present, each launch adds what was offered for its stages.
   std::optional<std::vector<std::vector<Offer>>> launches;
 
+  /// Whether choose() does anything but take the best.
+  bool matter() const { return !wanted.empty() || launches; }
   /// A position in `candidates`.
   size_t choose(const Stage& stage, const std::vector<Schedule>& candidates);
   /// The stages chosen for since the last call make up one launch.

@@ -5,8 +5,10 @@
 #include <algorithm>
 
 #include "codegen/axis_order.h"
+#include "codegen/bare_gemm.h"
 #include "codegen/ranking.h"
 #include "ir/index_map.h"
+#include "ir/library_gemm.h"
 
 namespace gingham::codegen {
 namespace {
@@ -47,9 +49,14 @@ Schedule schedule_contraction(Stage& stage, Contraction contraction, const Conte
   stage.axes = contraction.batch + contraction.rows + contraction.columns;
   stage.reductions[0].axes = contraction.depth;
   stage.reductions[0].term = {contraction.left * contraction.right};
-  const std::vector<Schedule> candidates = context.target.family.cpu
-                                               ? schedule_contraction_for_cpu(contraction, context)
-                                               : schedule_contraction_for_gpu(contraction, context);
+  std::vector<Schedule> candidates = context.target.family.cpu
+                                         ? schedule_contraction_for_cpu(contraction, context)
+                                         : schedule_contraction_for_gpu(contraction, context);
+  if (choices && choices->matter() && as_bare_gemm(stage, context)) {
+    // The library's kernels are made for GPUs.
+    candidates.insert(context.target.family.cpu ? candidates.end() : candidates.begin() + 1,
+                      {.dimensions = {{}, {}, {}}, .library = true});
+  }
   Schedule schedule = candidates.at(choices ? choices->choose(stage, candidates) : 0);
   schedule.contraction = true;
   schedule.dimensions[0].axes = static_cast<int>(contraction.batch.size());
@@ -67,6 +74,7 @@ int64_t Schedule::threads() const {
 }
 
 std::string to_string(const Schedule& schedule) {
+  if (schedule.library) return std::string(kLibraryGemm);
   std::string text;
   for (const Tiling& dimension : schedule.dimensions) text += fmt::format("[{}]", to_string(dimension));
   if (const std::string sweep = to_string(schedule.sweep); !sweep.empty())

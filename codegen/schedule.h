@@ -45,6 +45,8 @@ struct Schedule {
   bool slabs = false;
   /// Two of every three products are made with one multiplication; see pairing.h. The left operand is staged.
   bool paired = false;
+  /// The device's library does it all; see bare_gemm.h. Only tuning chooses this.
+  bool library = false;
 
   int64_t threads() const;
 };

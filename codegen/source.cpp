@@ -10,6 +10,7 @@
 #include "codegen/dialect.h"
 #include "ir/index_algebra.h"
 #include "ir/index_map.h"
+#include "ir/library_gemm.h"
 #include "ir/rewrite.h"
 #include "support/fail.h"
 
@@ -400,7 +401,7 @@ class SourcePrinter {
 }  // namespace
 
 std::string print_source(const Kernel& kernel, const Target& target) {
-  return SourcePrinter(kernel, target).print();
+  return kernel.library ? std::string(kLibraryGemm) : SourcePrinter(kernel, target).print();
 }
 
 }  // namespace gingham::codegen

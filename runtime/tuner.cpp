@@ -17,14 +17,13 @@ using Schedules = std::map<Hash, std::string>;
 
 /// A candidate must take at most this share of the time, once when it is found and again at the end.
 constexpr double kToWin = 0.97, kToStay = 0.99;
-constexpr double kTolerance = 1e-4;
 
 double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
 /// Integers must be equal, and so must the places of infinities and NaNs.
-bool agree(const Tensor& got, const Tensor& want) {
+bool agree(const Tensor& got, const Tensor& want, double tolerance) {
   if (got.shape() != want.shape()) return false;
   if (std::ranges::equal(got.bytes(), want.bytes())) return true;
   if (!is_float(want.dtype())) return false;
@@ -34,7 +33,7 @@ bool agree(const Tensor& got, const Tensor& want) {
     if (std::isfinite(b)) norm += b * b;
     if (a != b && !(std::isnan(a) && std::isnan(b))) error += (a - b) * (a - b);
   }
-  return error <= kTolerance * kTolerance * norm;
+  return error <= tolerance * tolerance * norm;
 }
 
 /// The model, compiled with some choice of schedules.
@@ -86,8 +85,13 @@ std::vector<double> typical_times(const std::vector<std::vector<double>>& runs) 
 
 class Tuner {
  public:
-  Tuner(const Executor& model, std::span<const Tensor> inputs, const TuneOptions& options, Winners& winners)
+  Tuner(const Executor& model, DType floats, std::span<const Tensor> inputs, const TuneOptions& options,
+        Winners& winners)
       : model_(model),
+        // Another order of summing flips some roundings to 16 bits.
+        tolerance_(floats == DType::Float32   ? 1e-4
+                   : floats == DType::Float16 ? 4e-3
+                                              : 3e-2),
         inputs_(inputs),
         options_(options),
         winners_(winners),
@@ -97,6 +101,7 @@ class Tuner {
       for (const Choices::Offer& offer : launch) {
         Contest contest{offer.candidates[offer.chosen], offer.candidates};
         std::erase(contest.untried, contest.in_use);
+        std::erase_if(contest.untried, std::not_fn(is_available));
         std::ranges::reverse(contest.untried);
         if (contests_.emplace(offer.key, contest).second)
           report_.candidates += static_cast<int>(contest.untried.size());
@@ -138,7 +143,9 @@ class Tuner {
     constexpr size_t kFewestRuns = 5, kMostRuns = 60;
     constexpr double kEnoughSeconds = 1;
     const Variant trial(model_, choices_, changes, inputs_);
-    if (!std::ranges::equal(trial.outputs, base_.outputs, agree)) {
+    if (!std::ranges::equal(trial.outputs, base_.outputs, [&](const Tensor& got, const Tensor& want) {
+          return agree(got, want, tolerance_);
+        })) {
       log_message(LogLevel::Warning, "{} candidates are left out, as the model's outputs changed with them",
                   changes.size());
       return {};
@@ -214,6 +221,7 @@ class Tuner {
 
   const Clock::time_point start_ = Clock::now();
   const Executor& model_;
+  double tolerance_;
   std::span<const Tensor> inputs_;
   const TuneOptions& options_;
   Winners& winners_;
@@ -229,9 +237,9 @@ class Tuner {
 
 }  // namespace
 
-TuneReport tune(const Executor& model, std::span<const Tensor> inputs, const TuneOptions& options,
-                Winners& winners) {
-  return Tuner(model, inputs, options, winners).run();
+TuneReport tune(const Executor& model, DType floats, std::span<const Tensor> inputs,
+                const TuneOptions& options, Winners& winners) {
+  return Tuner(model, floats, inputs, options, winners).run();
 }
 
 }  // namespace gingham::runtime

@@ -11,8 +11,8 @@ namespace gingham::runtime {
 ///
 /// A trial is the whole model with every stage on its next candidate, so that one build serves all stages and
 /// each kernel meets the caches as it will in use. It counts only if it gives the outputs of the model as it
-/// was.
-TuneReport tune(const Executor& model, std::span<const Tensor> inputs, const TuneOptions& options,
-                Winners& winners);
+/// was, to the digits that `floats`, the type that it stores, allows.
+TuneReport tune(const Executor& model, DType floats, std::span<const Tensor> inputs,
+                const TuneOptions& options, Winners& winners);
 
 }  // namespace gingham::runtime

@@ -5,6 +5,8 @@
 #include <charconv>
 
 #include "devices/kernel_cache.h"
+#include "devices/library_gemm.h"
+#include "ir/library_gemm.h"
 #include "support/text.h"
 
 namespace gingham::runtime {
@@ -20,12 +22,17 @@ void read_lines(std::string_view text, std::map<Hash, std::string>& winners) {
   };
   for (const std::string_view line : split(text, '\n')) {
     Hash key;
-    if (line.find(' ') == 2 * kDigits && read(line.data(), key.high) && read(&line[kDigits], key.low))
+    if (line.find(' ') == 2 * kDigits && read(line.data(), key.high) && read(&line[kDigits], key.low) &&
+        is_available(line.substr(2 * kDigits + 1)))
       winners[key] = line.substr(2 * kDigits + 1);
   }
 }
 
 }  // namespace
+
+bool is_available(std::string_view schedule) {
+  return schedule != ir::kLibraryGemm || devices::has_library_gemm();
+}
 
 Winners::Winners(const ModelInfo& model, std::string_view shipped, std::string_view device,
                  const ir::Target& target) {

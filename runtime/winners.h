@@ -8,6 +8,9 @@
 
 namespace gingham::runtime {
 
+/// False for one that needs a library which is not installed.
+bool is_available(std::string_view schedule);
+
 /// Those of one model on one kind of device, in the user's cache.
 class Winners {
  public:

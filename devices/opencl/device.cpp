@@ -5,7 +5,9 @@
 
 #include "devices/backend.h"
 #include "devices/opencl/cl.h"
+#include "devices/opencl/clblast.h"
 #include "devices/opencl/sequencer.h"
+#include "ir/library_gemm.h"
 #include "support/fail.h"
 #include "support/system.h"
 
@@ -66,6 +68,8 @@ struct Batch {
   std::vector<KernelSource> sources;
   /// Whether the sequencer calls them. Its kernel is then the only entry.
   bool sequenced = false;
+  /// It has no sources, and stands for CLBlast.
+  bool library = false;
   std::array<std::vector<Entry>, 2> entries;
 };
 
@@ -86,6 +90,8 @@ struct Launch {
   /// The words of the table that hold the address of a binding with a stand-in.
   std::vector<std::pair<size_t, const std::byte* const*>> stand_ins;
   cl::NDRange offset;
+  /// In place of all the rest.
+  std::optional<LibraryGemm> gemm;
 };
 
 struct ClCommands final : Commands {
@@ -131,7 +137,10 @@ class ClDevice final : public Backend {
     lanes_.emplace_back(handle.device, description, handle);
     if (handle.serial) lanes_.emplace_back(*handle.serial, description, handle);
   }
-  ~ClDevice() override { clFinish(lanes_[kMain].queue()); }
+  ~ClDevice() override {
+    clFinish(lanes_[kMain].queue());
+    if (uses_library_) clear_library_programs();
+  }
 
  private:
   std::unique_ptr<Block> allocate_block(size_t bytes) override {
@@ -200,24 +209,35 @@ class ClDevice final : public Backend {
   }
 
   std::vector<std::unique_ptr<Program>> build(std::span<const KernelSource> sources) override {
-    const auto batch = std::make_shared<Batch>(Batch{{sources.begin(), sources.end()}});
+    const auto batch = std::make_shared<Batch>();
+    std::vector<std::unique_ptr<Program>> programs;
+    for (const KernelSource& source : sources) {
+      auto program = std::make_unique<ClProgram>();
+      const bool library = source.text == ir::kLibraryGemm;
+      program->batch = library ? std::make_shared<Batch>(Batch{.library = true}) : batch;
+      program->position = batch->sources.size();
+      programs.push_back(std::move(program));
+      if (!library) batch->sources.push_back(source);
+      uses_library_ |= library;
+    }
     batch->sequenced =
-        native_ && kHasSequencer && std::ranges::all_of(sources, [](const KernelSource& source) {
+        native_ && kHasSequencer && std::ranges::all_of(batch->sources, [](const KernelSource& source) {
           return source.scratch_bytes.has_value();
         });
-    if (lanes_.size() == 1) entries(*batch, kMain);
-    std::vector<std::unique_ptr<Program>> programs;
-    for (size_t i = 0; i < sources.size(); ++i) {
-      auto program = std::make_unique<ClProgram>();
-      program->batch = batch;
-      program->position = i;
-      programs.push_back(std::move(program));
-    }
+    if (lanes_.size() == 1 && !batch->sources.empty()) entries(*batch, kMain);
     return programs;
   }
 
   Launch bind(const Dispatch& dispatch, LaneId lane) const {
     const ClProgram& program = program_of(dispatch);
+    if (program.batch->library) {
+      LibraryGemm gemm{.scalars = dispatch.scalars};
+      for (const Binding& binding : dispatch.bindings) {
+        gemm.buffers.push_back(buffer_of(block_of(*binding.buffer), lane));
+        gemm.offsets.push_back(binding.offset);
+      }
+      return {.gemm = std::move(gemm)};
+    }
     const Entry& entry = entries(*program.batch, lane)[program.position];
     const size_t group_size = program.batch->sources[program.position].group_size;
     Launch launch{cl::Kernel(entry.program, entry.name.c_str()),
@@ -280,6 +300,7 @@ class ClDevice final : public Backend {
   }
 
   static void enqueue(const cl::CommandQueue& queue, const Launch& launch, cl::Event* event = nullptr) {
+    if (launch.gemm) return launch.gemm->enqueue(queue, event);
     for (const auto& [word, stand_in] : launch.stand_ins) {
       reinterpret_cast<uint64_t*>(launch.table->host)[word] =
           *stand_in ? reinterpret_cast<uintptr_t>(*stand_in) : launch.steps->words()[word];
@@ -310,13 +331,19 @@ class ClDevice final : public Backend {
     const auto lock = claim(commands.lane);
     const cl::CommandQueue queue(lane.context, lane.device, CL_QUEUE_PROFILING_ENABLE);
     std::vector<cl::Event> events;
-    for (const Launch& launch : commands.launches) enqueue(queue, launch, &events.emplace_back());
+    // CLBlast tells of its last kernel alone, so it is timed from a marker before it.
+    std::vector<cl::Event> markers(commands.launches.size());
+    for (const Launch& launch : commands.launches) {
+      if (launch.gemm) queue.enqueueMarkerWithWaitList(nullptr, &markers[events.size()]);
+      enqueue(queue, launch, &events.emplace_back());
+    }
     queue.finish();
     std::vector<double> seconds;
     for (size_t i = 0; i < events.size(); ++i) {
       const Launch& launch = commands.launches[i];
       const cl_ulong nanoseconds = events[i].getProfilingInfo<CL_PROFILING_COMMAND_END>() -
-                                   events[i].getProfilingInfo<CL_PROFILING_COMMAND_START>();
+                                   (launch.gemm ? markers[i].getProfilingInfo<CL_PROFILING_COMMAND_END>()
+                                                : events[i].getProfilingInfo<CL_PROFILING_COMMAND_START>());
       for (const double share :
            launch.steps ? launch.steps->shares(reinterpret_cast<const uint64_t*>(launch.table->host))
                         : std::vector{1.0}) {
@@ -348,6 +375,7 @@ class ClDevice final : public Backend {
   std::vector<Lane> lanes_;
   /// Whether the main queue may have work. The serial one never has, between calls.
   bool pending_ = false;
+  bool uses_library_ = false;
 };
 
 }  // namespace
