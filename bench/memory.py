@@ -6,6 +6,7 @@ import statistics
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -67,17 +68,37 @@ def streaming(models: Path) -> None:
 
 
 def tiles(_: Path) -> None:
-    """A denoiser: eight 3x3 convolutions with 32 channels between them."""
+    """A denoiser of eight 3x3 convolutions with 32 channels, and a U-Net of 16, 32 and 64 channels."""
     draws = np.random.default_rng(0)
-    widths = [3, *[32] * 7, 3]
-    nodes, weights = [], {}
-    for i, (before, after) in enumerate(zip(widths, widths[1:], strict=False)):
-        weights[f"w{i}"] = draws.standard_normal((after, before, 3, 3)) * (2 / 9 / before) ** 0.5
-        weights[f"b{i}"] = draws.standard_normal(after) / 10
-        nodes.append(helper.make_node("Conv", [f"x{i}", f"w{i}", f"b{i}"], [f"y{i}"], pads=[1] * 4))
-        nodes.append(helper.make_node("Relu", [f"y{i}"], [f"x{i + 1}"]))
-    picture = draws.random((1, 3, 4096, 4096), np.float32)
-    compare(graph(nodes[:-1], ["x0"], weights), {"x0": picture}, [{"device": "opencl"}, {"memory_budget": "256M"}], 3)
+    nodes: list[Any] = []
+    weights: dict[str, np.ndarray] = {}
+
+    def add(kind: str, *inputs: str, **attributes: Any) -> str:
+        nodes.append(helper.make_node(kind, inputs, [f"x{len(nodes)}"], **attributes))
+        return nodes[-1].output[0]
+
+    def convolve(x: str, *widths: int) -> str:
+        for before, after in pairwise(widths):
+            name = f"w{len(weights)}"
+            weights[name] = draws.standard_normal((after, before, 3, 3)) * (2 / 9 / before) ** 0.5
+            weights[name + "b"] = draws.standard_normal(after) / 10
+            x = add("Relu", add("Conv", x, name, name + "b", pads=[1] * 4))
+        return x
+
+    def u_shape(x: str, before: int, width: int) -> str:
+        x = convolve(x, before, width, width)
+        if width == 64:
+            return x
+        weights["twice"] = np.array([1, 1, 2, 2])
+        inner = u_shape(add("MaxPool", x, kernel_shape=[2, 2], strides=[2, 2]), width, 2 * width)
+        return convolve(add("Concat", x, add("Resize", inner, "", "twice"), axis=1), 3 * width, width, width)
+
+    inputs = {"picture": draws.random((1, 3, 4096, 4096), np.float32)}
+    for build in lambda: convolve("picture", 3, *[32] * 7, 3), lambda: convolve(u_shape("picture", 3, 16), 16, 3):
+        nodes.clear()
+        weights.clear()
+        build()
+        compare(graph(nodes, ["picture"], weights), inputs, [{"device": "opencl"}, {"memory_budget": "256M"}], 3)
 
 
 def attention(_: Path) -> None:
@@ -128,7 +149,7 @@ def unet(models: Path) -> None:
     peer, session = onnxruntime.InferenceSession(model, options), gingham.Session(model, "opencl")
     runs: list[Run] = [partial(peer.run, None, inputs), partial(session.run, **inputs)]
     want, got = (run()[0] for run in runs)
-    theirs, ours = take_turns(runs, 3)
+    theirs, ours = take_turns(runs, 9)
     print(f"  ONNX Runtime {theirs:.2f} s, Gingham {ours:.2f} s: {theirs / ours:.2f}, error {error(got, want):.1e}")
 
 
