@@ -107,7 +107,8 @@ std::string probe_matrix_units(const std::shared_ptr<devices::Device>& device) {
   const std::vector inputs{pattern({60, 120}, 6).cast(DType::Float16),
                            pattern({120, 56}, 7).cast(DType::Float16)};
   // On one slow unit, nothing beats the matrices.
-  Target target = device->target();
+  Target target =
+      device->target().family.cpu ? devices::retarget(device->target(), "nvidia-ampere") : device->target();
   target.family.compute_units = 1;
   target.family.unit.lanes = 8;
   try {

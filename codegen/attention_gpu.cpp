@@ -31,7 +31,7 @@ struct Tiles {
 };
 
 GroupCost cost_of(const GpuAttention& attention, const Family& family) {
-  constexpr int64_t kOtherRegisters = 52, kSoftmax = 25, kMove = 3;
+  constexpr int64_t kOtherRegisters = 56, kSoftmax = 25, kMove = 3;
   const Tiles tiles(attention);
   const int64_t threads = attention.down * attention.across, depth = tiles.queries.chunk,
                 keys = tiles.keys.width;

@@ -71,6 +71,8 @@ const Dialect& glsl_dialect();
 
 // Only GLSL reaches matrix units.
 std::string glsl_matrix_move(const MatrixMove& move, Matrix use, const Access& place);
+/// The elements of a Float16 register, not widened.
+std::string glsl_halves(const std::string& words);
 std::string glsl_matrix_product(const MatrixProduct& product);
 
 }  // namespace gingham::codegen

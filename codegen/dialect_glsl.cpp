@@ -247,6 +247,10 @@ std::string glsl_matrix_move(const MatrixMove& move, Matrix use, const Access& p
                      place.text(place.offset / 4), move.stride / 4, move.column_major ? "Column" : "Row");
 }
 
+std::string glsl_halves(const std::string& words) {
+  return fmt::format("f16vec4(unpackFloat2x16({0}.x), unpackFloat2x16({0}.y))", words);
+}
+
 std::string glsl_matrix_product(const MatrixProduct& product) {
   return fmt::format("m{0} = coopMatMulAdd(m{1}, m{2}, m{0})", product.sum, product.left, product.right);
 }

@@ -147,15 +147,29 @@ Expr KernelBuilder::declare(const Expr& value, int64_t lanes) {
   return place;
 }
 
-Expr KernelBuilder::declare_as_stored(const Expr& load) {
-  const Expr place = declare(load, 4);
-  // A load that is sure to miss its tensor has become a zero.
-  if (load.op() != Op::Load) return place;
-  const int id = context_.layouts[loaded(load)].buffer;
-  const Buffer& buffer = context_.layouts.buffers()[id];
-  if (buffer.stored == DType::Float16 && buffer.banks == 1 && !context_.target.family.cpu)
-    result_.kernel.arrays[place->value.integer].stored = DType::Float16;
-  return place;
+Expr KernelBuilder::fetch(const Expr& load, int64_t lanes, std::optional<Expr> place) {
+  Expr value = resolve_(load);
+  std::vector<Array>& arrays = result_.kernel.arrays;
+  // It is no plain read if the tensor is packed, or is sure to be missed.
+  const bool plain =
+      value.op() == Op::Read && context_.layouts.buffers()[context_.layouts[loaded(load)].buffer].banks == 1;
+  if (!place) {
+    const bool halves = plain && lanes == 4 && arrays[value->value.integer].stored == DType::Float16;
+    arrays.push_back({Array::Space::Register, halves ? DType::Float16 : value.type(), lanes, true});
+    place = read(static_cast<int>(arrays.size()) - 1, load.type(), lane_axis(lanes) + 0);
+  }
+  if (plain && context_.target.language == Language::Glsl) {
+    // Mesa branches around a masked load and waits inside the branch, so a miss reads the array's start.
+    const Expr lane = lane_axis(lanes), start = select(value.arg(1), (value.arg(0) - lane) / lanes, 0);
+    value = read(static_cast<int>(value->value.integer), value.type(), start * lanes + lane);
+  }
+  append({Write{static_cast<int>((*place)->value.integer), place->arg(0), value, true, lanes}});
+  return *place;
+}
+
+Expr KernelBuilder::landed(const Expr& load, const Expr& place) const {
+  if (load.op() != Op::Load || context_.target.language != Language::Glsl) return place;
+  return select(bounds(loaded(load), load.args()), place, Expr::integer(place.type(), 0));
 }
 
 void KernelBuilder::assign(const Expr& place, const Expr& value) {

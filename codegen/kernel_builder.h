@@ -61,10 +61,13 @@ class KernelBuilder {
 
   /// A new register that holds `value`; the result reads it.
   Expr declare(const Expr& value, int64_t lanes);
-  /// The same for an aligned load of four elements. Float16 is widened only when the register is read, so
-  /// that nothing waits for the load until then. Only more such loads may be assigned to it.
-  Expr declare_as_stored(const Expr& load);
   void assign(const Expr& place, const Expr& value);
+
+  /// Starts a load of one element or four aligned ones, into a register that is new unless it is given.
+  /// Nothing waits for it until landed() is used: float16 is widened only then, and a miss may become zero
+  /// only then.
+  Expr fetch(const Expr& load, int64_t lanes, std::optional<Expr> place);
+  Expr landed(const Expr& load, const Expr& place) const;
 
   void store(const Value& target, const Dims& index, const Expr& value, const Expr& mask = true);
   /// Asks for the cache line `distance` elements past a load.

@@ -26,13 +26,14 @@ double serial_cycles(double instructions, const ir::Family& family) {
 }
 
 double grid_cycles(int64_t groups, const GroupCost& group, const ir::Family& family) {
-  constexpr int64_t kMostGroups = 16, kRegisterBlock = 8;
+  // ptxas often takes a few registers more than estimated, and a group that just fits would then not.
+  constexpr int64_t kMostGroups = 16, kRegisterBlock = 8, kMargin = 4;
   const ir::ComputeUnit& unit = family.unit;
   const int64_t threads = round_up(group.threads, family.subgroup_size),
                 mine = ceil_div(groups, family.compute_units);
   const int64_t at_once = std::max<int64_t>(
       1, std::min({kMostGroups, unit.threads / threads, unit.local_bytes / group.local_bytes,
-                   unit.registers / (round_up(group.registers, kRegisterBlock) * threads)}));
+                   unit.registers / (round_up(group.registers + kMargin, kRegisterBlock) * threads)}));
   const auto wave = [&](int64_t count) {
     return count == 0 ? 0 : overlapped(static_cast<double>(count) * group.busy, group.alone);
   };

@@ -92,16 +92,16 @@ class ChunkModel {
     const int64_t loads = reading.whole ? 1 : 4;
     return {typical_size(own),
             loads * load + (reading.four_along_depth ? 4 : 1) + 4 * arithmetic_cost(factor),
-            4 + (reading.whole ? 0 : 6) + (load > 3 ? 5 : 3), bytes};
+            4 + (reading.whole ? 0 : 6) + (load > 3 ? 3 : 1), bytes};
   }
 
   static int64_t fours(const Schedule& schedule, size_t dimension) {
     return ceil_div(schedule.dimensions[dimension].tile() * schedule.chunk / 4, schedule.threads());
   }
 
-  /// Of one thread. docs/gpu.md compares this with what the vendors' compilers use.
+  /// Of one thread. The numbers are fitted to what tests/full/vendors.sh reports.
   int64_t registers(const Schedule& schedule) const {
-    constexpr int64_t kAddresses = 12;
+    constexpr int64_t kAddresses = 20;
     const Tiling &m = schedule.dimensions[1], &n = schedule.dimensions[2];
     const int64_t rows = m.unroll * m.vector, columns = n.unroll * n.vector, size = schedule.sweep.threads;
     // Some matrix units want each factor twice in a subgroup, which makes it as large as float32.
@@ -158,6 +158,8 @@ class ChunkModel {
     schedule.last_outermost = right_.size > left_.size && right_.size > n.tile();
     for (const int64_t chunk : chunks) {
       schedule.chunk = chunk;
+      // Mesa holds two chunks at once, and came close to spilling with more than this in each.
+      if (fours(schedule, 1) + fours(schedule, 2) > (schedule.matrices ? 16 : 12)) continue;
       for (schedule.buffers = depth_ > chunk ? 2 : 1; schedule.buffers > 0; --schedule.buffers) {
         if (local_bytes(schedule) <= target_.limits.local_memory_bytes &&
             registers(schedule) <= std::max(target_.family.registers, kFewestRegisters))
@@ -197,7 +199,7 @@ class ChunkModel {
   }
 
   /// What the smallest tile needs with the costliest factors.
-  static constexpr int kFewestRegisters = 60;
+  static constexpr int kFewestRegisters = 64;
 
   const Target& target_;
   const ComputeUnit& unit_;

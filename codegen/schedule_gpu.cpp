@@ -66,7 +66,10 @@ class MapScheduler {
   bool has_vectors(const Axes& axes, const std::vector<Expr>& exprs) const {
     constexpr size_t kMostStores = 8;
     if (axes.empty() || stage_.ordered || stage_.stores.size() > kMostStores ||
-        !divisible(points(axes), kWidth) ||
+        !divisible(points(axes), kWidth) || !can_vectorize(stage_, axes.back()))
+      return false;
+    // Lanes that run past the end of the last axis differ in the others too.
+    if (!divisible(axes.back().extent(), kWidth) &&
         !std::ranges::all_of(axes, [&](const Axis& axis) { return can_vectorize(stage_, axis); }))
       return false;
     return std::ranges::all_of(

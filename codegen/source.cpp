@@ -131,7 +131,8 @@ class SourcePrinter {
     lanes_ = write.lanes;
     note_repeats(write.value);
     const Array& array = kernel_.arrays[write.array];
-    awaited_ = array.space == Array::Space::Register ? write.value : Expr();
+    awaited_ =
+        array.space == Array::Space::Register && target_.language == Language::OpenCL ? write.value : Expr();
     if (array.space == Array::Space::Register && array.stored == DType::Float16) {
       line("r{} = {};", write.array, words(write.value));
     } else if (array.space == Array::Space::Register) {
@@ -139,7 +140,12 @@ class SourcePrinter {
     } else if (lanes_ == 1) {
       store(write, text(write.value), 1);
     } else {
-      const std::string value = name({write.value.type(), lanes_}, operand(write.value, lanes_));
+      const Array* source =
+          write.value.op() == Op::Read ? &kernel_.arrays[write.value->value.integer] : nullptr;
+      const bool same_bits = array.space == Array::Space::Local && array.stored == DType::Float16 && source &&
+                             source->space == Array::Space::Register && source->stored == DType::Float16;
+      const std::string value = same_bits ? glsl_halves(fmt::format("r{}", write.value->value.integer))
+                                          : name({write.value.type(), lanes_}, operand(write.value, lanes_));
       access_vector(
           write.offset, write.mask,
           [&](const Expr& offset, const Expr& mask) {
@@ -391,7 +397,7 @@ class SourcePrinter {
   int depth_ = 1, names_ = 0;
   /// Of the statement being printed.
   int64_t lanes_ = 1;
-  /// Its value, if that only goes to a register, where a load can stay in flight.
+  /// Its value, if that only goes to a register, where OpenCL leaves a masked load in flight.
   Expr awaited_;
   std::unordered_map<Hash, Temporary> temporaries_;
   std::unordered_set<Hash> repeated_;

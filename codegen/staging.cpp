@@ -113,20 +113,25 @@ Expr Staging::for_piece(const Expr& value, const Piece& piece, const Expr& chunk
 void Staging::fetch(const Expr& chunk) {
   for (Piece& piece : pieces_) {
     const Expr value = for_piece(streamed_, piece, chunk);
-    if (piece.held) {
+    const int64_t lanes = reading_.whole ? 4 : 1;
+    if (streamed_.op() == Op::Load) {
+      piece.held = builder_.fetch(value, lanes, piece.held);
+    } else if (piece.held) {
       builder_.assign(*piece.held, value);
     } else {
-      piece.held = !reading_.whole              ? builder_.declare(value, 1)
-                   : streamed_.op() == Op::Load ? builder_.declare_as_stored(value)
-                                                : builder_.declare(value, 4);
+      piece.held = builder_.declare(value, lanes);
     }
   }
 }
 
 void Staging::publish(const Expr& chunk) const {
   for (const Piece& piece : pieces_) {
-    const Expr value = Rewriter(
-        [&](const Expr& part, Rewriter&) { return part == streamed_ ? piece.held : std::nullopt; })(factor_);
+    const Expr held = streamed_.op() == Op::Load
+                          ? builder_.landed(for_piece(streamed_, piece, chunk), *piece.held)
+                          : *piece.held;
+    const Expr value = Rewriter([&](const Expr& part, Rewriter&) {
+      return part == streamed_ ? std::optional(held) : std::nullopt;
+    })(factor_);
     const Expr exists = chunk * shape_.chunk + piece.step < points(depth_);
     builder_.store(tile_, index(chunk, piece.step, piece.element),
                    select(exists, for_piece(value, piece, chunk), Expr::integer(value.type(), 0)),
@@ -159,11 +164,17 @@ void for_each_chunk(KernelBuilder& builder, const std::vector<Staging*>& factors
   builder.loop(count, [&](const Expr& chunk) {
     for (const Staging* factor : factors) factor->publish(chunk);
     builder.barrier();
-    // Without the condition, LLVM merges these loads with the first ones, just before their stores.
-    builder.when(chunk + 1 < count, [&] {
-      const Expr next = builder.let(chunk + 1, count);
+    const auto fetch = [&](const Expr& number) {
+      const Expr next = builder.let(number, count);
       for (Staging* factor : factors) factor->fetch(next);
-    });
+    };
+    // Without a condition, LLVM merges these loads with the first ones, just before their stores. With one,
+    // Mesa waits for them inside it. So GLSL fetches the last chunk twice.
+    if (builder.context().target.language == Language::OpenCL || count.is(1)) {
+      builder.when(chunk + 1 < count, [&] { fetch(chunk + 1); });
+    } else {
+      fetch(min(chunk + 1, count - 1));
+    }
     multiply(chunk);
     // With two buffers, the barrier above already lies between a buffer's reads and its next writes.
     if (factors[0]->shape().buffers == 1 && !count.is(1)) builder.barrier();

@@ -138,12 +138,15 @@ TEST_P(OnGpu, ReductionsWithAndWithoutSubgroups) {
 TEST_P(OnGpu, MatrixUnitsTakeOnlyFloat16) {
   if (!target.features.matrix_units) GTEST_SKIP() << "the device or this build has no matrix units";
   target.family.compute_units = 1;
+  target.family.unit.lanes = 8;
   const ir::Lowering products = [](ir::Trace& trace) {
-    const auto widened = [&](size_t i) {
-      return map(trace.inputs()[i], [](const Expr& e) { return cast(DType::Float32, e); });
+    const Value &a = trace.inputs()[0], &b = trace.inputs()[1];
+    const ir::Axis m{a.dim(0)}, n{b.dim(0)}, k{a.dim(1)}, j{a.dim(1)};
+    const auto times = [](const Expr& x, const Expr& y) {
+      return cast(DType::Float32, x) * cast(DType::Float32, y);
     };
-    return Values{relu(matmul(widened(0), transpose(widened(1), {1, 0}))),
-                  matmul(transpose(widened(1), {1, 0}), widened(1))};
+    return Values{relu(ir::compute({m, n}, ir::sum({k}, times(a(m, k), b(n, k))))),
+                  ir::compute({k, j}, ir::sum({n}, times(b(n, k), b(n, j))))};
   };
   for (const auto& [rows, depth] : {std::pair{124, 120}, {61, 115}}) {
     const auto inputs = [&](DType dtype) {
@@ -152,6 +155,12 @@ TEST_P(OnGpu, MatrixUnitsTakeOnlyFloat16) {
     EXPECT_THAT(check(products, inputs(DType::Float16)), Each(scheduled("matrices")));
     EXPECT_THAT(check(products, inputs(DType::Float32)), Each(Not(scheduled("matrices"))));
   }
+
+  // Windows, bias and saturation, with weights and activations stored in 16 bits.
+  const std::vector picture{random_tensor({2, 7, 8, 12}, 1)};
+  Executor narrow(device, small_network, {.target = target, .poison = true, .floats = DType::Float16});
+  expect_reference(narrow, small_network, picture, 3e-3);
+  EXPECT_THAT(narrow.prepare(picture).kernels, Contains(scheduled("matrices")));
 }
 
 TEST_P(OnGpu, LongKernelsAreSliced) {
