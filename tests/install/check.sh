@@ -23,10 +23,31 @@ cmake -S examples -B found -G Ninja "-DCMAKE_PREFIX_PATH=$PWD/prefix" >/dev/null
 cmake --build found
 [[ $(found/classify model.keras labels.txt sneaker.png) == "sneaker.png: Sneaker" ]]
 
+write_zeros() {
+  printf '\x93NUMPY\x01\x00\x76\x00%-117s\n' "{'descr': '|u1', 'fortran_order': False, 'shape': ($2, $3), }" >"$1"
+  head -c $(($2 * $3)) /dev/zero >>"$1"
+}
+
 # The README's program, on a blank 28x28 picture.
 awk '/^```/ { inside = $0 == "```cpp"; next } inside' "$root/README.md" >readme.cpp
-printf '\x93NUMPY\x01\x00\x76\x00%-117s\n' "{'descr': '|u1', 'fortran_order': False, 'shape': (28, 28), }" >batch.npy
-head -c 784 /dev/zero >>batch.npy
+write_zeros batch.npy 28 28
 read -ra flags < <(PKG_CONFIG_PATH=$(dirname "$library")/pkgconfig pkg-config --cflags --libs gingham)
 c++ -std=c++20 readme.cpp "${flags[@]}" -o readme
 [[ $(LD_LIBRARY_PATH=$(dirname "$library") ./readme | wc -l) == 10 ]]
+
+# The README's commands, with a small stand-in for each file that they name.
+mkdir commands
+cd commands
+grep '^gingham ' "$root/README.md" >lines.sh
+grep -oE '[a-z0-9_-]+\.[a-z]+' lines.sh | while read -r name; do
+  case $name in
+    *.keras) echo '{"class_name": "Sequential", "config": {"layers": [
+      {"class_name": "InputLayer", "config": {"name": "x", "batch_shape": [null, 8, 8, 3]}},
+      {"class_name": "GlobalAveragePooling2D", "config": {"name": "mean"}}]}}' >"$name" ;;
+    *.txt) printf '%s\n' blue green red >"$name" ;;
+    *.jpg) cp "$root/tests/api/data/colour-progressive.jpg" "$name" ;;
+    *.onnx) cp "$root/tests/api/data/pair.onnx" "$name" ;;
+    *.npy) write_zeros "$name" 4 3 ;;
+  esac
+done
+PATH=$scratch/prefix/bin:$PATH bash -ex lines.sh
