@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <chrono>
 
 namespace gingham::devices {
 namespace {
@@ -21,9 +22,11 @@ class Probe {
         threads(target_.family.cpu && !glsl_ ? 1 : 64),
         groups(static_cast<int>(std::bit_ceil(32U * target_.family.compute_units))) {}
 
-  /// The least of a few runs. The body knows its `group` and its `thread`.
+  /// The least of many runs, since a core may be taken away for some. The body knows its `group` and its
+  /// `thread`.
   double seconds(const std::string& body, size_t bytes) const {
-    constexpr int kRuns = 5;
+    constexpr int kRuns = 4;
+    constexpr double kSeconds = 0.12;
     const std::string source =
         glsl_ ? fmt::format(
                     "#version 450\n#define gingham_vector vec4\nlayout(local_size_x = {}) in;\n"
@@ -40,7 +43,10 @@ class Probe {
     device_.fill(*buffer, 0, bytes, [](std::span<std::byte> all) { std::ranges::fill(all, std::byte{0}); });
     const Dispatch dispatch{
         programs[0].get(), {{buffer.get(), 0, bytes, true}}, {}, {static_cast<uint32_t>(groups), 1, 1}};
-    return std::ranges::min(device_.time(std::vector(kRuns, dispatch)));
+    std::vector<double> all = device_.time(std::vector(kRuns, dispatch));
+    const auto end = std::chrono::steady_clock::now() + std::chrono::duration<double>(kSeconds);
+    while (std::chrono::steady_clock::now() < end) all.push_back(device_.time(std::array{dispatch})[0]);
+    return std::ranges::min(all);
   }
 
  private:
