@@ -76,14 +76,14 @@ def compare(model: Path, inputs: Path, arguments: argparse.Namespace) -> dict[st
     return results
 
 
-def least_times(model: Path, inputs: Path) -> dict[str, float]:
-    """The milliseconds that the kernels' arithmetic and their memory traffic would take at the device's peaks."""
+def work_and_peaks(model: Path, inputs: Path) -> dict[str, float]:
+    """The operations and the bytes of Gingham's kernels, in billions, and the device's peak rates."""
     command = [*startup.COMMAND, "bench", str(model), "-i", str(inputs), "--device", device_of("opencl")[0]]
     timed = json.loads(subprocess.check_output([*command, "--runs", "1", "--json", "--quiet"]))
     kernels = timed["kernel_times"]
     return {
-        "fma_ms": sum(kernel["operations"] for kernel in kernels) / timed["peak_gflops"] / 1e6,
-        "bandwidth_ms": sum(kernel["bytes_moved"] for kernel in kernels) / timed["peak_gb_per_second"] / 1e6,
+        "gflop": sum(kernel["operations"] for kernel in kernels) / 1e9,
+        "gb": sum(kernel["bytes_moved"] for kernel in kernels) / 1e9,
         "peak_gflops": timed["peak_gflops"],
         "peak_gb_per_second": timed["peak_gb_per_second"],
     }
@@ -99,7 +99,7 @@ def measure(case: Case, arguments: argparse.Namespace) -> dict[str, Any]:
         except Failure as failure:
             raise SystemExit(f"{case.model}: Gingham or the reference, ONNX Runtime, failed: {failure}") from None
         if arguments.shares and "ratio" in results.get("onnxruntime", {}):
-            results["onnxruntime"].update(least_times(model, inputs))
+            results["onnxruntime"].update(work_and_peaks(model, inputs))
     print(f"{case.model}, batch {case.batch}: {report.summary(results)}", file=sys.stderr)
     return results
 

@@ -45,11 +45,14 @@ def ratios(cases: Cases, peer: str) -> dict[str, float]:
 def native_table(cases: Cases) -> str:
     cases = {case: peers for case, peers in cases.items() if any("ratio" in peers.get(peer, {}) for peer in NATIVE)}
     by_peer = [ratios(cases, peer) for peer in NATIVE]
-    with_shares = any("fma_ms" in peers.get("onnxruntime", {}) for peers in cases.values())
+    timed = [peers["onnxruntime"] for peers in cases.values() if "gflop" in peers.get("onnxruntime", {})]
+    with_shares = bool(timed)
+    keys = {"gflop": "peak_gflops", "gb": "peak_gb_per_second"}
+    peaks = {work: max((it[peak] for it in timed), default=0) for work, peak in keys.items()}
     rows = []
     for case, peers in cases.items():
         ours = next(peers[peer] for peer in NATIVE if "ratio" in peers.get(peer, {}))
-        shares = [f"{ours[key] / ours['gingham_ms']:.0%}" if key in ours else "" for key in ("fma_ms", "bandwidth_ms")]
+        shares = [f"{1e3 * ours[key] / ours['gingham_ms'] / peaks[key]:.0%}" if key in ours else "" for key in peaks]
         rows.append([*case.rsplit(" ", 1), number(ours["gingham_ms"]), *(ratio(it.get(case)) for it in by_peer)])
         rows[-1] += shares * with_shares
     if not rows:
@@ -65,9 +68,7 @@ def native_table(cases: Cases) -> str:
     heading = ["Model", "Batch", "Gingham, ms", *(PEERS[peer].title for peer in NATIVE)]
     text = table(heading + ["Of FMA peak", "Of bandwidth"] * with_shares, rows)
     if with_shares:
-        timed = [peers["onnxruntime"] for peers in cases.values() if "fma_ms" in peers.get("onnxruntime", {})]
-        flops, rate = (statistics.median(it[key] for it in timed) for key in ("peak_gflops", "peak_gb_per_second"))
-        text += f"\n\nThe measured peaks were {flops:.0f} GFLOP/s and {rate:.0f} GB/s."
+        text += f"\n\nThe highest peaks measured were {peaks['gflop']:.0f} GFLOP/s and {peaks['gb']:.0f} GB/s."
     return text
 
 
@@ -135,7 +136,9 @@ def draw(cases: Cases, path: Path) -> None:
         every = [1, *(r for it in by_peer.values() for r in it.values())]
         room = 1.05 * (max(every) / min(every)) ** 0.08
         plot.set_xscale("log")
-        plot.set_xticks(ticks := [0.1, 0.2, 0.5, 1, 1.5, 2, 3, 5, 10, 20, 50, 100, 200], map(str, ticks))
+        fine = [0.7, 0.8, 0.9, 1.25, 2.5] if max(every) / min(every) < 5 else []
+        ticks = sorted([0.1, 0.2, 0.5, 1, 1.5, 2, 3, 5, 10, 20, 50, 100, 200, *fine])
+        plot.set_xticks(ticks, map(str, ticks))
         plot.minorticks_off()
         plot.set(xlim=(min(every) / room, max(every) * room), ylim=(len(shown) - 0.5, -0.5))
         plot.set_yticks(range(len(shown)), [", batch ".join(case.rsplit(" ", 1)) for case in shown])
