@@ -42,8 +42,7 @@ class SourcePrinter {
     std::vector<std::string> scalars;
     for (const Expr& scalar : kernel_.scalars) scalars.push_back(text(scalar));
 
-    if (!grid_of(kernel_.group.extent(), target_.limits)[1].is(1))
-      line("if (group >= {}) return;", text(kernel_.group.extent()));
+    if (!grid_of(kernel_.group.extent(), target_.limits)[1].is(1)) dismiss_spare_groups();
     for (size_t id = 0; id < kernel_.arrays.size(); ++id) {
       const Array& array = kernel_.arrays[id];
       if (array.space == Array::Space::Register)
@@ -79,6 +78,17 @@ class SourcePrinter {
     --depth_;
     std::erase_if(temporaries_, [&](const auto& entry) { return entry.second.depth > depth_; });
     line("}}");
+  }
+
+  /// A grid in layers has more groups than it needs. PoCL 7 gets barriers after a return wrong, so where
+  /// there may be some, those groups repeat the last one's work and store nothing.
+  void dismiss_spare_groups() {
+    const std::string count = text(kernel_.group.extent());
+    repeats_last_ = !kernel_.thread.extent().is(1) &&
+                    std::ranges::count(kernel_.arrays, Array::Space::Local, &Array::space) > 0;
+    if (!repeats_last_) return line("if (group >= {}) return;", count);
+    line("bool needed = group < {};", count);
+    line("int place = needed ? group : {} - 1;", count);
   }
 
   void forget(uint64_t arrays) {
@@ -167,7 +177,9 @@ class SourcePrinter {
 
   void store(const Write& write, const std::string& value, int64_t lanes) {
     const std::string statement = dialect_.store(access(write.array, write.offset, lanes), value);
-    line("{}{};", write.mask.is(1) ? "" : fmt::format("if ({}) ", text(write.mask)), statement);
+    const bool spared = repeats_last_ && kernel_.arrays[write.array].space == Array::Space::Global;
+    line("{}{}{};", spared ? "if (needed) " : "",
+         write.mask.is(1) ? "" : fmt::format("if ({}) ", text(write.mask)), statement);
   }
 
   void store_lanes(const Write& write, const std::string& value) {
@@ -279,7 +291,7 @@ class SourcePrinter {
   }
 
   std::string variable(const Expr& expr) const {
-    if (expr == kernel_.group) return "group";
+    if (expr == kernel_.group) return repeats_last_ ? "place" : "group";
     if (expr == kernel_.thread) return "thread";
     if (!is_vector(expr)) return fmt::format("i{}", expr->value.integer);
     std::vector<std::string> numbers;
@@ -395,6 +407,7 @@ class SourcePrinter {
   const Dialect& dialect_;
   std::string out_;
   int depth_ = 1, names_ = 0;
+  bool repeats_last_ = false;
   /// Of the statement being printed.
   int64_t lanes_ = 1;
   /// Its value, if that only goes to a register, where OpenCL leaves a masked load in flight.

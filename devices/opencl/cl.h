@@ -23,7 +23,7 @@ struct Handle {
   std::optional<cl::Device> serial;
   /// Transfers go through pinned memory.
   bool pinned = false;
-  /// The driver builds several programs at once.
+  /// The driver builds several programs at once. PoCL would take them in turn, and Oclgrind crashes.
   bool parallel = false;
 };
 

@@ -200,7 +200,7 @@ Discovery discover(const DriverOptions& options) {
         description.adapter = std::make_shared<ClAdapter>(
             Handle{device, native, native ? serial : std::nullopt,
                    /*pinned=*/description.type == Type::Discrete || options.as_discrete,
-                   /*parallel=*/description.type != Type::Cpu || options.as_discrete});
+                   /*parallel=*/description.type != Type::Cpu || (pocl && options.as_discrete)});
         found.devices.push_back(std::move(description));
       }
     } catch (const cl::Error& error) {
