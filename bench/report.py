@@ -101,7 +101,7 @@ def startup_table(processes: dict[str, dict[str, float]], call: dict[str, Any]) 
 
 
 def sections(results: dict[str, Any]) -> dict[str, str]:
-    texts = {}
+    texts: dict[str, str] = {}
     if cases := results.get("standard"):
         texts.update(native=native_table(cases), device=device_table(cases))
     if cases := results.get("unseen"):

@@ -44,13 +44,13 @@ def compare(model: Path, with_tinygrad: bool, rounds: int) -> dict[str, dict[str
             processes["tinygrad"] = prepare(PEERS["tinygrad"], model, inputs)
 
         results, outputs = {}, []
-        for title, process in processes.items():
+        for title, (command, variables) in processes.items():
             folder = Path(scratch, "process")
             folder.mkdir()
-            cold = run_once(*process, folder)
+            cold = run_once(command, variables, folder)
             outputs.append(list(np.load(folder / "outputs.npz").values()))
             check_outputs(outputs[-1], outputs[0])
-            warm = [run_once(*process, folder) for _ in range(1 if title == "tinygrad" else rounds)]
+            warm = [run_once(command, variables, folder) for _ in range(1 if title == "tinygrad" else rounds)]
             results[title] = {
                 "warm_s": statistics.median(seconds for seconds, _ in warm),
                 "warm_mib": max(peak for _, peak in warm),

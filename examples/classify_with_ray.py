@@ -42,7 +42,7 @@ def main() -> None:
 
     session = gingham.Session(arguments.model)
     labels = arguments.labels.read_text(encoding="utf-8").splitlines()
-    _, height, width, channels = session.inputs[0].shape or ()
+    _, height, width, channels = session.inputs[0].shape or []
     pictures = ray.data.read_images(
         str(arguments.pictures), size=(height, width), mode="L" if channels == 1 else "RGB", include_paths=True
     )
