@@ -13,4 +13,5 @@ target_link_libraries(gemm_bench PRIVATE PkgConfig::clblast OpenCL::OpenCL)
 target_link_libraries(gpu_bench PRIVATE PkgConfig::clblast OpenCL::OpenCL)
 target_link_libraries(tile_bench PRIVATE gingham::gingham)
 target_link_libraries(lengths_bench PRIVATE gingham::gingham)
-target_link_libraries(compile_bench PRIVATE gingham::gingham)
+# It sets the library's log level, so it must not have a copy of its own.
+set_property(TARGET compile_bench PROPERTY LINK_LIBRARIES gingham::gingham benchmark::benchmark)
