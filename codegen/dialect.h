@@ -47,6 +47,8 @@ class Dialect {
   /// Four aligned float16 elements as a vector of two words, and such a vector's floats.
   virtual Text load_words(const Access& access) const = 0;
   virtual Text widen(const Text& words) const = 0;
+  /// The format of a call on an element and a value.
+  virtual std::string_view atomic_or() const = 0;
   virtual Text prefetch(int id, const Text& offset) const = 0;
   virtual std::string_view barrier(bool subgroup) const = 0;
   virtual Text shuffle(DType type, const Text& value, int64_t distance) const = 0;

@@ -119,6 +119,7 @@ class Glsl final : public Dialect {
   Text load_words(const Access& access) const override { return place(access); }
   Text widen(const Text& words) const override { return fmt::format("halves({})", words); }
 
+  std::string_view atomic_or() const override { return "atomicOr({}, {})"; }
   Text prefetch(int /*id*/, const Text& /*offset*/) const override { return ""; }
   std::string_view barrier(bool subgroup) const override {
     // barrier() orders shared memory by itself.

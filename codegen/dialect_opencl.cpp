@@ -131,6 +131,7 @@ class OpenCL final : public Dialect {
   }
   Text widen(const Text& words) const override { return fmt::format("vloada_half4(0, (half*)&{})", words); }
 
+  std::string_view atomic_or() const override { return "atomic_or(&{}, {})"; }
   Text prefetch(int id, const Text& offset) const override {
     return fmt::format("gingham_prefetch(a{} + ({}))", id, offset);
   }

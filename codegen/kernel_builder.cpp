@@ -274,7 +274,7 @@ void KernelBuilder::raise_flags() {
     result_.kernel.arrays[id].written = true;
     result_.arguments.emplace_back(flag);
     const Expr place = result_.kernel.scalars.emplace_back(variable(Buffers::kFlags));
-    append({Write{id, place, Expr::integer(DType::Int32, 1), count > 0}});
+    append({Write{id, place, Expr::integer(DType::Int32, 1), count > 0, 1, /*atomic=*/true}});
   }
 }
 

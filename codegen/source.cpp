@@ -176,7 +176,10 @@ class SourcePrinter {
   }
 
   void store(const Write& write, const std::string& value, int64_t lanes) {
-    const std::string statement = dialect_.store(access(write.array, write.offset, lanes), value);
+    const Access place = access(write.array, write.offset, lanes);
+    const std::string statement =
+        write.atomic ? fmt::format(fmt::runtime(dialect_.atomic_or()), dialect_.load(place), value)
+                     : dialect_.store(place, value);
     const bool spared = repeats_last_ && kernel_.arrays[write.array].space == Array::Space::Global;
     line("{}{}{};", spared ? "if (needed) " : "",
          write.mask.is(1) ? "" : fmt::format("if ({}) ", text(write.mask)), statement);
