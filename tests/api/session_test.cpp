@@ -75,6 +75,11 @@ TEST_P(SessionTest, IsRightFromEightThreads) {
   for (std::future<bool>& thread : threads) EXPECT_TRUE(thread.get());
 }
 
+TEST(Session, TakesItsOptionsInBraces) {
+  const Tensor x = random_tensor({3, 7}, 1);
+  EXPECT_TRUE(is_affine(Session(affine({3, 7}), {.device = "opencl", .target = "cpu-avx2"}).run({x}), x));
+}
+
 TEST_P(SessionTest, RunsAsynchronouslyAndOnTheCallersBuffers) {
   const Tensor x = random_tensor({3, 7}, 1);
   std::future<std::vector<Tensor>> later = Session(session.model(), session.devices()).run_async({x});

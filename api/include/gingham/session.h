@@ -31,8 +31,11 @@ struct SessionOptions {
 class GINGHAM_API Session {
  public:
   explicit Session(Model model, const SessionOptions& options = {});
-  /// On devices that are open already, which other sessions may share.
-  Session(Model model, std::vector<Device> devices, const SessionOptions& options = {});
+  /// On devices that are open already, which other sessions may share. It is a template so that braces which
+  /// fit both, as two strings do, mean options.
+  template <typename = void>
+  Session(Model model, std::vector<Device> devices, const SessionOptions& options = {})
+      : Session(std::move(model), options, std::move(devices)) {}
 
   /// Takes the inputs in the model's order, as Model::fit_input() does, and returns the outputs in its order.
   std::vector<Tensor> run(std::vector<Tensor> inputs) const;
@@ -82,6 +85,8 @@ class GINGHAM_API Session {
   const Device& device() const { return devices().front(); }
 
  private:
+  Session(Model model, const SessionOptions& options, std::vector<Device> devices);
+
   struct State;
   std::shared_ptr<State> state_;
 };
