@@ -132,14 +132,27 @@ void Session::run_into(std::vector<Tensor> inputs, const std::vector<std::span<s
     fail("{}: the model has {} outputs, but got {} buffers", model().source(), declared.size(),
          outputs.size());
   }
-  const std::vector<Tensor> results = run(std::move(inputs));
+  inputs = model().fit_inputs(std::move(inputs));
+  const auto overlaps_an_input = [&](std::span<std::byte> buffer) {
+    return std::ranges::any_of(inputs, [&](const Tensor& input) {
+      return std::less{}(input.bytes().data(), buffer.data() + buffer.size()) &&
+             std::less{}(buffer.data(), input.bytes().data() + input.bytes().size());
+    });
+  };
+  const std::vector<Tensor> results =
+      devices().size() > 1 || std::ranges::any_of(outputs, overlaps_an_input)
+          ? run(inputs)
+          : state_->with(0, [&](runtime::Executor& executor) { return executor.run(inputs, outputs); });
   for (size_t i = 0; i < results.size(); ++i) {
     if (results[i].bytes().size() == outputs[i].size()) continue;
     fail("{}: output '{}' is {} {}, of {} bytes, but its buffer has {}", model().source(), declared[i].name,
          name(results[i].dtype()), to_string(results[i].shape()), results[i].bytes().size(),
          outputs[i].size());
   }
-  for (size_t i = 0; i < results.size(); ++i) std::ranges::copy(results[i].bytes(), outputs[i].data());
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (results[i].bytes().data() != outputs[i].data())
+      std::ranges::copy(results[i].bytes(), outputs[i].data());
+  }
 }
 
 std::vector<Tensor> Session::run_on_device(const std::vector<std::variant<Tensor, DeviceTensor>>& inputs,

@@ -59,12 +59,13 @@ struct Executor::Parts {
   }
 
   std::vector<Operand> run(const Section& section, Walk& walk,
-                           std::span<const std::optional<DeviceArray>> keep, bool keeps_own) {
+                           std::span<const std::optional<DeviceArray>> keep, bool keeps_own,
+                           std::span<const std::span<std::byte>> into = {}) {
     const std::vector<Operand> inputs = walk.read(section.reads);
     if (!section.route) return evaluate_on_host(section.graph, inputs, *device);
     if (walk.report) append(*walk.report, section.route->prepare(walk.symbols));
-    return section.route->run(
-        {walk.symbols, inputs, keep, keeps_own, walk.seconds ? &*walk.seconds : nullptr, options.poison});
+    return section.route->run({walk.symbols, inputs, keep, keeps_own, walk.seconds ? &*walk.seconds : nullptr,
+                               options.poison, into});
   }
 
   /// Runs every section but the last, for as long as the run turns out to be one that the chain was made for.
@@ -135,18 +136,20 @@ Executor::Executor(std::shared_ptr<devices::Device> device, ir::Lowering lowerin
 
 Executor::~Executor() { parts_->free_memory(); }
 
-std::vector<Tensor> Executor::run(std::span<const Tensor> inputs) {
+std::vector<Tensor> Executor::run(std::span<const Tensor> inputs,
+                                  std::span<const std::span<std::byte>> into) {
   std::vector<Tensor> tensors;
-  for (Operand& output : run_keeping(on_host(inputs), {})) tensors.push_back(std::move(output.tensor));
+  for (Operand& output : run_keeping(on_host(inputs), {}, into)) tensors.push_back(std::move(output.tensor));
   return tensors;
 }
 
 std::vector<Operand> Executor::run_keeping(std::span<const Operand> inputs,
-                                           std::span<const std::optional<DeviceArray>> keep) {
+                                           std::span<const std::optional<DeviceArray>> keep,
+                                           std::span<const std::span<std::byte>> into) {
   std::vector<Operand> outputs;
   parts_->remedies.persist([&] {
     Walk walk = parts_->reach_last_section(inputs, {});
-    outputs = parts_->run(walk.chain->sections.back(), walk, keep, false);
+    outputs = parts_->run(walk.chain->sections.back(), walk, keep, false, into);
   });
   const std::vector<Chain::State>& states = parts_->chains.front().states;
   for (auto state = states.rbegin(); state != states.rend(); ++state) {

@@ -32,12 +32,14 @@ class Executor {
   Executor(std::shared_ptr<devices::Device> device, ir::Lowering lowering, Options options = {});
   ~Executor();
 
-  std::vector<Tensor> run(std::span<const Tensor> inputs);
+  /// Outputs may come back as views of `into`, which has a buffer for each or none, and overlaps no input.
+  std::vector<Tensor> run(std::span<const Tensor> inputs, std::span<const std::span<std::byte>> into = {});
 
   /// The same for inputs that may be on the device. An output that has an array in `keep` stays there, in
   /// that array's memory if it has room; that may be an input's too.
   std::vector<Operand> run_keeping(std::span<const Operand> inputs,
-                                   std::span<const std::optional<DeviceArray>> keep);
+                                   std::span<const std::optional<DeviceArray>> keep,
+                                   std::span<const std::span<std::byte>> into = {});
 
   /// Compiles for these inputs. It runs only as much of the model as decides sizes.
   PlanReport prepare(std::span<const Tensor> inputs);

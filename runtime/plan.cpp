@@ -1,6 +1,7 @@
 #include "runtime/plan.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "ir/fold.h"
 #include "ir/rewrite.h"
@@ -245,7 +246,13 @@ void Replay::play_step(const Program::Step& step, Trips trips, std::vector<Recor
 
 std::vector<Operand> Replay::run(std::span<const Operand> inputs,
                                  std::span<const std::optional<DeviceArray>> keep,
-                                 std::vector<double>* seconds) {
+                                 std::vector<double>* seconds, std::span<const std::span<std::byte>> into) {
+  const auto fits = [](std::span<std::byte> buffer, const Transfer& output) {
+    const int64_t count =
+        std::reduce(output.shape.begin(), output.shape.end(), int64_t{1}, std::multiplies{});
+    return std::ssize(buffer) == (count * bits(output.dtype) + 7) / 8;
+  };
+  if (!std::ranges::equal(into, std::span(outputs_).first(into.size()), fits)) into = {};
   // Memory is found first, so that a lack of it leaves every array as it was.
   std::vector<Operand> results(outputs_.size());
   for (size_t i = 0; i < keep.size(); ++i) {
@@ -266,8 +273,21 @@ std::vector<Operand> Replay::run(std::span<const Operand> inputs,
     }
   }
   std::vector<bool> done(results.size());
+  std::vector<size_t> to_caller;
   for (size_t i = 0; i < results.size(); ++i) {
     const auto stand_in = stand_ins_.find(plan_.program.outputs[i].banks[0]);
+    if (i < into.size() && outputs_[i].stored == outputs_[i].dtype) {
+      done[i] = true;
+      results[i].tensor = Tensor::view(outputs_[i].dtype, outputs_[i].shape, into[i]);
+      // Kernels write whole, aligned vectors.
+      if (stand_in != stand_ins_.end() &&
+          (reinterpret_cast<uintptr_t>(into[i].data()) | into[i].size()) % 64 == 0) {
+        stand_in->second = into[i].data();
+      } else {
+        to_caller.push_back(i);
+      }
+      continue;
+    }
     done[i] = results[i].array || stand_in != stand_ins_.end();
     if (results[i].array || !done[i]) continue;
     results[i].tensor = arena_.results.uninitialized(outputs_[i].dtype, outputs_[i].shape);
@@ -278,6 +298,7 @@ std::vector<Operand> Replay::run(std::span<const Operand> inputs,
   // An array may be an input of the run that follows an overflow, so it is written only once there is none.
   const bool keeps = std::ranges::any_of(keep, [](const auto& array) { return array.has_value(); });
   if (overflows_ && keeps) check_overflows(courier.download(std::array{*overflows_})[0]);
+  for (const size_t i : to_caller) courier.read(outputs_[i], into[i]);
   std::vector<Transfer> to_host;
   for (size_t i = 0; i < results.size(); ++i) {
     if (results[i].array) {

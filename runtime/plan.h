@@ -40,9 +40,11 @@ class Replay {
 
   /// An output that has an array in `keep` stays on the device, in that array's memory if it has room; that
   /// may be an input's too. With `seconds`, each launch is timed on its own, for each of the program's
-  /// reports.
+  /// reports. If the buffers of `into` have the sizes of the first outputs, those that need no conversion go
+  /// straight there, and come back as views.
   std::vector<Operand> run(std::span<const Operand> inputs, std::span<const std::optional<DeviceArray>> keep,
-                           std::vector<double>* seconds = nullptr);
+                           std::vector<double>* seconds = nullptr,
+                           std::span<const std::span<std::byte>> into = {});
 
   /// The bytes that run() would allocate for these arrays.
   int64_t growth(std::span<const std::optional<DeviceArray>> keep) const;

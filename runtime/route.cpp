@@ -71,7 +71,7 @@ std::vector<Operand> Route::run_whole(const Call& call) {
   if (growth > 0) device_.release_cached();
   std::vector<double> seconds;
   std::vector<Operand> outputs = replay.run(call.inputs, call.keep.first(fits ? call.keep.size() : 0),
-                                            call.seconds ? &seconds : nullptr);
+                                            call.seconds ? &seconds : nullptr, call.into);
   if (call.seconds) call.seconds->insert(call.seconds->end(), seconds.begin(), seconds.end());
   for (const Operand& output : outputs) {
     if (growth == 0 || !output.array) continue;

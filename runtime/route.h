@@ -22,6 +22,8 @@ class Route {
     /// If given, the seconds of each kernel of the report are added at its end.
     std::vector<double>* seconds = nullptr;
     bool poison = false;
+    /// As in Replay::run(), for a graph that is one plan.
+    std::span<const std::span<std::byte>> into;
   };
 
   Route(Draft draft, devices::Device& device, Weights& weights, Budget& budget, const ir::Limits& limits);

@@ -92,17 +92,21 @@ void Courier::copy(const Transfer& from, const Transfer& to) {
   }
 }
 
+void Courier::read(const Transfer& from, std::span<std::byte> bytes) {
+  for (const devices::Binding& piece : from.pieces) {
+    device_.read(*piece.buffer, piece.offset, bytes.first(piece.length));
+    bytes = bytes.subspan(piece.length);
+  }
+}
+
 std::vector<Tensor> Courier::download(std::span<const Transfer> transfers) {
   std::vector<Tensor> tensors;
   for (const Transfer& transfer : transfers) {
     tensors.push_back(pool_ ? pool_->uninitialized(transfer.stored, transfer.shape)
                             : Tensor::uninitialized(transfer.stored, transfer.shape));
-    std::span<std::byte> bytes = tensors.back().mutable_bytes();
+    const std::span<std::byte> bytes = tensors.back().mutable_bytes();
     in_flight_.push_back(tensors.back());
-    for (const devices::Binding& piece : transfer.pieces) {
-      device_.read(*piece.buffer, piece.offset, bytes.first(piece.length));
-      bytes = bytes.subspan(piece.length);
-    }
+    read(transfer, bytes);
   }
   device_.wait();
   in_flight_.clear();

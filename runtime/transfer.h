@@ -55,6 +55,8 @@ class Courier {
   void upload(const Operand& from, const Transfer& to);
   /// Both must store one type.
   void copy(const Transfer& from, const Transfer& to);
+  /// `bytes` gets the elements as they are stored, by the end of the next download().
+  void read(const Transfer& from, std::span<std::byte> bytes);
   /// Also waits for everything that was queued before.
   std::vector<Tensor> download(std::span<const Transfer> transfers);
   Tensor fetch(const Operand& operand);

@@ -91,6 +91,15 @@ TEST_P(SessionTest, RunsAsynchronouslyAndOnTheCallersBuffers) {
               ThrowsMessage<Error>(HasSubstr("of 84 bytes, but its buffer has 80")));
 }
 
+TEST_P(SessionTest, WritesALargeOutputOverItsInput) {
+  const Session session(affine({4096, 7}), {.device = GetParam()});
+  const Tensor x = random_tensor({4096, 7}, 1);
+  Tensor both = x;
+  const std::span<std::byte> memory = both.mutable_bytes();
+  session.run_into({Tensor::view(DType::Float32, x.shape(), memory)}, {memory});
+  EXPECT_TRUE(is_affine({both}, x));
+}
+
 TEST_P(SessionTest, PredictsInBatchesOfAFreeOrAFixedSize) {
   const Tensor x = random_tensor({8, 7}, 1);
   std::vector<int64_t> done;

@@ -1,5 +1,7 @@
 // Sizes that change between runs.
 
+#include <algorithm>
+
 #include "frontend/ops/attention.h"
 #include "frontend/ops/matmul.h"
 #include "frontend/ops/reduce.h"
@@ -65,6 +67,23 @@ TEST_P(OnDevice, AnInputThatDecidesAShapeIsPartOfThePlan) {
   for (const int64_t rows : {2, 3, 2}) {
     const std::vector inputs{random_tensor({12}, 1), Tensor({2}, std::vector{rows, 12 / rows})};
     EXPECT_EQ(reshaping.run(inputs)[0].shape(), (Shape{rows, 12 / rows}));
+  }
+}
+
+TEST_P(OnDevice, OutputsGoStraightIntoTheCallersMemory) {
+  Executor rectifying = executor([](ir::Trace& trace) { return Values{relu(trace.inputs()[0])}; });
+  const std::vector inputs{random_tensor({1 << 15}, 1)};
+  const Tensor want = rectifying.run(inputs)[0];
+  // At every alignment, with a margin on both sides.
+  for (size_t first = 4; first <= 64; first += 4) {
+    struct alignas(64) {
+      std::array<std::byte, (4 << 15) + 128> bytes{};
+    } memory;
+    const std::array into{std::span<std::byte>(memory.bytes).subspan(first, want.bytes().size())};
+    EXPECT_EQ(rectifying.run(inputs, into)[0].bytes().data(), into[0].data());
+    EXPECT_TRUE(std::ranges::equal(into[0], want.bytes()));
+    std::ranges::fill(into[0], std::byte{});
+    EXPECT_EQ(std::ranges::count(memory.bytes, std::byte{}), memory.bytes.size());
   }
 }
 
