@@ -1,11 +1,13 @@
 // Times products, convolutions, attention and whole networks on one device, beside CLBlast if that is an
 // OpenCL one. Usage: gpu_bench DEVICE CASE...; tools/bundle/run.sh lists the cases, and
-// tools/bundle/pytorch.py has their twins. It prints a line "case, contestant, milliseconds" for each. Single
-// layers are timed on the device, and networks from the host, transfers included.
+// tools/bundle/pytorch.py has their twins. It prints a line "case, contestant, milliseconds" for each, and
+// with GINGHAM_KERNELS set also each kernel's time. Single layers are timed on the device, and networks from
+// the host, transfers included.
 
 #define CL_HPP_ENABLE_EXCEPTIONS
 #define CL_HPP_MINIMUM_OPENCL_VERSION 120
 #define CL_HPP_TARGET_OPENCL_VERSION 120
+#define CL_TARGET_OPENCL_VERSION 120
 #include <clblast.h>
 
 #include <CL/opencl.hpp>
@@ -25,6 +27,7 @@
 #include "frontend/ops/window.h"
 #include "runtime/executor.h"
 #include "support/fail.h"
+#include "support/system.h"
 #include "support/text.h"
 
 namespace gingham {
@@ -118,11 +121,11 @@ double elapsed(const std::function<void()>& action) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-/// Prints the median of about a second of measurements, after one that is not counted.
+/// Prints the median of about half a second of measurements, after one that is not counted.
 void report(std::string_view name, std::string_view contestant, const std::function<double()>& seconds) {
   seconds();
   std::vector<double> all;
-  for (double spent = 0; all.size() < 3 || spent < 1;) spent += elapsed([&] { all.push_back(seconds()); });
+  for (double spent = 0; all.size() < 3 || spent < 0.5;) spent += elapsed([&] { all.push_back(seconds()); });
   std::ranges::sort(all);
   fmt::print("{}\t{}\t{:.3f}\n", name, contestant, 1e3 * all[all.size() / 2]);
   std::fflush(stdout);
@@ -172,6 +175,19 @@ void time_clblast(std::string_view name, const devices::Description& device, con
   clblast::ClearCache();
 }
 
+void print_kernels(runtime::Executor& executor, std::span<const Tensor> inputs) {
+  const std::vector<KernelReport> kernels = executor.prepare(inputs).kernels;
+  std::vector<double> least = executor.profile(inputs);
+  for (int run = 0; run < 10; ++run)
+    std::ranges::transform(least, executor.profile(inputs), least.begin(), std::ranges::min);
+  for (size_t i = 0; i < kernels.size(); ++i) {
+    const auto rate = [&](int64_t amount) { return static_cast<double>(amount) / least[i] / 1e9; };
+    fmt::print("{:4} {:8.1f} us {:7.0f} GFLOP/s {:5.0f} GB/s  {} {}\n", i, 1e6 * least[i],
+               rate(kernels[i].operations), rate(kernels[i].bytes_moved), kernels[i].kind,
+               kernels[i].schedule);
+  }
+}
+
 void time_case(const devices::Description& device, std::string_view name) {
   const std::vector<std::string_view> words = split(name, ':');
   Shape sizes;
@@ -186,6 +202,7 @@ void time_case(const devices::Description& device, std::string_view name) {
     const std::vector<double> kernels = executor.profile(timed.inputs);
     return std::accumulate(kernels.begin(), kernels.end(), 0.0);
   });
+  if (environment("GINGHAM_KERNELS")) print_kernels(executor, timed.inputs);
   if (device.api == devices::Api::OpenCL && (words[0] == "gemm" || words[0] == "convolution"))
     time_clblast(name, device, timed.inputs[0]);
 }
