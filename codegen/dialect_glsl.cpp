@@ -19,6 +19,11 @@ constexpr const char* kStoreIntoWord = R"(void store{1}(int at, uint bits) {{
 }}
 )";
 
+// SignedZeroInfNanPreserve, for 32 bits. Without it, NVIDIA's compiler turns `x < 0 ? 0 : x` into a maximum
+// that drops a NaN.
+constexpr const char* kKeepNaN =
+    "spirv_execution_mode(extensions = [\"SPV_KHR_float_controls\"], capabilities = [4466], 4461, 32);\n";
+
 class Glsl final : public Dialect {
  public:
   Text type(ValueType type) const override {
@@ -138,12 +143,14 @@ class Glsl final : public Dialect {
          {std::pair{"EXT_control_flow_attributes", true},
           {"EXT_shader_explicit_arithmetic_types_int64", target.features.int64},
           {"EXT_shader_16bit_storage", target.features.fp16},
+          {"EXT_spirv_intrinsics", target.features.float_controls},
           {"KHR_shader_subgroup_shuffle", kernel.subgroups},
           {"EXT_shader_explicit_arithmetic_types_float16", !kernel.matrices.empty()},
           {"KHR_memory_scope_semantics", !kernel.matrices.empty()},
           {"KHR_cooperative_matrix", !kernel.matrices.empty()}}) {
       if (wanted) text += fmt::format("#extension GL_{} : require\n", extension);
     }
+    if (target.features.float_controls) text += kKeepNaN;
     text += fmt::format("layout(local_size_x = {}) in;\n", ir::typical(kernel.thread.extent()));
     text += arrays(kernel, target);
     if (!scalars.empty())

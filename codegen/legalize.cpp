@@ -115,7 +115,10 @@ class Legalizer {
     const Expr &a = args.front(), &b = args.back();
     if (op == Op::Min || op == Op::Max) {
       const Expr second = op == Op::Min ? b < a : a < b;
-      return select(b.op() == Op::Literal ? second | is_nan(b) : second | on_floats(Op::IsNan, {b}), b, a);
+      const Expr chosen =
+          select(b.op() == Op::Literal ? second | is_nan(b) : second | on_floats(Op::IsNan, {b}), b, a);
+      const bool may_drop_nan = target_.language == Language::Glsl && !target_.features.float_controls;
+      return may_drop_nan && a.op() != Op::Literal ? select(on_floats(Op::IsNan, {a}), a, chosen) : chosen;
     }
     // A shader compiler may assume that there are no NaNs, but it cannot argue with bits.
     if (op == Op::IsNan && target_.language == Language::Glsl) {

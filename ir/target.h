@@ -71,6 +71,8 @@ struct Features {
   std::array<int, 3> matrix_shape{};
   /// OpenCL C may hold NVIDIA's assembly language, which is the only way to its subgroups.
   bool ptx = false;
+  /// GLSL may ask for IEEE's rules on NaN, infinity and the sign of zero, which OpenCL C always has.
+  bool float_controls = false;
 };
 
 /// Everything that the compiler knows about a device.

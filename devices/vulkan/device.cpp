@@ -73,6 +73,7 @@ vk::raii::Device create_device(const vk::raii::PhysicalDevice& physical, uint32_
   vk::PhysicalDeviceSubgroupSizeControlFeatures subgroups(/*subgroupSizeControl=*/true,
                                                           /*computeFullSubgroups=*/true);
   std::vector<const char*> extensions;
+  if (wanted.float_controls) extensions.push_back(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME);
   void* chain = nullptr;
   const auto enable = [&](bool on, auto& features, const char* extension) {
     if (on) features.pNext = std::exchange(chain, &features);

@@ -159,6 +159,9 @@ ir::Target find_target(const vk::raii::PhysicalDevice& device, const Description
       .fp64 = core.shaderFloat64 != 0,
       .int64 = core.shaderInt64 != 0,
       .subgroups = limits.subgroup_size > 0,
+      .float_controls =
+          has_extension(device, VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME) &&
+          properties<vk::PhysicalDeviceFloatControlsProperties>(device).shaderSignedZeroInfNanPreserveFloat32,
   };
   if (target.features.fp16 && target.features.subgroups)
     target.features.matrix_shape = find_matrix_shape(device);
