@@ -15,10 +15,7 @@ namespace {
 
 using Formula = AttentionFormula;
 
-Expr replaced(const Expr& expr, const Expr& part, const Expr& by) {
-  return Rewriter([&](const Expr& e, Rewriter&) { return e == part ? std::optional(by) : std::nullopt; })(
-      expr);
-}
+constexpr int64_t kFewestQueries = 8;
 
 bool reads(const Expr& expr, const Value& tensor) {
   return std::ranges::count(find_all(expr, Op::Load), tensor, loaded) > 0;
@@ -109,7 +106,7 @@ struct Tile {
 
 /// Nothing if local memory has no room for a useful one.
 std::optional<Tile> choose_tile(const Formula& formula, const Target& target) {
-  constexpr int64_t kMostQueries = 256, kFewestQueries = 8, kShort = 256;
+  constexpr int64_t kMostQueries = 256, kShort = 256;
   // Staging the keys and values costs a block as much as this many more queries.
   constexpr double kStagingRows = 24;
   const Contraction& mixing = formula.mixing;
@@ -132,8 +129,7 @@ std::optional<Tile> choose_tile(const Formula& formula, const Target& target) {
 
   const auto time = [&](int64_t queries) {
     const int64_t groups = typical_size(mixing.batch) * gingham::ceil_div(all_queries, queries);
-    return (static_cast<double>(gingham::ceil_div(groups, target.family.compute_units)) + kUnevenness) *
-           (static_cast<double>(queries) + kStagingRows);
+    return cpu_turns(groups, target.family) * (static_cast<double>(queries) + kStagingRows);
   };
   int64_t best = std::min(all_queries, kFewestQueries);
   for (int64_t queries = best; queries <= std::min(most, all_queries); ++queries) {
@@ -284,7 +280,7 @@ class AttentionBuilder {
 
 std::optional<Formula> match_attention(const Stage& scores, const Stage& softmax, const Stage& mixing,
                                        const Context& context) {
-  constexpr int64_t kFewestKeys = 32, kFewestQueries = 8;
+  constexpr int64_t kFewestKeys = 32;
   const auto contraction = as_contraction(mixing, context.constants);
   if (!contraction || contraction->left.type() != DType::Float32) return {};
   Formula formula{*contraction};

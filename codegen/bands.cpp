@@ -175,10 +175,7 @@ Banding choose_bands(std::span<const Stage* const> stages, const Context& contex
       }
       if (bytes > room) break;
       band += weights * (bytes + weights <= 1.5 * room ? kWeightByteFromL2 : kWeightByteFromL3);
-      const double time =
-          (real(gingham::ceil_div(outer * gingham::ceil_div(size, rows), family.compute_units)) +
-           kUnevenness) *
-          band;
+      const double time = cpu_turns(outer * gingham::ceil_div(size, rows), family) * band;
       if (apart - time > best.gain) best = {axis, rows, apart - time};
     }
   }

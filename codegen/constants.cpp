@@ -127,10 +127,7 @@ void fold_scale_into_weights(Stage& stage, const Constants& constants) {
   // A literal scale costs as little in the epilogue, and there it leaves the weights fit to be shared.
   if (!scale->has_loads) return;
   reduction.term = {term.arg(1 - side) * (weights * scale)};
-  stage.rewrite(Rewriter([&](const Expr& part, Rewriter&) -> std::optional<Expr> {
-    if (part != affine) return {};
-    return shift ? sum + *shift : sum;
-  }));
+  stage.rewrite(replacement(affine, shift ? sum + *shift : sum));
 }
 
 }  // namespace gingham::codegen

@@ -140,8 +140,7 @@ void balance_weights(Stage& stage, const Context& context) {
 
   Stage::Reduction& sum = stage.reductions[0];
   const Expr result = sum.result()[0], unscaled = result * element_of(balance->columns, columns);
-  stage.rewrite(Rewriter(
-      [&](const Expr& part, Rewriter&) { return part == result ? std::optional(unscaled) : std::nullopt; }));
+  stage.rewrite(replacement(result, unscaled));
   sum.axes = depth;
   sum.term = {(left * element_of(balance->rows, depth)) *
               (right * element_of(reciprocals(balance->rows), depth) *

@@ -62,6 +62,8 @@ Schedule schedule_in_group(Stage& stage, const Context& context);
 
 /// CPU cores start and run unevenly, so about this share of one more work-group is waited for.
 constexpr double kUnevenness = 0.2;
+/// How long a CPU takes for that many work-groups, as a multiple of the time of one.
+double cpu_turns(int64_t groups, const Family& family, double unevenness = kUnevenness);
 
 // The cost models. The stage's axes are in order, and its targets laid out. A list has the best first.
 Schedule schedule_map_for_cpu(const Stage& stage, const Context& context);

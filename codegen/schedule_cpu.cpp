@@ -151,8 +151,7 @@ class ContractionModel {
         batch_ * ceil_div(rows, m.serial * m.tile()) * ceil_div(columns_, n.serial * n.tile());
 
     // Groups that scale their rows cost so much to start that finer ones gain little.
-    const double unevenness = balanced_ ? kUnevenness / 4 : kUnevenness;
-    return (real(ceil_div(groups, family_.compute_units)) + unevenness) * group *
+    return cpu_turns(groups, family_, balanced_ ? kUnevenness / 4 : kUnevenness) * group *
            (schedule.slabs ? real(slabs_) : 1);
   }
   const Family& family_;
@@ -214,6 +213,10 @@ Schedule schedule_for_lanes(const Contraction& contraction, const Target& target
 }
 
 }  // namespace
+
+double cpu_turns(int64_t groups, const Family& family, double unevenness) {
+  return static_cast<double>(ceil_div(groups, family.compute_units)) + unevenness;
+}
 
 Schedule schedule_map_for_cpu(const Stage& stage, const Context& context) {
   constexpr int64_t kMostUnrolledTerms = 9, kWindowTile = 8, kAccumulators = 4, kLongRun = 8, kCheap = 6,

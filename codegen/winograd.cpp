@@ -188,9 +188,8 @@ class WinogradBuilder {
         const int64_t groups = ceil_div(tiles, size) * ceil_div(slices, share);
         const double group = kTransform * static_cast<double>(size) +
                              static_cast<double>(share * slice_width()) * (rows + reading);
-        const double time =
-            (static_cast<double>(ceil_div(groups, context_.target.family.compute_units)) + kUnevenness) *
-            group * (2 * size * bytes > chain_room() ? kBeyondHalfTheCache : 1);
+        const double time = cpu_turns(groups, context_.target.family) * group *
+                            (2 * size * bytes > chain_room() ? kBeyondHalfTheCache : 1);
         if (time >= least) continue;
         least = time;
         best = size;

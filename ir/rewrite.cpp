@@ -151,6 +151,12 @@ Rewriter substitution(const Axes& variables, const Dims& values) {
   });
 }
 
+Rewriter replacement(Expr part, Expr by) {
+  return Rewriter([part = std::move(part), by = std::move(by)](const Expr& expr, Rewriter&) {
+    return expr == part ? std::optional(by) : std::nullopt;
+  });
+}
+
 Rewriter load_replacement(std::function<std::optional<Expr>(const Value&, const Dims&)> replace) {
   return Rewriter([replace = std::move(replace)](const Expr& expr, Rewriter& rewrite) -> std::optional<Expr> {
     if (!expr->has_loads) return expr;

@@ -46,6 +46,12 @@ inline Expr substitute(const Expr& expr, const Axes& variables, const Dims& valu
   return substitution(variables, values)(expr);
 }
 
+/// Puts `by` in the place of each occurrence of `part`.
+Rewriter replacement(Expr part, Expr by);
+inline Expr replaced(const Expr& expr, const Expr& part, const Expr& by) {
+  return replacement(part, by)(expr);
+}
+
 /// Replaces each Load for which `replace` gives something. It gets the rewritten indices.
 Rewriter load_replacement(std::function<std::optional<Expr>(const Value&, const Dims&)> replace);
 
