@@ -15,6 +15,7 @@ import numpy as np
 
 BENCH = Path(__file__).resolve().parent
 INSTALLED = BENCH.parent / "build" / "peers"
+CONDA = BENCH.parent / "tools" / "conda.sh"
 NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1", "OPENVINO_TELEMETRY_OPTOUT": "1", "PLAIDML_TELEMETRY": "0"}
 INSTALL_SECONDS = 900
 TOLERANCE = 5e-3
@@ -68,24 +69,28 @@ def last_line(text: str) -> str:
     return (text.strip().splitlines() or ["no message"])[-1][:200]
 
 
-def install(contender: Contender) -> Path:
-    """The folder of the contender's packages."""
-    folder = INSTALLED / contender.packages.split()[0].replace("==", "-")
-    if (folder / "complete").exists():
-        return folder
-    pip = ["-m", "pip", "install", "--quiet", *contender.packages.split()]
-    commands = [[sys.executable, *pip, "--no-deps", "--upgrade", "--target", str(folder)]]
-    if contender.python:
-        create = ["micromamba", "create", "-y", "-q", "-c", "conda-forge", "-p", str(folder)]
-        commands = [[*create, f"python={contender.python}", "pip"], [str(folder / "bin/python"), *pip]]
+def run_installer(*command: str | Path) -> str:
     try:
-        for command in commands:
-            subprocess.run(command, check=True, capture_output=True, text=True, timeout=INSTALL_SECONDS)
+        return subprocess.run(command, check=True, capture_output=True, text=True, timeout=INSTALL_SECONDS).stdout
     except subprocess.CalledProcessError as error:
         raise Failure(f"it did not install: {last_line(error.stderr)}") from None
-    except (OSError, subprocess.TimeoutExpired) as error:
+    except subprocess.TimeoutExpired as error:
         raise Failure(f"it did not install: {error}") from None
-    (folder / "complete").touch()
+
+
+def install(contender: Contender) -> Path:
+    """The folder of the contender's packages, or the prefix of its own Python."""
+    name = contender.packages.split()[0].replace("==", "-")
+    pip = ["-m", "pip", "install", "--quiet", *contender.packages.split()]
+    if contender.python:
+        folder = Path(run_installer(CONDA, name, f"python={contender.python}", "pip").strip())
+        command = [str(folder / "bin/python"), *pip]
+    else:
+        folder = INSTALLED / name
+        command = [sys.executable, *pip, "--no-deps", "--upgrade", "--target", str(folder)]
+    if not (folder / "complete").exists():
+        run_installer(*command)
+        (folder / "complete").touch()
     return folder
 
 

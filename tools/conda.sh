@@ -7,7 +7,7 @@ shift
 
 if [[ ! -f $prefix/requirements || $(<"$prefix/requirements") != "$*" ]]; then
   if ! command -v micromamba >/dev/null; then
-    echo "micromamba is needed for packages that are newer than Debian's: $*" >&2
+    echo "micromamba must be on the PATH to install $* from conda-forge; see docs/install.md" >&2
     exit 1
   fi
   micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2
