@@ -50,7 +50,8 @@ size_t Choices::choose(const Stage& stage, const std::vector<Schedule>& candidat
   Offer offer;
   for (const Schedule& candidate : candidates) offer.candidates.push_back(to_string(candidate));
   offer.key = mix(scope, key_of(stage, offer.candidates[0]));
-  size_t position = 0;
+  size_t position = by_lot ? offer.key.low % candidates.size() : 0;
+  if (candidates[position].library) position = 0;
   if (const auto found = wanted.find(offer.key); found != wanted.end())
     position = std::ranges::find(offer.candidates, found->second) - offer.candidates.begin();
   offer.chosen = position < candidates.size() ? position : 0;

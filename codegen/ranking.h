@@ -34,11 +34,13 @@ class Choices {
   Hash scope;
   /// A schedule that is not among a stage's candidates is ignored, so these may come from any build.
   std::map<Hash, std::string> wanted;
+  /// For tests: any other stage takes the generated candidate that its key draws, instead of the best.
+  bool by_lot = false;
   /// If present, each launch adds what was offered for its stages.
   std::optional<std::vector<std::vector<Offer>>> launches;
 
   /// Whether choose() does anything but take the best.
-  bool matter() const { return !wanted.empty() || launches; }
+  bool matter() const { return !wanted.empty() || launches || by_lot; }
   /// A position in `candidates`.
   size_t choose(const Stage& stage, const std::vector<Schedule>& candidates);
   /// The stages chosen for since the last call make up one launch.

@@ -22,7 +22,7 @@ bool write_key(FlatWriter& key, const ir::Graph& graph, const ir::Target& target
     key.write(std::tie(graph, target));
     if (has_remarks(key.dtypes, target, options)) return false;
     if (const auto* choices = std::exchange(options.choices, nullptr))
-      key.write(std::tie(choices->scope, choices->wanted));
+      key.write(std::tie(choices->scope, choices->wanted, choices->by_lot));
     key.write(options);
     return true;
   } catch (const NotFlat&) {
