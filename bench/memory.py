@@ -122,17 +122,14 @@ def attention(_: Path) -> None:
 
 
 def accuracy(_: Path) -> None:
-    """A sentence encoder from Hugging Face, and the models in GINGHAM_TEST_MODELS."""
-    from huggingface_hub import hf_hub_download
-    from tokenizers import Tokenizer
-
-    fetch = partial(hf_hub_download, "Xenova/all-MiniLM-L6-v2")
-    ids = np.array([Tokenizer.from_file(fetch("tokenizer.json")).encode(__doc__).ids])
-    cases = {"all-MiniLM-L6-v2": (Path(fetch("onnx/model.onnx")), [ids, np.sign(ids), 0 * ids])}
-    folder = os.environ.get("GINGHAM_TEST_MODELS")
-    for path in sorted(Path(folder).glob("*/model.*")) if folder else []:
-        cases[path.parent.name] = path, [np.load(file) for file in sorted(path.parent.glob("input_*.npy"))]
-    for name, (path, inputs) in cases.items():
+    """The published models that tests/full/onnx.sh has fetched, and those in GINGHAM_TEST_MODELS."""
+    folders = filter(None, ["build/onnx-cases/published", os.environ.get("GINGHAM_TEST_MODELS")])
+    paths = [path for folder in folders for path in sorted(Path(folder).glob("*/model.*"))]
+    if not paths:
+        raise SystemExit("There are no trained models: run tests/full/onnx.sh, or set GINGHAM_TEST_MODELS.")
+    for path in paths:
+        name, count = path.parent.name, len(list(path.parent.glob("input_*.npy")))
+        inputs = [np.load(path.parent / f"input_{number}.npy") for number in range(count)]
         want, *others = (gingham.Session(path, "opencl", precision=p).run(*inputs)[0] for p in ("fp32", "fp16", "bf16"))
         print(f"  {name}: fp16 {error(others[0], want):.1e}, bf16 {error(others[1], want):.1e}", flush=True)
 

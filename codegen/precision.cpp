@@ -2,14 +2,19 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
 #include "codegen/contraction.h"
 
 namespace gingham::codegen {
 namespace {
 
-/// Biases and the scales of norms would save next to nothing.
-constexpr int64_t kFewestNarrowWeights = 1025;
+/// Biases and the scales of norms would save next to nothing. A small layer saves little more, yet adds as
+/// much error as a large one, which counts where rounding is as coarse as bfloat16's.
+int64_t most_wide_weights(DType floats) { return floats == DType::BFloat16 ? 1 << 14 : 1 << 10; }
+
+/// A first layer with more than this is a real share of a model's memory.
+constexpr int64_t kMostFirstWeights = 1 << 17;
 
 bool is_contraction(const Compute& formula) {
   return formula.reducer == Reducer::Sum && multiplies_tensors(formula.body, formula.axes);
@@ -50,6 +55,40 @@ void Narrowing::study(const Values& values) {
     if (formula && positions_.contains(Value(node)) && !is_contraction(*formula))
       positions_.insert(node->operands.begin(), node->operands.end());
   }
+  if (storage_.floats != DType::BFloat16) return;
+  for (const auto& node : nodes) find_scores(*node);
+  if (std::exchange(outermost_, false)) find_first_weights(values);
+}
+
+/// A softmax turns the absolute error of its scores into a relative one, and bfloat16 holds a score of 50 to
+/// a quarter. They are known by being read beside their own maximum.
+void Narrowing::find_scores(const Node& node) {
+  for (const Value& peak : node.operands) {
+    const Compute* formula = peak.as<Compute>();
+    if (!formula || formula->reducer != Reducer::Max || !statistics_.contains(peak)) continue;
+    for (const Value& scores : peak.node().operands) {
+      if (scores.as<Compute>() && std::ranges::count(node.operands, scores) > 0) amplified_.insert(scores);
+    }
+  }
+}
+
+/// Raw signals are dominated by a level or a few frequencies, which the first filters must cancel.
+void Narrowing::find_first_weights(const Values& values) {
+  // What follows from an input, and whether it has passed a product on the way.
+  std::unordered_map<const Node*, bool> filtered;
+  for (const auto& node : topological_order(values)) {
+    if (Value(node).as<Input>()) filtered[node.get()] = false;
+    for (const Value& operand : node->operands) {
+      if (filtered.contains(&operand.node())) filtered[node.get()] |= filtered.at(&operand.node());
+    }
+    const Compute* formula = Value(node).as<Compute>();
+    if (!formula || !is_contraction(*formula) || !filtered.contains(node.get())) continue;
+    if (std::exchange(filtered.at(node.get()), true)) continue;
+    for (const Value& operand : node->operands) {
+      if (!filtered.contains(&operand.node()) && typical_size(operand) <= kMostFirstWeights)
+        amplified_.insert(operand);
+    }
+  }
 }
 
 void Narrowing::find_statistics(const Value& value, const Compute& formula) {
@@ -75,15 +114,18 @@ bool Narrowing::narrows_result(const Value& value) const {
   // What no formula computes is a partial result between two stages, or is updated in place.
   return storage_.floats != DType::Float32 && value.as<Compute>() && is_float(value.dtype()) &&
          bits(value.dtype()) <= 32 && !statistics_.contains(value) && !positions_.contains(value) &&
-         !storage_.all_results_wide && !storage_.wide_results.contains(value.node().origin);
+         !amplified_.contains(value) && !storage_.all_results_wide &&
+         !storage_.wide_results.contains(value.node().origin);
 }
 
 bool Narrowing::narrows_constant(const Value& value) const {
   if (storage_.floats == DType::Float32 || value.dtype() != DType::Float32 ||
-      typical_size(value) < kFewestNarrowWeights || storage_.wide_weights.contains(layer_of_weights(value)))
+      typical_size(value) <= most_wide_weights(storage_.floats) ||
+      storage_.wide_weights.contains(layer_of_weights(value)))
     return false;
-  return std::ranges::none_of(topological_order({value}),
-                              [&](const auto& node) { return positions_.contains(Value(node)); });
+  return std::ranges::none_of(topological_order({value}), [&](const auto& node) {
+    return positions_.contains(Value(node)) || amplified_.contains(Value(node));
+  });
 }
 
 std::string layer_of_weights(const Value& constant) {

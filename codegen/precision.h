@@ -13,7 +13,8 @@ class Narrowing {
   explicit Narrowing(Storage storage) : storage_(std::move(storage)) {}
 
   /// Finds the tensors behind `values` that need all their digits: statistics, and floats that decide a
-  /// position or a phase.
+  /// position or a phase. For bfloat16, also those whose rounding a network amplifies most. The first graph
+  /// that is studied is the whole, and the others are bodies within it.
   void study(const Values& values);
 
   /// Whether a tensor that kernels write, or a constant, is stored as `storage().floats`.
@@ -25,9 +26,12 @@ class Narrowing {
  private:
   void find_statistics(const Value& value, const Compute& formula);
   void find_positions(const Expr& expr);
+  void find_scores(const Node& node);
+  void find_first_weights(const Values& values);
 
   Storage storage_;
-  std::unordered_set<Value> statistics_, positions_;
+  std::unordered_set<Value> statistics_, positions_, amplified_;
+  bool outermost_ = true;
 };
 
 /// The layer that a constant's weights came from, however they were folded and packed.

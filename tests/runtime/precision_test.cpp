@@ -26,8 +26,8 @@ Value named(const Value& x, const std::string& layer) {
 TEST_P(OnDevice, SixteenBitsHalveTheWeightsAndStayClose) {
   const ir::Lowering network = [](ir::Trace& trace) {
     const Value hidden = relu(convolve(trace.inputs()[0], weights({3, 3, 3, 40}), {}));
-    const Value normal = layer_norm(matmul(hidden, weights({40, 37})), {-1}, {}, {}, 1e-5);
-    return Values{matmul(softmax(normal, {-1}), weights({37, 29}))};
+    const Value normal = layer_norm(matmul(hidden, weights({40, 419})), {-1}, {}, {}, 1e-5);
+    return Values{matmul(softmax(normal, {-1}), weights({419, 41}))};
   };
   const std::vector inputs{random_tensor({1, 7, 5, 3}, 1)};
   // Without the feature, Vulkan stores halves into shared words.
@@ -36,7 +36,7 @@ TEST_P(OnDevice, SixteenBitsHalveTheWeightsAndStayClose) {
       target.features.fp16 = feature;
       Executor narrow(device, network, {.target = target, .poison = true, .floats = type});
       expect_reference(narrow, network, inputs, type == DType::Float16 ? 2e-3 : 2e-2);
-      EXPECT_LT(narrow.prepare(inputs).weight_bytes, (27 * 40 + 40 * 37 + 37 * 29) * 3);
+      EXPECT_LT(narrow.prepare(inputs).weight_bytes, (27 * 40 + 40 * 419 + 419 * 41) * 3);
       if (!feature) break;
     }
   }
@@ -78,11 +78,28 @@ TEST_P(OnDevice, WeightsBeyondFloat16KeepTheirBits) {
   EXPECT_EQ(log.lines.size(), 1);
 }
 
+TEST_P(OnDevice, BFloat16SparesScoresSmallLayersAndTheFirstFilters) {
+  const auto offset = [](const Value& x, double by) { return map(x, [=](const Expr& e) { return e + by; }); };
+  const std::vector inputs{random_tensor({3, 131}, 1)};
+  const auto expect_exact = [&](const ir::Lowering& network) {
+    Executor narrow(device, network, {.target = target, .floats = DType::BFloat16});
+    expect_reference(narrow, network, inputs, 1e-4);
+  };
+  expect_exact([&](ir::Trace& trace) {
+    return Values{softmax(offset(matmul(trace.inputs()[0], weights({131, 137})), 50), {-1})};
+  });
+  // The first product is an output, so no activation is rounded.
+  expect_exact([](ir::Trace& trace) {
+    const Value first = matmul(trace.inputs()[0], weights({131, 127}));
+    return Values{first, matmul(first, weights({127, 113}))};
+  });
+}
+
 TEST_P(OnDevice, PositionsAndStatisticsAreNeverNarrowed) {
   const ir::Lowering network = [](ir::Trace& trace) {
     const Value x = trace.inputs()[0];
-    const Value places = map(x, [](const Expr& e) { return floor(abs(e) * 4000); });
-    return Values{gather(weights({4000}), cast(places, DType::Int32), 0), scaled(mean(x, {0}), 3)};
+    const Value places = map(x, [](const Expr& e) { return floor(abs(e) * 20000); });
+    return Values{gather(weights({20000}), cast(places, DType::Int32), 0), scaled(mean(x, {0}), 3)};
   };
   Executor unfused(device, network, {.target = target, .fuse = false, .floats = DType::BFloat16});
   const std::vector inputs{random_tensor({31, 9}, 1)};
