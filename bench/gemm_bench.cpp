@@ -16,6 +16,7 @@
 #include "devices/peaks.h"
 #include "frontend/ops/matmul.h"
 #include "runtime/executor.h"
+#include "timing.h"
 
 namespace gingham {
 namespace {
@@ -52,9 +53,8 @@ void generated_gemm(benchmark::State& state, const Device& device) {
     state.SetIterationTime(seconds);
     shares.push_back(gemm_operations(size) / seconds / devices::measure_flops(*device));
   }
-  std::ranges::sort(shares);
   count(state, "flops", gemm_operations(size));
-  state.counters["share_of_peak"] = shares[shares.size() / 2];
+  state.counters["share_of_peak"] = median(shares);
 }
 
 void clblast_gemm(benchmark::State& state) {

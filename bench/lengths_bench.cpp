@@ -4,10 +4,12 @@
 #include <fmt/core.h>
 #include <gingham/gingham.h>
 
-#include <algorithm>
-#include <chrono>
+#include "timing.h"
 
 namespace {
+
+using gingham::median;
+using gingham::milliseconds;
 
 std::vector<gingham::Tensor> inputs_for(const gingham::Model& model, int64_t length) {
   std::vector<gingham::Tensor> inputs;
@@ -15,17 +17,6 @@ std::vector<gingham::Tensor> inputs_for(const gingham::Model& model, int64_t len
     inputs.push_back(model.sample_input(inputs.size(), gingham::Shape{1, length}));
   }
   return inputs;
-}
-
-double milliseconds(const gingham::Session& session, const std::vector<gingham::Tensor>& inputs) {
-  const auto start = std::chrono::steady_clock::now();
-  session.run(inputs);
-  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
-}
-
-double median(std::vector<double> times) {
-  std::ranges::sort(times);
-  return times[times.size() / 2];
 }
 
 }  // namespace
@@ -44,8 +35,8 @@ int main(int count, char** arguments) try {
     const std::vector<gingham::Tensor> inputs = inputs_for(model, length);
     std::vector<double> free, fixed;
     for (int run = 0; run < 41; ++run) {
-      free.push_back(milliseconds(changing, inputs));
-      fixed.push_back(milliseconds(specialised, inputs));
+      free.push_back(milliseconds([&] { changing.run(inputs); }));
+      fixed.push_back(milliseconds([&] { specialised.run(inputs); }));
     }
     fmt::print("length {}: {:.2f} ms, specialised {:.2f} ms, ratio {:.2f}\n", length, median(free),
                median(fixed), median(free) / median(fixed));

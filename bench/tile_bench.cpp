@@ -4,18 +4,12 @@
 #include <benchmark/benchmark.h>
 #include <gingham/gingham.h>
 
-#include <algorithm>
-#include <chrono>
+#include "timing.h"
 
 namespace {
 
 using namespace gingham;
 using namespace gingham::layers;
-
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
-}
 
 void compare(benchmark::State& state, const Symbol& input, const Layer& layer, std::string_view text) {
   const Sequential built_in{input, layer};
@@ -28,12 +22,8 @@ void compare(benchmark::State& state, const Symbol& input, const Layer& layer, s
   for (const Session& session : sessions) session.run({x});
   std::array<std::vector<double>, 2> times;
   for (auto _ : state) {
-    for (size_t i = 0; i < sessions.size(); ++i) {
-      const auto start = std::chrono::steady_clock::now();
-      sessions[i].run({x});
-      times[i].push_back(
-          std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
-    }
+    for (size_t i = 0; i < sessions.size(); ++i)
+      times[i].push_back(milliseconds([&] { sessions[i].run({x}); }));
   }
   state.counters["tile_ms"] = median(times[0]);
   state.counters["built_in_ms"] = median(times[1]);
