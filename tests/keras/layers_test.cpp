@@ -220,6 +220,39 @@ TEST(Layers, DropOutOnlyWhenCalledForTraining) {
   EXPECT_FALSE(same_weights({first[1]}, {session.run({ones})[1]}));
 }
 
+TEST(Layers, SpellTheirArgumentsAsKerasDoes) {
+  const auto expect_same = [](const Shape& shape, const Layer& layer, const char* class_name,
+                              const char* config) {
+    const Sequential ours{Input(shape), layer}, stock{Input(shape), from_config(class_name, config)};
+    stock.set_weights(ours.get_weights());
+    const Tensor x = ours.model().sample_input(0), got = evaluate(ours, {x})[0],
+                 want = evaluate(stock, {x})[0];
+    ASSERT_EQ(got.shape(), want.shape()) << class_name;
+    EXPECT_EQ(relative_error(got, want), 0) << class_name;
+  };
+  const Shape line{5, 3}, picture{5, 6, 2}, volume{3, 5, 4, 2};
+  expect_same(line, EinsumDense({.equation = "abc,cd->abd", .output_shape = {-1, 4}, .bias_axes = "d"}),
+              "EinsumDense", R"({"equation": "abc,cd->abd", "output_shape": [null, 4], "bias_axes": "d"})");
+  expect_same(line, Masking(1), "Masking", R"({"mask_value": 1})");
+  expect_same(line, Conv1DTranspose({.filters = 2, .kernel = 3, .strides = 2}), "Conv1DTranspose",
+              R"({"filters": 2, "kernel_size": [3], "strides": [2]})");
+  expect_same(volume, Conv3DTranspose({.filters = 1, .kernel = {1, 2, 3}}), "Conv3DTranspose",
+              R"({"filters": 1, "kernel_size": [1, 2, 3]})");
+  expect_same(line, ELU(0.5), "ELU", R"({"alpha": 0.5})");
+  expect_same(line, Softmax(1), "Softmax", R"({"axis": 1})");
+  expect_same(picture, Reshape({-1, 4}), "Reshape", R"({"target_shape": [-1, 4]})");
+  expect_same(picture, Permute({2, 3, 1}), "Permute", R"({"dims": [2, 3, 1]})");
+  expect_same({4}, RepeatVector(3), "RepeatVector", R"({"n": 3})");
+  expect_same(line, ZeroPadding1D({1, 2}), "ZeroPadding1D", R"({"padding": [1, 2]})");
+  expect_same(picture, ZeroPadding2D({1, 2}), "ZeroPadding2D", R"({"padding": [[1, 1], [2, 2]]})");
+  expect_same(volume, ZeroPadding3D(), "ZeroPadding3D", R"({"padding": [[1, 1], [1, 1], [1, 1]]})");
+  expect_same(line, Cropping1D({2, 1}), "Cropping1D", R"({"cropping": [2, 1]})");
+  expect_same(picture, Cropping2D({1, 2}), "Cropping2D", R"({"cropping": [[1, 1], [2, 2]]})");
+  expect_same(volume, Cropping3D({0, 2, 1}), "Cropping3D", R"({"cropping": [[0, 0], [2, 2], [1, 1]]})");
+  expect_same(line, UpSampling1D(3), "UpSampling1D", R"({"size": 3})");
+  expect_same(volume, UpSampling3D({1, 2, 3}), "UpSampling3D", R"({"size": [1, 2, 3]})");
+}
+
 TEST(Layers, RefuseWhatDoesNotFitAndLoseNothing) {
   Sequential network = classifier(5);
   const std::vector<Tensor> before = network.get_weights();
