@@ -41,7 +41,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     session = gingham.Session(arguments.model)
-    labels = arguments.labels.read_text(encoding="utf-8").splitlines()
+    labels = arguments.labels.read_text(encoding="utf-8-sig").splitlines()
     _, height, width, channels = session.inputs[0].shape or []
     pictures = ray.data.read_images(
         str(arguments.pictures), size=(height, width), mode="L" if channels == 1 else "RGB", include_paths=True
