@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian packages that are missing, through sudo unless run as root.
-# Usage: install.sh [build] [test] [lint] [PACKAGE...]. Without arguments: build.
+# Usage: install.sh [build] [python] [test] [lint] [PACKAGE...]. Without arguments: build.
 set -euo pipefail
 
 build=(
@@ -11,13 +11,15 @@ build=(
   pocl-opencl-icd mesa-vulkan-drivers
   libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev libclblast-dev
 )
-test=(vulkan-validationlayers oclgrind graphviz python3-dev python3-venv git file dpkg-dev)
+python=(python3-dev python3-venv git)
+test=("${python[@]}" vulkan-validationlayers oclgrind graphviz file dpkg-dev)
 lint=(clang-format-19 clang-tidy-19 shellcheck python3-venv git)
 
 wanted=()
 for argument in "${@:-build}"; do
   case $argument in
     build) wanted+=("${build[@]}") ;;
+    python) wanted+=("${python[@]}") ;;
     test) wanted+=("${test[@]}") ;;
     lint) wanted+=("${lint[@]}") ;;
     *) wanted+=("$argument") ;;

@@ -2,6 +2,7 @@
 # Installs the Python package from a wheel and from a git URL, and tests it outside the checkout beside the frameworks.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
+"$root/tools/install.sh" build python
 frameworks=$("$root/tools/venv.sh" frameworks pytest keras tensorflow-cpu torch h5py onnx)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
