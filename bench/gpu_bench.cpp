@@ -121,11 +121,11 @@ double elapsed(const std::function<void()>& action) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-/// Prints the median of about half a second of measurements, after one that is not counted.
+/// Prints the median of about a quarter of a second of measurements, after one that is not counted.
 void report(std::string_view name, std::string_view contestant, const std::function<double()>& seconds) {
   seconds();
   std::vector<double> all;
-  for (double spent = 0; all.size() < 3 || spent < 0.5;) spent += elapsed([&] { all.push_back(seconds()); });
+  for (double spent = 0; all.size() < 3 || spent < 0.25;) spent += elapsed([&] { all.push_back(seconds()); });
   std::ranges::sort(all);
   fmt::print("{}\t{}\t{:.3f}\n", name, contestant, 1e3 * all[all.size() / 2]);
   std::fflush(stdout);
@@ -192,9 +192,11 @@ void time_case(const devices::Description& device, std::string_view name) {
   const std::vector<std::string_view> words = split(name, ':');
   Shape sizes;
   for (size_t i = 1; i < words.size(); ++i) sizes.push_back(std::stoll(std::string(words[i])));
-  const Case timed = make_case(words.at(0), sizes);
+  const bool halves = words.at(0).ends_with("/fp16");
+  const Case timed = make_case(split(words[0], '/')[0], sizes);
   runtime::Executor executor(device.adapter->open(device),
-                             [&](ir::Trace& trace) { return Values{timed.build(trace.inputs())}; });
+                             [&](ir::Trace& trace) { return Values{timed.build(trace.inputs())}; },
+                             {.floats = halves ? DType::Float16 : DType::Float32});
   if (const Tensor result = executor.run(timed.inputs)[0]; !std::isfinite(result.real(result.size() - 1)))
     fail("the result is not finite");
   report(name, devices::name(device.api), [&] {

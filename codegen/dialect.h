@@ -47,11 +47,16 @@ class Dialect {
   /// Four aligned float16 elements as a vector of two words, and such a vector's floats.
   virtual Text load_words(const Access& access) const = 0;
   virtual Text widen(const Text& words) const = 0;
+  /// Stores such words to a local array as they are.
+  virtual Text store_words(const Access& access, const Text& words) const = 0;
   /// The format of a call on an element and a value.
   virtual std::string_view atomic_or() const = 0;
   virtual Text prefetch(int id, const Text& offset) const = 0;
   virtual std::string_view barrier(bool subgroup) const = 0;
   virtual Text shuffle(DType type, const Text& value, int64_t distance) const = 0;
+  virtual Text matrix_move(const MatrixMove& move, Matrix use, const Access& place) const = 0;
+  /// `left` and `right` are the moves that loaded the factors.
+  virtual Text matrix_product(int sum, const MatrixMove& left, const MatrixMove& right) const = 0;
   /// The line or the words before a loop that is to be unrolled.
   virtual std::string_view unroll() const = 0;
   /// What goes before the type of a float temporary, so that the driver keeps its arithmetic as written.
@@ -70,11 +75,5 @@ class Dialect {
 
 const Dialect& opencl_dialect(bool cpu);
 const Dialect& glsl_dialect();
-
-// Only GLSL reaches matrix units.
-std::string glsl_matrix_move(const MatrixMove& move, Matrix use, const Access& place);
-/// The elements of a Float16 register, not widened.
-std::string glsl_halves(const std::string& words);
-std::string glsl_matrix_product(const MatrixProduct& product);
 
 }  // namespace gingham::codegen

@@ -123,6 +123,9 @@ class Glsl final : public Dialect {
 
   Text load_words(const Access& access) const override { return place(access); }
   Text widen(const Text& words) const override { return fmt::format("halves({})", words); }
+  Text store_words(const Access& access, const Text& words) const override {
+    return fmt::format("{0} = f16vec4(unpackFloat2x16({1}.x), unpackFloat2x16({1}.y))", place(access), words);
+  }
 
   std::string_view atomic_or() const override { return "atomicOr({}, {})"; }
   Text prefetch(int /*id*/, const Text& /*offset*/) const override { return ""; }
@@ -132,6 +135,14 @@ class Glsl final : public Dialect {
   }
   Text shuffle(DType /*type*/, const Text& value, int64_t distance) const override {
     return fmt::format("subgroupShuffleXor({}, {}u)", value, distance);
+  }
+  Text matrix_move(const MatrixMove& move, Matrix use, const Access& place) const override {
+    return fmt::format("coopMat{}(m{}, v{}, {}, {}, gl_CooperativeMatrixLayout{}Major)",
+                       use == Matrix::Sum ? "Store" : "Load", move.matrix, move.array,
+                       place.text(place.offset / 4), move.stride / 4, move.column_major ? "Column" : "Row");
+  }
+  Text matrix_product(int sum, const MatrixMove& left, const MatrixMove& right) const override {
+    return fmt::format("m{0} = coopMatMulAdd(m{1}, m{2}, m{0})", sum, left.matrix, right.matrix);
   }
   std::string_view unroll() const override { return "[[unroll]]"; }
   std::string_view exact() const override { return "precise "; }
@@ -248,20 +259,6 @@ class Glsl final : public Dialect {
 };
 
 }  // namespace
-
-std::string glsl_matrix_move(const MatrixMove& move, Matrix use, const Access& place) {
-  return fmt::format("coopMat{}(m{}, v{}, {}, {}, gl_CooperativeMatrixLayout{}Major)",
-                     use == Matrix::Sum ? "Store" : "Load", move.matrix, move.array,
-                     place.text(place.offset / 4), move.stride / 4, move.column_major ? "Column" : "Row");
-}
-
-std::string glsl_halves(const std::string& words) {
-  return fmt::format("f16vec4(unpackFloat2x16({0}.x), unpackFloat2x16({0}.y))", words);
-}
-
-std::string glsl_matrix_product(const MatrixProduct& product) {
-  return fmt::format("m{0} = coopMatMulAdd(m{1}, m{2}, m{0})", product.sum, product.left, product.right);
-}
 
 const Dialect& glsl_dialect() {
   static const Glsl dialect;

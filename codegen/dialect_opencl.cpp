@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/dialect.h"
+#include "codegen/ptx.h"
 #include "ir/symbols.h"
 
 namespace gingham::codegen {
@@ -44,12 +45,6 @@ gingham_halves(2) gingham_halves(4) gingham_halves(8) gingham_halves(16)
 )";
 
 constexpr const char* kIntelShuffle = "#define gingham_shuffle intel_sub_group_shuffle_xor\n";
-constexpr const char* kPtxShuffle = R"(int gingham_shuffle(int x, int distance) {
-  int y;
-  __asm__ volatile("shfl.sync.bfly.b32 %0, %1, %2, 0x1f, 0xffffffff;" : "=r"(y) : "r"(x), "r"(distance));
-  return y;
-}
-)";
 
 class OpenCL final : public Dialect {
  public:
@@ -130,14 +125,28 @@ class OpenCL final : public Dialect {
     return fmt::format("(*(global const uint2*)(a{} + ({})))", access.id, access.text(access.offset));
   }
   Text widen(const Text& words) const override { return fmt::format("vloada_half4(0, (half*)&{})", words); }
+  Text store_words(const Access& access, const Text& words) const override {
+    return fmt::format("*(local uint2*)(a{} + ({})) = {}", access.id, access.text(access.offset), words);
+  }
 
   std::string_view atomic_or() const override { return "atomic_or(&{}, {})"; }
   Text prefetch(int id, const Text& offset) const override {
     return fmt::format("gingham_prefetch(a{} + ({}))", id, offset);
   }
-  std::string_view barrier(bool /*subgroup*/) const override { return "barrier(CLK_LOCAL_MEM_FENCE)"; }
+  std::string_view barrier(bool subgroup) const override {
+    return subgroup ? "gingham_subgroup_barrier()" : "barrier(CLK_LOCAL_MEM_FENCE)";
+  }
   Text shuffle(DType element, const Text& value, int64_t distance) const override {
     return fmt::format("as_{}(gingham_shuffle(as_int({}), {}))", type({element}), value, distance);
+  }
+  Text matrix_move(const MatrixMove& move, Matrix use, const Access& place) const override {
+    const char* name = use == Matrix::Sum ? "sum" : use == Matrix::Left ? "left" : "right";
+    return fmt::format("gingham_{}(m{}, {}, a{} + ({}), {})", name, move.matrix, order(move), move.array,
+                       place.text(place.offset), move.stride);
+  }
+  Text matrix_product(int sum, const MatrixMove& left, const MatrixMove& right) const override {
+    return fmt::format("gingham_multiply(m{}, m{}, {}, m{}, {})", sum, left.matrix, order(left), right.matrix,
+                       order(right));
   }
   std::string_view unroll() const override { return "#pragma unroll"; }
   std::string_view exact() const override { return ""; }
@@ -166,13 +175,23 @@ class OpenCL final : public Dialect {
         arguments.push_back(fmt::format("a{}", id));
         moves += fmt::format("  a{} += o{} / {};\n", id, id, bits(array.stored) / 8);
       } else if (array.space == Array::Space::Local) {
-        locals +=
-            called
-                ? fmt::format("  local {0}* a{1} = (local {0}*)(scratch + {2});\n", element, id, scratch)
-                : fmt::format("  local {} a{}[{}] __attribute__((aligned(64)));\n", element, id, array.size);
+        if (called) {
+          locals += fmt::format("  local {0}* a{1} = (local {0}*)(scratch + {2});\n", element, id, scratch);
+        } else if (array.stored == DType::Float16) {
+          // Without cl_khr_fp16 there are pointers to half, but no arrays of it.
+          locals += fmt::format(
+              "  local ushort h{0}[{1}] __attribute__((aligned(64)));\n  local half* a{0} = (local "
+              "half*)h{0};\n",
+              id, array.size);
+        } else {
+          locals +=
+              fmt::format("  local {} a{}[{}] __attribute__((aligned(64)));\n", element, id, array.size);
+        }
         scratch += local_bytes(array);
       }
     }
+    for (size_t id = 0; id < kernel.matrices.size(); ++id)
+      locals += fmt::format("  {}8 m{} = 0;\n", kernel.matrices[id] == Matrix::Sum ? "float" : "uint", id);
     for (const Text& scalar : scalars) {
       parameters.push_back(inner_parameters.emplace_back("int " + scalar));
       arguments.push_back(scalar);
@@ -183,8 +202,9 @@ class OpenCL final : public Dialect {
         (target.family.cpu ? kCpuMacros : "") +
         (cpu_ && std::ranges::count(kernel.arrays, DType::Float16, &Array::stored) > 0 ? kCpuHalves : "") +
         (intel_subgroups    ? kIntelShuffle
-         : kernel.subgroups ? kPtxShuffle
-                            : "");
+         : kernel.subgroups ? ptx_shuffle()
+                            : "") +
+        (kernel.matrices.empty() ? "" : ptx_matrices());
     const int subgroup = target.limits.subgroup_size;
     const Text entry = fmt::format(
         "{0}__attribute__((reqd_work_group_size({1}, 1, 1)))\nkernel void gingham_kernel(\n    {2}) {{\n{3}"
@@ -209,6 +229,8 @@ class OpenCL final : public Dialect {
   }
 
  private:
+  static const char* order(const MatrixMove& move) { return move.column_major ? R"("col")" : R"("row")"; }
+
   Text load_halves(const Text& address, int64_t lanes, bool aligned) const {
     if (lanes == 1)
       return fmt::format(fmt::runtime(cpu_ ? "gingham_load_half({})" : "vload_half(0, {})"), address);

@@ -10,10 +10,14 @@ namespace {
 
 constexpr size_t kBatch = 0, kRows = 1, kColumns = 2;
 
-/// Where the vectors or matrices of one thread or subgroup start in a tile.
+/// Where a vector or matrix of one thread or subgroup starts in a tile.
+Expr start(const Tiling& tiling, const Expr& thread, const Expr& number) {
+  return (thread + number * tiling.threads) * tiling.vector;
+}
+
 Dims starts(const Tiling& tiling, const Expr& thread) {
   Dims all;
-  for (int64_t i = 0; i < tiling.unroll; ++i) all.push_back((thread + i * tiling.threads) * tiling.vector);
+  for (int64_t i = 0; i < tiling.unroll; ++i) all.push_back(start(tiling, thread, i));
   return all;
 }
 
@@ -33,11 +37,10 @@ class ChunkLowering {
         right_(staging(1, axes_.columns, side_, columns_)) {}
 
   void in_registers() {
-    // A subgroup is eight threads wide. Its reads of local memory then each cover the banks at most once, and
-    // its stores fill whole cache lines.
-    const int64_t wide = std::min<int64_t>(columns_.threads, 8);
-    const Dims place = unflatten_index(builder_.thread(), {columns_.threads / wide, rows_.threads, wide});
-    const Dims rows = starts(rows_, place[1]), columns = starts(columns_, place[0] * wide + place[2]);
+    const int64_t slices = schedule_.sweep.threads, steps = schedule_.chunk / slices;
+    const Expr slice = builder_.thread() / (builder_.threads() / slices);
+    const auto [down, across] = place_of(builder_.thread() % (builder_.threads() / slices));
+    const Dims rows = starts(rows_, down), columns = starts(columns_, across);
     std::vector<Expr> sums;
     std::vector<FourSums> results;
     for (const Expr& row : rows) {
@@ -49,11 +52,13 @@ class ChunkLowering {
       }
     }
     for_each_chunk(builder_, {&left_, &right_}, [&](const Expr& chunk) {
-      builder_.unrolled_loop(schedule_.chunk, [&](const Expr& step) {
+      builder_.unrolled_loop(steps, [&](const Expr& own) {
+        const Expr step = slice * steps + own;
         add_outer_product(builder_, left_.vectors(chunk, step, rows, rows_.vector), rows_.vector,
                           right_.vectors(chunk, step, columns, 4), sums);
       });
     });
+    if (slices > 1) results = merged(sums, slice, down, across);
     store_sums(builder_, stage_, axes_, batch_, results);
   }
 
@@ -88,8 +93,8 @@ class ChunkLowering {
       builder_.move_matrix(sums[i], tile, {subgroup, 0, 0}, false);
       builder_.subgroup_barrier();
       std::vector<FourSums> mine;
-      for (int64_t start = 0; start < rows_.vector * columns_.vector; start += 4 * size) {
-        const Expr place = builder_.thread() % size * 4 + start, row = place / columns_.vector,
+      for (int64_t first = 0; first < rows_.vector * columns_.vector; first += 4 * size) {
+        const Expr place = builder_.thread() % size * 4 + first, row = place / columns_.vector,
                    column = place % columns_.vector;
         const Expr value = tile(subgroup, min(row, rows_.vector - 1), column + lane_axis(4));
         mine.push_back({top_ + rows[i / columns.size()] + row, side_ + columns[i % columns.size()] + column,
@@ -101,6 +106,37 @@ class ChunkLowering {
   }
 
  private:
+  /// Where a thread of a slice is, down and across. A subgroup is eight threads wide. Its reads of local
+  /// memory then each cover the banks at most once, and its stores fill whole cache lines. NVIDIA serves such
+  /// reads twice as fast if each four threads form a square.
+  std::pair<Expr, Expr> place_of(const Expr& thread) const {
+    const int64_t wide = std::min<int64_t>(columns_.threads, 8), pair = std::min<int64_t>(rows_.threads, 2);
+    const Dims place = unflatten_index(thread, {columns_.threads / wide, rows_.threads / pair, wide, pair});
+    return {place[1] * pair + place[3], place[0] * wide + place[2]};
+  }
+
+  /// Adds up the slices. In each round all of them put down as many sums as there are slices, and each takes
+  /// away one.
+  std::vector<FourSums> merged(const std::vector<Expr>& sums, const Expr& slice, const Expr& down,
+                               const Expr& across) {
+    const int64_t slices = schedule_.sweep.threads, threads = builder_.threads() / slices;
+    const Value tile = right_.reuse({slices, slices, threads, 4});
+    const Expr thread = builder_.thread() % threads, lane = lane_axis(4);
+    std::vector<FourSums> mine;
+    for (int64_t first = 0; first < std::ssize(sums); first += slices) {
+      builder_.barrier();
+      for (int64_t i = 0; i < slices; ++i) builder_.store(tile, {slice, i, thread, lane}, sums[first + i]);
+      builder_.barrier();
+      Expr sum = tile(0, slice, thread, lane);
+      for (int64_t other = 1; other < slices; ++other) sum = sum + tile(other, slice, thread, lane);
+      const Dims which = unflatten_index(first + slice, {rows_.unroll, rows_.vector, columns_.unroll});
+      mine.push_back({top_ + start(rows_, down, which[0]) + which[1],
+                      side_ + start(columns_, across, which[2]), builder_.declare(sum, 4)});
+    }
+    if (builder_.in_loop()) builder_.barrier();
+    return mine;
+  }
+
   Staging staging(size_t factor, const Axes& own, const Expr& first, const Tiling& tiling) const {
     return {builder_, substitute(stage_.reductions[0].term[0].arg(factor), axes_.batch, batch_),
             own,      axes_.depth,

@@ -34,7 +34,7 @@ struct Schedule {
   /// Whether each operand is copied to local memory first.
   bool stage_left = false, stage_right = false;
   /// If not 0, both operands pass through local memory, this much of the depth at a time, in one or two
-  /// buffers.
+  /// buffers. Each of `sweep.threads` slices of the group multiplies its share of a chunk.
   int64_t chunk = 0, buffers = 1;
   /// With a chunk: matrix units multiply. A dimension's `vector` is then a side of their matrices and its
   /// `threads` are subgroups, of `sweep.threads` each.

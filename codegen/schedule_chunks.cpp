@@ -55,10 +55,12 @@ class ChunkModel {
     const double chunks = real(ceil_div(ceil_div(depth_, parts), schedule.chunk));
     const auto [busy, alone] = chunk_cycles(schedule);
     // A group's first loads and its epilogue are covered only by other groups.
-    const double stores = 4 * real(m.tile() * n.tile()) / unit_.cache_bandwidth;
+    const double tile = 4 * real(m.tile() * n.tile()), others = real(slices(schedule) - 1),
+                 stores = tile / unit_.cache_bandwidth + 3 * others * tile / unit_.local_bandwidth,
+                 merges = others == 0 ? 0 : 3 * kBarrierCycles * tile / 16 / real(schedule.threads());
     return grid_cycles(groups,
                        {schedule.threads(), registers(schedule), local_bytes(schedule),
-                        chunks * busy + stores, chunks * alone + 2 * kMemoryLatency + stores},
+                        chunks * busy + stores, chunks * alone + 2 * kMemoryLatency + stores + merges},
                        target_.family);
   }
 
@@ -95,6 +97,8 @@ class ChunkModel {
             4 + (reading.whole ? 0 : 6) + (load > 3 ? 3 : 1), bytes};
   }
 
+  static int64_t slices(const Schedule& schedule) { return schedule.matrices ? 1 : schedule.sweep.threads; }
+
   static int64_t fours(const Schedule& schedule, size_t dimension) {
     return ceil_div(schedule.dimensions[dimension].tile() * schedule.chunk / 4, schedule.threads());
   }
@@ -103,7 +107,8 @@ class ChunkModel {
   int64_t registers(const Schedule& schedule) const {
     constexpr int64_t kAddresses = 20;
     const Tiling &m = schedule.dimensions[1], &n = schedule.dimensions[2];
-    const int64_t rows = m.unroll * m.vector, columns = n.unroll * n.vector, size = schedule.sweep.threads;
+    const int64_t rows = m.unroll * m.vector, columns = n.unroll * n.vector,
+                  size = schedule.sweep.threads / slices(schedule);
     // Some matrix units want each factor twice in a subgroup, which makes it as large as float32.
     const int64_t factors = schedule.matrices ? (m.vector + columns) * target_.features.matrix_shape[2] / size
                                               : 3 * (rows + columns) / 2;
@@ -114,6 +119,10 @@ class ChunkModel {
   int64_t local_bytes(const Schedule& schedule) const {
     const Tiling &m = schedule.dimensions[1], &n = schedule.dimensions[2];
     int64_t bytes = schedule.matrices ? 4 * m.threads * n.threads * m.vector * n.vector : 0;
+    // Slices are merged in the right factor's tile, if that has room.
+    if (const int64_t merging = 4 * slices(schedule) * schedule.threads();
+        slices(schedule) > 1 && merging > schedule.buffers * schedule.chunk * n.tile())
+      bytes += 4 * merging;
     for (const Tiling& side : {m, n})
       bytes += Staging::bytes({side.tile(), schedule.chunk, schedule.buffers, schedule.matrices});
     return bytes;
@@ -128,8 +137,9 @@ class ChunkModel {
     const double moves =
         real(fours(schedule, 1) * left_.instructions + fours(schedule, 2) * right_.instructions) + 8;
     // Of a thread: its instructions, and the bytes that it has local memory send.
-    double instructions = chunk * (rows * columns + real(m.unroll + n.unroll)) + moves,
-           read = 4 * chunk * (rows + columns) / unit_.broadcast;
+    const double steps = chunk / real(slices(schedule));
+    double instructions = steps * (rows * columns + real(m.unroll + n.unroll)) + moves,
+           read = 4 * steps * (rows + columns) / unit_.broadcast;
     if (schedule.matrices) {
       constexpr double kMatrixSpeed = 4;
       instructions = chunk * rows * columns / real(schedule.sweep.threads) / kMatrixSpeed + moves;
@@ -158,6 +168,7 @@ class ChunkModel {
     schedule.last_outermost = right_.size > left_.size && right_.size > n.tile();
     for (const int64_t chunk : chunks) {
       schedule.chunk = chunk;
+      if (chunk < 4 * slices(schedule)) continue;
       // Mesa holds two chunks at once, and came close to spilling with more than this in each.
       if (fours(schedule, 1) + fours(schedule, 2) > (schedule.matrices ? 16 : 12)) continue;
       for (schedule.buffers = depth_ > chunk ? 2 : 1; schedule.buffers > 0; --schedule.buffers) {
@@ -173,10 +184,15 @@ class ChunkModel {
       for (int64_t across = 2; across <= 32; across *= 2) {
         for (const auto& [rows, columns] : {std::pair{2, 4}, {4, 4}, {8, 4}, {4, 8}, {8, 8}}) {
           const int lanes = std::min(rows, 4);
-          add({.dimensions = {{},
-                              {.threads = down, .unroll = rows / lanes, .vector = lanes},
-                              {.threads = across, .unroll = columns / 4, .vector = 4}}},
-              {4, 8, 16, 32});
+          // A slice is whole subgroups, and has a sum for each slice to finish.
+          const int most = down * across < target_.family.subgroup_size ? 1 : std::min(rows * columns / 4, 8);
+          for (int slices = 1; slices <= most; slices *= 2) {
+            add({.dimensions = {{},
+                                {.threads = down, .unroll = rows / lanes, .vector = lanes},
+                                {.threads = across, .unroll = columns / 4, .vector = 4}},
+                 .sweep = {.threads = slices}},
+                {4, 8, 16, 32, 64});
+          }
         }
       }
     }

@@ -115,11 +115,15 @@ class SourcePrinter {
   }
 
   void print(const MatrixMove& move) {
-    line("{};", glsl_matrix_move(move, kernel_.matrices[move.matrix], access(move.array, move.offset, 4)));
+    line("{};",
+         dialect_.matrix_move(move, kernel_.matrices[move.matrix], access(move.array, move.offset, 4)));
+    moves_[move.matrix] = &move;
     forget(uint64_t{1} << move.array % 64);
   }
 
-  void print(const MatrixProduct& product) { line("{};", glsl_matrix_product(product)); }
+  void print(const MatrixProduct& product) {
+    line("{};", dialect_.matrix_product(product.sum, *moves_.at(product.left), *moves_.at(product.right)));
+  }
 
   void print(const Prefetch& prefetch) {
     line("{};", dialect_.prefetch(prefetch.array, text(prefetch.offset)));
@@ -147,15 +151,14 @@ class SourcePrinter {
       line("r{} = {};", write.array, words(write.value));
     } else if (array.space == Array::Space::Register) {
       line("r{} = {};", write.array, operand(write.value, lanes_));
+    } else if (array.space == Array::Space::Local && array.stored == DType::Float16 &&
+               is_words(write.value)) {
+      line("{}{};", guard(write.mask),
+           dialect_.store_words(access(write.array, in_lane(write.offset, 0), 4), words(write.value)));
     } else if (lanes_ == 1) {
       store(write, text(write.value), 1);
     } else {
-      const Array* source =
-          write.value.op() == Op::Read ? &kernel_.arrays[write.value->value.integer] : nullptr;
-      const bool same_bits = array.space == Array::Space::Local && array.stored == DType::Float16 && source &&
-                             source->space == Array::Space::Register && source->stored == DType::Float16;
-      const std::string value = same_bits ? glsl_halves(fmt::format("r{}", write.value->value.integer))
-                                          : name({write.value.type(), lanes_}, operand(write.value, lanes_));
+      const std::string value = name({write.value.type(), lanes_}, operand(write.value, lanes_));
       access_vector(
           write.offset, write.mask,
           [&](const Expr& offset, const Expr& mask) {
@@ -166,9 +169,22 @@ class SourcePrinter {
     forget(uint64_t{1} << write.array % 64);
   }
 
+  /// Whether a value is a Float16 register as it is, or that or zero.
+  bool is_words(const Expr& value) const {
+    if (value.op() == Op::Select)
+      return !is_vector(value.arg(0)) && value.arg(2).is(0) && is_words(value.arg(1));
+    if (value.op() != Op::Read || value.arg(0).op() != Op::Variable) return false;
+    const Array& array = kernel_.arrays[value->value.integer];
+    return array.space == Array::Space::Register && array.stored == DType::Float16;
+  }
+
+  /// Four float16 elements, not widened.
   std::string words(const Expr& value) {
     std::string zero = dialect_.vector(kWords, {"0"});
     if (value.is(0)) return zero;
+    if (value.op() == Op::Select)
+      return fmt::format("({} ? {} : {})", text(value.arg(0)), words(value.arg(1)), zero);
+    if (is_words(value)) return fmt::format("r{}", value->value.integer);
     const Access four = access(static_cast<int>(value->value.integer), in_lane(value.arg(0), 0), 4);
     invariant(four.aligned && !is_vector(value.arg(1)), "a Float16 register takes aligned reads");
     const std::string load = dialect_.load_words(four);
@@ -181,9 +197,10 @@ class SourcePrinter {
         write.atomic ? fmt::format(fmt::runtime(dialect_.atomic_or()), dialect_.load(place), value)
                      : dialect_.store(place, value);
     const bool spared = repeats_last_ && kernel_.arrays[write.array].space == Array::Space::Global;
-    line("{}{}{};", spared ? "if (needed) " : "",
-         write.mask.is(1) ? "" : fmt::format("if ({}) ", text(write.mask)), statement);
+    line("{}{}{};", spared ? "if (needed) " : "", guard(write.mask), statement);
   }
+
+  std::string guard(const Expr& mask) { return mask.is(1) ? "" : fmt::format("if ({}) ", text(mask)); }
 
   void store_lanes(const Write& write, const std::string& value) {
     for (int64_t lane = 0; lane < lanes_; ++lane) {
@@ -417,6 +434,8 @@ class SourcePrinter {
   Expr awaited_;
   std::unordered_map<Hash, Temporary> temporaries_;
   std::unordered_set<Hash> repeated_;
+  /// The last of each matrix.
+  std::unordered_map<int, const MatrixMove*> moves_;
   std::unordered_map<Hash, uint64_t> written_arrays_;
 };
 

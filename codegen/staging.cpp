@@ -157,6 +157,14 @@ void Staging::load(int matrix, Matrix use, const Expr& chunk, const Expr& step, 
                        reading_.four_along_depth == (use == Matrix::Right));
 }
 
+Value Staging::reuse(const Dims& shape) const {
+  Layouts& layouts = builder_.context().layouts;
+  if (typical(product(shape)) > typical_size(tile_)) return layouts.add_tile(tile_.dtype(), shape);
+  const Value other = temporary(tile_.dtype(), shape);
+  layouts.pin(other, Layout::row_major(layouts[tile_].buffer, shape));
+  return other;
+}
+
 void for_each_chunk(KernelBuilder& builder, const std::vector<Staging*>& factors,
                     const std::function<void(const Expr& chunk)>& multiply) {
   const Expr count = factors[0]->chunks();
@@ -168,9 +176,10 @@ void for_each_chunk(KernelBuilder& builder, const std::vector<Staging*>& factors
       const Expr next = builder.let(number, count);
       for (Staging* factor : factors) factor->fetch(next);
     };
-    // Without a condition, LLVM merges these loads with the first ones, just before their stores. With one,
-    // Mesa waits for them inside it. So GLSL fetches the last chunk twice.
-    if (builder.context().target.language == Language::OpenCL || count.is(1)) {
+    // Without a condition, LLVM and NVIDIA's compilers put these loads just before their stores. With one,
+    // Mesa waits for them inside it, so there the last chunk is fetched twice.
+    const Target& target = builder.context().target;
+    if (target.language == Language::OpenCL || target.family.name.starts_with("nvidia") || count.is(1)) {
       builder.when(chunk + 1 < count, [&] { fetch(chunk + 1); });
     } else {
       fetch(min(chunk + 1, count - 1));

@@ -194,7 +194,7 @@ ir::Target typical_target(ir::Language language, std::string_view family) {
   target.features.subgroups = glsl || !amd;
   target.features.ptx = nvidia && !glsl;
   target.features.fp16 = family != "amd-gcn" && !target.features.ptx;
-  target.features.matrix_units = glsl && (nvidia || family == "amd-rdna3");
+  target.features.matrix_units = nvidia || (glsl && family == "amd-rdna3");
   if (target.features.matrix_units) target.features.matrix_shape = {16, 16, 16};
   return target;
 }

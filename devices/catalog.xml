@@ -25,6 +25,8 @@
   <rule api="vulkan" driver="llvmpipe" before="26.2" loop-iterations="65535"/>
   <rule api="vulkan" driver="AMD proprietary|AMD open-source" disable="matrix-units"
         reason="this driver claims matrix units on cards that have none"/>
+  <rule vendor="NVIDIA" name="GTX 16|MX450|MX550| T400| T500| T550| T600| T1000| T1200| T2000" disable="matrix-units"
+        reason="these cards only emulate matrix units"/>
   <rule api="vulkan" vendor="Intel" name="DG2|Arc(TM) A" disable="matrix-units"
         reason="Arc A-series cards are slower with them"/>
 </catalog>

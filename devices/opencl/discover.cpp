@@ -105,8 +105,11 @@ ir::Target find_target(const cl::Device& device, bool cpu) {
   limits.binding_alignment = std::max<int64_t>(64, device.getInfo<CL_DEVICE_MEM_BASE_ADDR_ALIGN>() / 8);
 
   // PTX needs NVIDIA's own compiler, not only its card.
-  const bool ptx = has_extension(device, "cl_nv_compiler_options") &&
-                   query<cl_uint>(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) >= 3u;
+  const cl_uint generation = has_extension(device, "cl_nv_compiler_options")
+                                 ? query<cl_uint>(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV).value_or(0)
+                                 : 0;
+  constexpr cl_uint kKepler = 3, kVolta = 7;
+  const bool ptx = generation >= kKepler;
   limits.subgroup_size = find_subgroup_size(device, ptx);
   target.features = {
       .fp16 = has_extension(device, "cl_khr_fp16"),
@@ -114,8 +117,10 @@ ir::Target find_target(const cl::Device& device, bool cpu) {
       .int64 =
           device.getInfo<CL_DEVICE_PROFILE>() == "FULL_PROFILE" || has_extension(device, "cles_khr_int64"),
       .subgroups = limits.subgroup_size > 0,
+      .matrix_units = generation >= kVolta,
       .ptx = ptx,
   };
+  if (target.features.matrix_units) target.features.matrix_shape = {16, 16, 16};
   return target;
 }
 

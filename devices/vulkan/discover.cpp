@@ -252,8 +252,11 @@ bool can_choose_subgroup_size(const vk::raii::PhysicalDevice& device) {
 
 std::optional<uint32_t> compute_family(const vk::raii::PhysicalDevice& device) {
   const std::vector<vk::QueueFamilyProperties> families = device.getQueueFamilyProperties();
-  for (uint32_t i = 0; i < families.size(); ++i) {
-    if (families[i].queueFlags & vk::QueueFlagBits::eCompute) return i;
+  for (const vk::QueueFlags avoided : {vk::QueueFlags(vk::QueueFlagBits::eGraphics), vk::QueueFlags()}) {
+    for (uint32_t i = 0; i < families.size(); ++i) {
+      if ((families[i].queueFlags & vk::QueueFlagBits::eCompute) && !(families[i].queueFlags & avoided))
+        return i;
+    }
   }
   return std::nullopt;
 }

@@ -39,7 +39,8 @@ bool has_extension(const vk::raii::PhysicalDevice& device, std::string_view exte
 /// Whether a pipeline may ask for a size of subgroup.
 bool can_choose_subgroup_size(const vk::raii::PhysicalDevice& device);
 
-/// The first queue family that runs kernels.
+/// A queue family that runs kernels, and if possible no graphics: beside those, NVIDIA's compute units keep
+/// most of their local memory back.
 std::optional<uint32_t> compute_family(const vk::raii::PhysicalDevice& device);
 
 std::shared_ptr<Device> open(std::shared_ptr<Instance> instance, const vk::raii::PhysicalDevice& physical,

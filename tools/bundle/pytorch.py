@@ -47,10 +47,12 @@ def bert(layers: int) -> nn.Module:
 
 def make_case(device: str, kind: str, n: list[int]) -> tuple[Callable[[], object], int]:
     """What to time, and how many runs one call of that makes."""
+    kind, _, precision = kind.partition("/")
     if kind in ("resnet50", "bert"):
-        network = (resnet50() if kind == "resnet50" else bert(n[2])).eval().to(device)
+        dtype = torch.half if precision == "fp16" else torch.float
+        network = (resnet50() if kind == "resnet50" else bert(n[2])).eval().to(device, dtype)
         x = torch.randn(n[0], 3, n[1], n[1]) if kind == "resnet50" else torch.randn(n[0], n[1], 768)
-        return lambda: network(x.to(device)).cpu(), 1
+        return lambda: network(x.to(device).to(dtype)).float().cpu(), 1
     if kind == "convolution":
         layer, inputs = nn.Conv2d(n[2], n[2], 3, padding=1).to(device), [torch.randn(n[0], n[2], n[1], n[1])]
     elif kind == "attention":
