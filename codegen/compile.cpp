@@ -9,6 +9,7 @@
 #include "codegen/pairing.h"
 #include "codegen/program_builder.h"
 #include "codegen/ranking.h"
+#include "codegen/siblings.h"
 #include "support/fail.h"
 
 namespace gingham::codegen {
@@ -64,6 +65,7 @@ class Compiler {
     }
 
     const Context context{target_, constants_, layouts};
+    if (options_.fuse) merge_siblings(fused, context);
     Program::Steps steps;
     const Fused unchained = options_.verify ? fused : Fused();
     const auto add_chain = [&](const Stage& last, const std::function<Program::Launch()>& launch) {

@@ -47,7 +47,7 @@ class Dialect {
   /// Four aligned float16 elements as a vector of two words, and such a vector's floats.
   virtual Text load_words(const Access& access) const = 0;
   virtual Text widen(const Text& words) const = 0;
-  /// Stores such words to a local array as they are.
+  /// Stores such words as they are. In GLSL the array is a local one.
   virtual Text store_words(const Access& access, const Text& words) const = 0;
   /// The format of a call on an element and a value.
   virtual std::string_view atomic_or() const = 0;

@@ -24,6 +24,16 @@ constexpr const char* kStoreIntoWord = R"(void store{1}(int at, uint bits) {{
 constexpr const char* kKeepNaN =
     "spirv_execution_mode(extensions = [\"SPV_KHR_float_controls\"], capabilities = [4466], 4461, 32);\n";
 
+// Mesa's packHalf2x16 rounds toward zero on AMD's cards, which would shrink each layer's results. So it gets
+// numbers that are rounded already.
+constexpr const char* kHalves =
+    R"(vec4 halves(uvec2 x) { return vec4(unpackHalf2x16(x.x), unpackHalf2x16(x.y)); }
+uint rounded(vec2 x) {
+  uvec2 bits = floatBitsToUint(x), nearest = (bits + 0xfffu + (bits >> 13 & 1u)) & ~0x1fffu;
+  return packHalf2x16(mix(uintBitsToFloat(nearest), x, greaterThan(bits << 1, uvec2(0xff000000u))));
+}
+)";
+
 class Glsl final : public Dialect {
  public:
   Text type(ValueType type) const override {
@@ -182,7 +192,7 @@ class Glsl final : public Dialect {
       return fmt::format("{} = {}({})", place(access), access.lanes == 1 ? "float16_t" : "f16vec4", value);
     const auto word = [&](const Text& low, const Text& high) {
       return fmt::format(
-          fmt::runtime(access.array.stored == DType::Float16 ? "packHalf2x16(vec2({}, {}))"
+          fmt::runtime(access.array.stored == DType::Float16 ? "rounded(vec2({}, {}))"
                                                              : "(uint({}) & 0xffffu | uint({}) << 16)"),
           low, high);
     };
@@ -216,7 +226,7 @@ class Glsl final : public Dialect {
         text += fmt::format(fmt::runtime(target.features.fp16 ? kStoreDirectly : kStoreIntoWord), start, id);
       halves |= half;
     }
-    if (halves) text += "vec4 halves(uvec2 x) { return vec4(unpackHalf2x16(x.x), unpackHalf2x16(x.y)); }\n";
+    if (halves) text += kHalves;
     return text;
   }
 

@@ -44,6 +44,12 @@ gingham_halves(2) gingham_halves(4) gingham_halves(8) gingham_halves(16)
 #endif
 )";
 
+// NVIDIA's vloada_half4 and vstorea_half4 go to memory once for each element.
+constexpr const char* kGpuHalves =
+    R"(float4 gingham_widen(uint2 words) { return vloada_half4(0, (half*)&words); }
+uint2 gingham_narrow(float4 x) { uint2 words; vstorea_half4(x, 0, (half*)&words); return words; }
+)";
+
 constexpr const char* kIntelShuffle = "#define gingham_shuffle intel_sub_group_shuffle_xor\n";
 
 class OpenCL final : public Dialect {
@@ -97,8 +103,8 @@ class OpenCL final : public Dialect {
   Text load(const Access& access) const override {
     const auto& [id, array, index, lanes, aligned, text] = access;
     const Text offset = text(index);
-    if (array.stored == DType::Float16)
-      return load_halves(fmt::format("a{} + ({})", id, offset), lanes, aligned);
+    if (is_words(access)) return widen(load_words(access));
+    if (array.stored == DType::Float16) return load_halves(fmt::format("a{} + ({})", id, offset), lanes);
     // A global array that is only read may be the caller's own memory.
     const bool lent = array.space == Array::Space::Global && !array.written;
     if (is_loose(array, lanes, aligned && !lent)) return loose_place(id, array, offset, lanes);
@@ -111,8 +117,9 @@ class OpenCL final : public Dialect {
   Text store(const Access& access, const Text& value) const override {
     const auto& [id, array, index, lanes, aligned, text] = access;
     const Text offset = text(index);
+    if (is_words(access)) return store_words(access, fmt::format("gingham_narrow({})", value));
     if (array.stored == DType::Float16)
-      return store_halves(fmt::format("a{} + ({})", id, offset), value, lanes, aligned);
+      return store_halves(fmt::format("a{} + ({})", id, offset), value, lanes);
     if (is_loose(array, lanes, aligned))
       return fmt::format("{} = {}", loose_place(id, array, offset, lanes), value);
     const Text stored = bits(array.stored) < 32 ? convert({array.stored, lanes}, value) : value;
@@ -124,9 +131,10 @@ class OpenCL final : public Dialect {
   Text load_words(const Access& access) const override {
     return fmt::format("(*(global const uint2*)(a{} + ({})))", access.id, access.text(access.offset));
   }
-  Text widen(const Text& words) const override { return fmt::format("vloada_half4(0, (half*)&{})", words); }
+  Text widen(const Text& words) const override { return fmt::format("gingham_widen({})", words); }
   Text store_words(const Access& access, const Text& words) const override {
-    return fmt::format("*(local uint2*)(a{} + ({})) = {}", access.id, access.text(access.offset), words);
+    return fmt::format("*({} uint2*)(a{} + ({})) = {}", space(access.array), access.id,
+                       access.text(access.offset), words);
   }
 
   std::string_view atomic_or() const override { return "atomic_or(&{}, {})"; }
@@ -200,7 +208,9 @@ class OpenCL final : public Dialect {
     const Text preamble =
         Text(target.features.fp64 ? "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n" : "") +
         (target.family.cpu ? kCpuMacros : "") +
-        (cpu_ && std::ranges::count(kernel.arrays, DType::Float16, &Array::stored) > 0 ? kCpuHalves : "") +
+        (std::ranges::count(kernel.arrays, DType::Float16, &Array::stored) == 0 ? ""
+         : cpu_                                                                 ? kCpuHalves
+                                                                                : kGpuHalves) +
         (intel_subgroups    ? kIntelShuffle
          : kernel.subgroups ? ptx_shuffle()
                             : "") +
@@ -229,25 +239,29 @@ class OpenCL final : public Dialect {
   }
 
  private:
+  static const char* space(const Array& array) {
+    return array.space == Array::Space::Local ? "local" : "global";
+  }
+  bool is_words(const Access& access) const {
+    return !cpu_ && access.array.stored == DType::Float16 && access.lanes == 4 && access.aligned;
+  }
   static const char* order(const MatrixMove& move) { return move.column_major ? R"("col")" : R"("row")"; }
 
-  Text load_halves(const Text& address, int64_t lanes, bool aligned) const {
+  Text load_halves(const Text& address, int64_t lanes) const {
     if (lanes == 1)
       return fmt::format(fmt::runtime(cpu_ ? "gingham_load_half({})" : "vload_half(0, {})"), address);
     if (cpu_) return fmt::format("gingham_load_halves({}, {})", lanes, address);
-    if (aligned) return fmt::format("vloada_half{}(0, {})", lanes, address);
     std::vector<Text> elements;
     for (int64_t lane = 0; lane < lanes; ++lane)
       elements.push_back(fmt::format("vload_half({}, {})", lane, address));
     return vector({DType::Float32, lanes}, elements);
   }
 
-  Text store_halves(const Text& address, const Text& value, int64_t lanes, bool aligned) const {
+  Text store_halves(const Text& address, const Text& value, int64_t lanes) const {
     if (lanes == 1)
       return fmt::format(fmt::runtime(cpu_ ? "gingham_store_half({0}, {1})" : "vstore_half({1}, 0, {0})"),
                          address, value);
     if (cpu_) return fmt::format("gingham_store_halves({}, {}, {})", lanes, address, value);
-    if (aligned) return fmt::format("vstorea_half{}({}, 0, {})", lanes, value, address);
     std::vector<Text> parts;
     for (int64_t lane = 0; lane < lanes; ++lane)
       parts.push_back(fmt::format("vstore_half({}, {}, {})", swizzle(value, {lane}), lane, address));
@@ -264,15 +278,14 @@ class OpenCL final : public Dialect {
   }
 
   Text loose_place(int id, const Array& array, const Text& offset, int64_t lanes) const {
-    return fmt::format("gingham_loose({} {}, {}, a{} + ({}))",
-                       array.space == Array::Space::Local ? "local" : "global", array.written ? "" : "const",
+    return fmt::format("gingham_loose({} {}, {}, a{} + ({}))", space(array), array.written ? "" : "const",
                        type({array.stored, lanes}), id, offset);
   }
 
   Text place(int id, const Array& array, const Text& offset, int64_t lanes) const {
     if (lanes == 1) return fmt::format("a{}[{}]", id, offset);
-    return fmt::format("(*({} {}{}*)(a{} + ({})))", array.space == Array::Space::Local ? "local" : "global",
-                       array.written ? "" : "const ", type({array.stored, lanes}), id, offset);
+    return fmt::format("(*({} {}{}*)(a{} + ({})))", space(array), array.written ? "" : "const ",
+                       type({array.stored, lanes}), id, offset);
   }
 
   bool cpu_;

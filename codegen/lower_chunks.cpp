@@ -65,8 +65,11 @@ class ChunkLowering {
   void in_matrices() {
     const int64_t size = schedule_.sweep.threads, depth = builder_.context().target.features.matrix_shape[2];
     const Expr subgroup = builder_.thread() / size;
-    const Dims rows = starts(rows_, subgroup / columns_.threads),
-               columns = starts(columns_, subgroup % columns_.threads);
+    const Dims rows = starts(rows_, subgroup / columns_.threads);
+    // A subgroup's matrices are neighbours, so that its stores fill cache lines.
+    Dims columns;
+    for (int64_t i = 0; i < columns_.unroll; ++i)
+      columns.push_back((subgroup % columns_.threads * columns_.unroll + i) * columns_.vector);
     const int left = builder_.declare_matrix(Matrix::Left);
     std::vector<int> rights, sums;
     for (size_t i = 0; i < columns.size(); ++i) rights.push_back(builder_.declare_matrix(Matrix::Right));
@@ -89,20 +92,21 @@ class ChunkLowering {
     // memory.
     const Value tile = builder_.context().layouts.add_tile(
         DType::Float32, {rows_.threads * columns_.threads, rows_.vector, columns_.vector});
+    std::vector<FourSums> mine;
     for (size_t i = 0; i < sums.size(); ++i) {
       builder_.move_matrix(sums[i], tile, {subgroup, 0, 0}, false);
       builder_.subgroup_barrier();
-      std::vector<FourSums> mine;
       for (int64_t first = 0; first < rows_.vector * columns_.vector; first += 4 * size) {
         const Expr place = builder_.thread() % size * 4 + first, row = place / columns_.vector,
                    column = place % columns_.vector;
         const Expr value = tile(subgroup, min(row, rows_.vector - 1), column + lane_axis(4));
         mine.push_back({top_ + rows[i / columns.size()] + row, side_ + columns[i % columns.size()] + column,
-                        cast(stage_.reductions[0].term[0].type(), value), row < rows_.vector});
+                        builder_.declare(cast(stage_.reductions[0].term[0].type(), value), 4),
+                        row < rows_.vector});
       }
-      store_sums(builder_, stage_, axes_, batch_, mine);
       builder_.subgroup_barrier();
     }
+    store_sums(builder_, stage_, axes_, batch_, mine);
   }
 
  private:

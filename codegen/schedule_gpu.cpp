@@ -18,6 +18,7 @@ constexpr int64_t kSmallestGroup = 64, kWidth = 4;
 constexpr int64_t kThreadsPerUnit = 512;
 /// One thread takes this many terms whatever else there is to do, and unrolls them.
 constexpr int64_t kFewTerms = 16;
+constexpr int kManyRegisters = 255;
 
 int64_t power_of_two_over(int64_t x) {
   return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::max<int64_t>(x, 1))));
@@ -49,6 +50,10 @@ class MapScheduler {
     const bool cheap = arithmetic_cost(stage_.expressions()) <= kCheap;
     if (!stage_.reductions.empty())
       schedule_.sweep.unroll = schedule_.sweep.threads == 1 ? kFewTerms : cheap ? 8 : 1;
+    // With too few threads to cover each other's waits, each has more loads in flight.
+    if (cheap && stage_.reductions.size() == 1 && family_.registers >= kManyRegisters &&
+        outputs_ / all.vector * schedule_.sweep.threads < kThreadsPerUnit * units_)
+      schedule_.sweep.unroll = schedule_.sweep.threads == 1 ? 64 : 32;
     if (all.vector > 1 && schedule_.sweep.threads == 1 && cheap && tile_windows()) return schedule_;
 
     // Smaller groups, while there are too few for all compute units.

@@ -178,7 +178,7 @@ void Backend::send(const Block& block, size_t offset, std::span<const std::byte>
   for (size_t done = 0; done < bytes.size();) {
     const std::span<std::byte> piece = stage(bytes.size() - done);
     if (piece.empty()) return queue_write(block, offset, bytes);
-    std::memcpy(piece.data(), bytes.data() + done, piece.size());
+    copier_.copy(std::array{Copier::Copy{bytes.data() + done, piece}});
     queue_write(block, offset + done, piece);
     done += piece.size();
   }
@@ -196,7 +196,7 @@ void Backend::receive(const Read& read) {
 
 void Backend::drain() {
   finish();
-  for (const StagedRead& read : staged_reads_) std::memcpy(read.to.data(), read.from, read.to.size());
+  copier_.copy(staged_reads_);
   staged_reads_.clear();
   staged_ = 0;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "devices/copier.h"
 #include "devices/description.h"
 
 namespace gingham::devices {
@@ -72,11 +73,6 @@ class Backend : public Device {
     std::span<std::byte> bytes;
   };
 
-  struct StagedRead {
-    const std::byte* from;
-    std::span<std::byte> to;
-  };
-
   template <typename Action>
   auto guarded(Action action);
   /// To be called before anything is given to the driver's queue.
@@ -97,7 +93,8 @@ class Backend : public Device {
   /// Asked for at the first transfer.
   std::optional<std::unique_ptr<Block>> staging_;
   size_t staged_ = 0;
-  std::vector<StagedRead> staged_reads_;
+  std::vector<Copier::Copy> staged_reads_;
+  Copier copier_;
 };
 
 }  // namespace gingham::devices

@@ -149,6 +149,9 @@ void BlockProgram::execute(Instruction& instruction) const {
     on_reals(std::multiplies{});
   } else if (is_float(expr.type()) && expr.op() == Op::Add) {
     on_reals(std::plus{});
+  } else if (expr.op() == Op::Select) {
+    const Scalar *a = arg(instruction, 0), *b = arg(instruction, 1), *c = arg(instruction, 2);
+    for (int64_t i = 0; i < count; ++i) out[i] = a[i].integer ? b[i] : c[i];
   } else {
     const Scalar *a = arg(instruction, 0), *b = arg(instruction, 1), *c = arg(instruction, 2);
     for (int64_t i = 0; i < count; ++i) {

@@ -23,6 +23,8 @@ constexpr int64_t kLargestBlock = 2048;
 /// An operand up to this size is computed once. Any other is computed where it is read, so that no copy of it
 /// is held.
 constexpr int64_t kLargestCopy = 1 << 16;
+/// The least float16 with all its digits.
+constexpr float kLeastHalf = 0x1p-14F;
 
 /// Cuts a formula's elements into blocks that are each a run of the result: the last axes whole, and a piece
 /// of the axis before them.
@@ -169,7 +171,17 @@ bool write_formula(const Compute& formula, const KnownTensors& tensors, DType st
   });
   const auto size = std::bit_cast<float>(std::ranges::max(greatest));
   return size == 0 ||
-         (std::isfinite(round_real(stored, size)) && (stored != DType::Float16 || size >= 0x1p-14F));
+         (std::isfinite(round_real(stored, size)) && (stored != DType::Float16 || size >= kLeastHalf));
+}
+
+/// Whether float16 would lose a whole matrix of weights, which the range of several side by side does not
+/// show.
+bool is_tiny_matrix(const Tensor& tensor) {
+  if (tensor.shape().size() < 2 || tensor.dtype() != DType::Float32) return false;
+  double greatest = 0;
+  for (int64_t i = 0; i < tensor.size() && greatest < kLeastHalf; ++i)
+    greatest = std::max(greatest, std::abs(tensor.real(i)));
+  return greatest > 0 && greatest < kLeastHalf;
 }
 
 }  // namespace
@@ -189,6 +201,8 @@ void fold_into(const Value& value, DType stored, int64_t first, std::span<std::b
     const Compute* compute = next.as<Compute>();
     if (!compute || compute->reducer) {
       tensors[next] = compute ? evaluate({{}, {next}}, {})[0] : next.as<Constant>()->tensor;
+      if (stored == DType::Float16 && value.dtype() != stored && is_tiny_matrix(tensors[next]))
+        throw OutOfRange(value);
     } else if (next == value || typical(points(compute->axes)) > kLargestCopy) {
       formulas[next] = {.axes = compute->axes, .body = expand(compute->body)};
     } else {

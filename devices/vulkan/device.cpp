@@ -174,6 +174,8 @@ class VulkanDevice final : public Backend {
 
   void queue_write(const Block& block, size_t offset, std::span<const std::byte> bytes) override {
     queue_copy(staging(), bytes.data() - staging().host, block, offset, bytes.size());
+    // The card takes a large piece while the host stages the next.
+    if (bytes.size() >= 1 << 20) send({}, {});
   }
 
   void queue_read(const Block& block, size_t offset, std::span<std::byte> bytes) override {

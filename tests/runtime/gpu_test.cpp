@@ -123,6 +123,37 @@ TEST_P(OnGpu, WinogradOnLargePictures) {
   EXPECT_EQ(check(layer, {random_tensor({1, 19, 23, 64}, 1)}).size(), 3);
 }
 
+TEST_P(OnGpu, SlicesOfAGroupShareTheDepth) {
+  const ir::Lowering layer = [](ir::Trace& trace) {
+    return Values{relu(add_bias(matmul(trace.inputs()[0], weights({250, 70})), weights({70})))};
+  };
+  target.family.compute_units = 6;
+  EXPECT_THAT(check(layer, {random_tensor({45, 250}, 1)}), Contains(scheduled("sweep[threads")));
+}
+
+TEST_P(OnGpu, DenseLayersOnOneInputShareAKernel) {
+  for (const auto& [rows, units] : {std::pair<int64_t, int64_t>{1, 36}, {19, 37}}) {
+    const ir::Lowering layers = [columns = units](ir::Trace& trace) {
+      const auto dense = [&](unsigned seed) {
+        return matmul(trace.inputs()[0], weights({40, columns}, seed));
+      };
+      return Values{relu(dense(1)), transpose(add_bias(dense(2), weights({columns})), {1, 0}), dense(3)};
+    };
+    EXPECT_EQ(check(layers, {random_tensor({rows, 40}, 1)}).size(), 1);
+  }
+}
+
+TEST_P(OnGpu, ADenseLayerTooSmallForFloat16IsNoticedBesideOthers) {
+  const ir::Lowering layers = [](ir::Trace& trace) {
+    Tensor tiny = random_tensor({64, 256}, 2);
+    for (float& value : tiny.mutable_values<float>()) value *= 1e-8F;
+    const Value& x = trace.inputs()[0];
+    return Values{matmul(x, weights({64, 256})), matmul(x, ir::constant(tiny))};
+  };
+  Executor narrow(device, layers, {.target = target, .floats = DType::Float16});
+  expect_reference(narrow, layers, {random_tensor({5, 64}, 1)}, 2e-3);
+}
+
 TEST_P(OnGpu, ReductionsWithAndWithoutSubgroups) {
   const ir::Lowering reductions = [](ir::Trace& trace) {
     const Value& x = trace.inputs()[0];
