@@ -94,7 +94,7 @@ class ChunkModel {
     const int64_t loads = reading.whole ? 1 : 4;
     return {typical_size(own),
             loads * load + (reading.four_along_depth ? 4 : 1) + 4 * arithmetic_cost(factor),
-            4 + (reading.whole ? 0 : 6) + (load > 3 ? 3 : 1), bytes};
+            (reading.whole ? (bytes == 2 ? 2 : 4) : 10) + (load > 3 ? 3 : 1), bytes};
   }
 
   static int64_t slices(const Schedule& schedule) { return schedule.matrices ? 1 : schedule.sweep.threads; }
