@@ -4,19 +4,12 @@
 // with GINGHAM_KERNELS set also each kernel's time. Single layers are timed on the device, and networks from
 // the host, transfers included.
 
-#define CL_HPP_ENABLE_EXCEPTIONS
-#define CL_HPP_MINIMUM_OPENCL_VERSION 120
-#define CL_HPP_TARGET_OPENCL_VERSION 120
-#define CL_TARGET_OPENCL_VERSION 120
-#include <clblast.h>
-
-#include <CL/opencl.hpp>
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <numeric>
 #include <random>
 
+#include "clblast_peer.h"
 #include "devices/open.h"
 #include "frontend/ops/attention.h"
 #include "frontend/ops/elementwise.h"
@@ -29,6 +22,7 @@
 #include "support/fail.h"
 #include "support/system.h"
 #include "support/text.h"
+#include "timing.h"
 
 namespace gingham {
 namespace {
@@ -115,64 +109,18 @@ Case make_case(std::string_view kind, const Shape& n) {
   fail("there is no case '{}'", kind);
 }
 
-double elapsed(const std::function<void()>& action) {
-  const auto start = std::chrono::steady_clock::now();
-  action();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
-
-/// Prints the median of about a quarter of a second of measurements, after one that is not counted.
-void report(std::string_view name, std::string_view contestant, const std::function<double()>& seconds) {
-  seconds();
+/// The median of about a quarter of a second of measurements, after one that is not counted.
+double typical(const std::function<double()>& measure) {
+  measure();
   std::vector<double> all;
-  for (double spent = 0; all.size() < 3 || spent < 0.25;) spent += elapsed([&] { all.push_back(seconds()); });
-  std::ranges::sort(all);
-  fmt::print("{}\t{}\t{:.3f}\n", name, contestant, 1e3 * all[all.size() / 2]);
+  for (double spent = 0; all.size() < 3 || spent < 250;)
+    spent += milliseconds([&] { all.push_back(measure()); });
+  return median(all);
+}
+
+void report(std::string_view name, std::string_view contestant, double time) {
+  fmt::print("{}\t{}\t{:.3f}\n", name, contestant, time);
   std::fflush(stdout);
-}
-
-cl::Device opencl_device(std::string_view name) {
-  std::vector<cl::Platform> platforms;
-  cl::Platform::get(&platforms);
-  for (const cl::Platform& platform : platforms) {
-    std::vector<cl::Device> all;
-    platform.getDevices(CL_DEVICE_TYPE_ALL, &all);
-    for (const cl::Device& device : all) {
-      if (trim(device.getInfo<CL_DEVICE_NAME>()) == name) return device;
-    }
-  }
-  fail("OpenCL does not list {} again", name);
-}
-
-void time_clblast(std::string_view name, const devices::Description& device, const Tensor& input) {
-  constexpr int kQueued = 4;
-  const cl::Context context(opencl_device(device.name));
-  cl::CommandQueue queue(context);
-  const auto buffer = [&](const Tensor& tensor) {
-    return cl::Buffer(queue, tensor.values<float>().begin(), tensor.values<float>().end(), false);
-  };
-  const std::vector<size_t> n(input.shape().begin(), input.shape().end());
-  const int64_t channels = input.shape().back();
-  const cl::Buffer a = buffer(input), b = buffer(n.size() == 2 ? input : random({channels, channels, 3, 3})),
-                   c = buffer(input);
-  const auto launch = [&] {
-    using namespace clblast;
-    return n.size() == 2 ? Gemm(Layout::kRowMajor, Transpose::kNo, Transpose::kNo, n[0], n[0], n[0], 1.F, a(),
-                                0, n[0], b(), 0, n[0], 0.F, c(), 0, n[0], &queue())
-                         : Convgemm<float>(KernelMode::kCrossCorrelation, n[3], n[1], n[2], 3, 3, 1, 1, 1, 1,
-                                           1, 1, n[3], n[0], a(), 0, b(), 0, c(), 0, &queue());
-  };
-  report(name, "clblast", [&] {
-    return elapsed([&] {
-             for (int i = 0; i < kQueued; ++i) {
-               if (const auto status = launch(); status != clblast::StatusCode::kSuccess)
-                 fail("CLBlast failed with status {}", static_cast<int>(status));
-             }
-             queue.finish();
-           }) /
-           kQueued;
-  });
-  clblast::ClearCache();
 }
 
 void print_kernels(runtime::Executor& executor, std::span<const Tensor> inputs) {
@@ -199,14 +147,15 @@ void time_case(const devices::Description& device, std::string_view name) {
                              {.floats = halves ? DType::Float16 : DType::Float32});
   if (const Tensor result = executor.run(timed.inputs)[0]; !std::isfinite(result.real(result.size() - 1)))
     fail("the result is not finite");
-  report(name, devices::name(device.api), [&] {
-    if (timed.network) return elapsed([&] { executor.run(timed.inputs); });
+  const auto measure = [&] {
+    if (timed.network) return milliseconds([&] { executor.run(timed.inputs); });
     const std::vector<double> kernels = executor.profile(timed.inputs);
-    return std::accumulate(kernels.begin(), kernels.end(), 0.0);
-  });
+    return 1e3 * std::accumulate(kernels.begin(), kernels.end(), 0.0);
+  };
+  report(name, devices::name(device.api), typical(measure));
   if (environment("GINGHAM_KERNELS")) print_kernels(executor, timed.inputs);
   if (device.api == devices::Api::OpenCL && (words[0] == "gemm" || words[0] == "convolution"))
-    time_clblast(name, device, timed.inputs[0]);
+    report(name, "clblast", time_clblast(device, timed.inputs[0], typical));
 }
 
 }  // namespace

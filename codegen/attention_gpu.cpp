@@ -47,10 +47,13 @@ GroupCost cost_of(const GpuAttention& attention, const Family& family) {
   const int64_t slices = gingham::ceil_div(typical_size(attention.formula.mixing.depth), keys),
                 chunks = (depth + keys) / kChunk;
   const auto all = static_cast<double>(slices * instructions);
-  return {threads, 4 * (attention.keys + attention.features) + 2 * staged + kOtherRegisters, bytes,
+  return {threads,
+          4 * (attention.keys + attention.features) + 2 * staged + kOtherRegisters,
+          bytes,
           issue_cycles(all, threads, family),
           std::max(serial_cycles(all, family), static_cast<double>(slices * chunks) * kMemoryLatency) +
-              static_cast<double>(2 * slices) * kMemoryLatency};
+              static_cast<double>(2 * slices) * kMemoryLatency,
+          issue_cycles(all, threads, family)};
 }
 
 class AttentionLowering {

@@ -76,4 +76,7 @@ class Dialect {
 const Dialect& opencl_dialect(bool cpu);
 const Dialect& glsl_dialect();
 
+/// A float or four, as the nearest values of float16. For GPUs.
+std::string opencl_rounded_to_half(const std::string& value, int64_t lanes);
+
 }  // namespace gingham::codegen

@@ -205,16 +205,13 @@ class OpenCL final : public Dialect {
       arguments.push_back(scalar);
     }
     const bool intel_subgroups = kernel.subgroups && !target.features.ptx;
-    const Text preamble =
-        Text(target.features.fp64 ? "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n" : "") +
-        (target.family.cpu ? kCpuMacros : "") +
-        (std::ranges::count(kernel.arrays, DType::Float16, &Array::stored) == 0 ? ""
-         : cpu_                                                                 ? kCpuHalves
-                                                                                : kGpuHalves) +
-        (intel_subgroups    ? kIntelShuffle
-         : kernel.subgroups ? ptx_shuffle()
-                            : "") +
-        (kernel.matrices.empty() ? "" : ptx_matrices());
+    const auto calls = [&](const char* name) { return body.find(name) != Text::npos; };
+    Text preamble = target.features.fp64 ? "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n" : "";
+    if (cpu_) preamble += kCpuMacros;
+    if (cpu_ && std::ranges::count(kernel.arrays, DType::Float16, &Array::stored) > 0) preamble += kCpuHalves;
+    if (calls("gingham_widen") || calls("gingham_narrow")) preamble += kGpuHalves;
+    if (kernel.subgroups) preamble += intel_subgroups ? kIntelShuffle : ptx_shuffle();
+    if (!kernel.matrices.empty()) preamble += ptx_matrices();
     const int subgroup = target.limits.subgroup_size;
     const Text entry = fmt::format(
         "{0}__attribute__((reqd_work_group_size({1}, 1, 1)))\nkernel void gingham_kernel(\n    {2}) {{\n{3}"
@@ -292,6 +289,10 @@ class OpenCL final : public Dialect {
 };
 
 }  // namespace
+
+std::string opencl_rounded_to_half(const std::string& value, int64_t lanes) {
+  return fmt::format("gingham_widen(gingham_narrow((float4)({}))){}", value, lanes == 1 ? ".x" : "");
+}
 
 const Dialect& opencl_dialect(bool cpu) {
   static const OpenCL for_cpu(true), for_gpu(false);

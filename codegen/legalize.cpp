@@ -107,6 +107,9 @@ class Legalizer {
       x = select(x < kLargestIndex, x, kLargestIndex);
       if (is_signed(x.type())) x = select(x > -kLargestIndex, x, -kLargestIndex);
     }
+    // OpenCL promises to round to the nearest, and GPUs have an instruction for it.
+    if (to == DType::Float16 && target_.language == Language::OpenCL && !target_.family.cpu)
+      return cast(type, cast(to, cast(type, x)));
     if (is_float(to) && bits(to) == 16) return round_to(to, cast(type, x));
     return wrap(to, cast(type, x));
   }

@@ -7,6 +7,12 @@
 #include "support/numbers.h"
 
 namespace gingham::codegen {
+namespace {
+
+/// A compute unit deals its subgroups to this many.
+constexpr int64_t kSchedulers = 4;
+
+}  // namespace
 
 int64_t largest_group(const ir::Target& target) {
   constexpr unsigned kGroupSize = 256;
@@ -20,9 +26,10 @@ double issue_cycles(double instructions, int64_t threads, const ir::Family& fami
 }
 
 double serial_cycles(double instructions, const ir::Family& family) {
-  // A subgroup has one of the unit's four schedulers, and waits for its reads of local memory.
-  constexpr double kSchedulers = 4, kStalls = 1.3;
-  return kStalls * instructions * std::max(1.0, kSchedulers * family.subgroup_size / family.unit.lanes);
+  // A subgroup has one scheduler, and waits for its reads of local memory.
+  constexpr double kStalls = 1.3;
+  return kStalls * instructions *
+         std::max(1.0, static_cast<double>(kSchedulers * family.subgroup_size) / family.unit.lanes);
 }
 
 double grid_cycles(int64_t groups, const GroupCost& group, const ir::Family& family) {
@@ -35,7 +42,12 @@ double grid_cycles(int64_t groups, const GroupCost& group, const ir::Family& fam
       1, std::min({kMostGroups, unit.threads / threads, unit.local_bytes / group.local_bytes,
                    unit.registers / (round_up(group.registers + kMargin, kRegisterBlock) * threads)}));
   const auto wave = [&](int64_t count) {
-    return count == 0 ? 0 : overlapped(static_cast<double>(count) * group.busy, group.alone);
+    // The scheduler with the most subgroups sets the pace.
+    const int64_t subgroups = threads / family.subgroup_size,
+                  idle = round_up(count * subgroups, kSchedulers) - count * subgroups;
+    const double busy = static_cast<double>(count) * group.busy +
+                        static_cast<double>(idle) * group.issue / static_cast<double>(subgroups);
+    return count == 0 ? 0 : std::hypot(busy, group.alone);
   };
   const int64_t full_waves = mine / at_once;
   return static_cast<double>(full_waves) * wave(at_once) + wave(mine % at_once);

@@ -6,7 +6,7 @@
 
 namespace gingham::codegen {
 
-constexpr double kMemoryLatency = 600, kBarrierCycles = 60;
+constexpr double kMemoryLatency = 450, kBarrierCycles = 60;
 
 /// What one work-group takes of a compute unit.
 struct GroupCost {
@@ -14,6 +14,8 @@ struct GroupCost {
   int64_t threads, registers, local_bytes;
   /// How long it keeps the unit's pipes busy, and how long it takes with the unit to itself.
   double busy, alone;
+  /// The part of `busy` that is instructions.
+  double issue;
 };
 
 int64_t largest_group(const ir::Target& target);

@@ -53,14 +53,16 @@ class ChunkModel {
     const Tiling &m = schedule.dimensions[1], &n = schedule.dimensions[2];
     const int64_t groups = parts * batch_ * ceil_div(left_.size, m.tile()) * ceil_div(right_.size, n.tile());
     const double chunks = real(ceil_div(ceil_div(depth_, parts), schedule.chunk));
-    const auto [busy, alone] = chunk_cycles(schedule);
+    const GroupCost chunk = chunk_cost(schedule);
     // A group's first loads and its epilogue are covered only by other groups.
+    constexpr double kEpilogueOfFour = 200;
     const double tile = 4 * real(m.tile() * n.tile()), others = real(slices(schedule) - 1),
                  stores = tile / unit_.cache_bandwidth + 3 * others * tile / unit_.local_bandwidth,
-                 merges = others == 0 ? 0 : 3 * kBarrierCycles * tile / 16 / real(schedule.threads());
+                 epilogue = (kEpilogueOfFour + (others == 0 ? 0 : 3 * kBarrierCycles)) * tile / 16 /
+                            real(schedule.threads());
     return grid_cycles(groups,
-                       {schedule.threads(), registers(schedule), local_bytes(schedule),
-                        chunks * busy + stores, chunks * alone + 2 * kMemoryLatency + stores + merges},
+                       {chunk.threads, chunk.registers, chunk.local_bytes, chunks * chunk.busy + stores,
+                        chunks * chunk.alone + 2 * kMemoryLatency + stores + epilogue, chunks * chunk.issue},
                        target_.family);
   }
 
@@ -105,7 +107,7 @@ class ChunkModel {
 
   /// Of one thread. The numbers are fitted to what tests/full/vendors.sh reports.
   int64_t registers(const Schedule& schedule) const {
-    constexpr int64_t kAddresses = 20;
+    constexpr int64_t kAddresses = 24;
     const Tiling &m = schedule.dimensions[1], &n = schedule.dimensions[2];
     const int64_t rows = m.unroll * m.vector, columns = n.unroll * n.vector,
                   size = schedule.sweep.threads / slices(schedule);
@@ -128,20 +130,20 @@ class ChunkModel {
     return bytes;
   }
 
-  /// For one chunk of one group: how long it keeps the unit busy, and how long it takes with the unit to
-  /// itself.
-  std::pair<double, double> chunk_cycles(const Schedule& schedule) const {
+  /// Of one chunk of one group.
+  GroupCost chunk_cost(const Schedule& schedule) const {
+    constexpr double kLoop = 48;
     const Tiling &m = schedule.dimensions[1], &n = schedule.dimensions[2];
     const double chunk = real(schedule.chunk), threads = real(schedule.threads()),
                  rows = real(m.unroll * m.vector), columns = real(n.unroll * n.vector);
     const double moves =
-        real(fours(schedule, 1) * left_.instructions + fours(schedule, 2) * right_.instructions) + 8;
+        real(fours(schedule, 1) * left_.instructions + fours(schedule, 2) * right_.instructions) + kLoop;
     // Of a thread: its instructions, and the bytes that it has local memory send.
     const double steps = chunk / real(slices(schedule));
     double instructions = steps * (rows * columns + real(m.unroll + n.unroll)) + moves,
            read = 4 * steps * (rows + columns) / unit_.broadcast;
     if (schedule.matrices) {
-      constexpr double kMatrixSpeed = 4;
+      constexpr double kMatrixSpeed = 8;
       instructions = chunk * rows * columns / real(schedule.sweep.threads) / kMatrixSpeed + moves;
       read = 2 * chunk * (rows + columns) / real(schedule.sweep.threads);
     }
@@ -156,9 +158,13 @@ class ChunkModel {
          real(n.tile()) * right_.bytes) /
         unit_.cache_bandwidth;
     const double barriers = schedule.buffers == 2 ? 1 : 2;
-    return {overlapped(overlapped(arithmetic, local), cache) + barriers * threads / 16,
+    return {schedule.threads(),
+            registers(schedule),
+            local_bytes(schedule),
+            overlapped(overlapped(arithmetic, local), cache) + barriers * threads / 16,
             std::max(kMemoryLatency, serial_cycles(instructions, target_.family)) + moves +
-                barriers * kBarrierCycles};
+                barriers * kBarrierCycles,
+            arithmetic};
   }
 
   void add(Schedule schedule, std::initializer_list<int64_t> chunks) {

@@ -334,7 +334,10 @@ class SourcePrinter {
     switch (expr.op()) {
       case Op::Read: return spell_read(expr);
       case Op::Linear: return spell_sum(expr);
-      case Op::Cast: return dialect_.convert(type, text(expr.arg(0)));
+      case Op::Cast:
+        return expr.arg(0).type() == DType::Float16
+                   ? opencl_rounded_to_half(text(expr.arg(0).arg(0)), type.lanes)
+                   : dialect_.convert(type, text(expr.arg(0)));
       case Op::Bitcast: return dialect_.reinterpret(type, expr.arg(0).type(), text(expr.arg(0)));
       default: break;
     }

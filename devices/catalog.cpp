@@ -172,8 +172,11 @@ Candidate Catalog::apply(Description device, bool experimental) const {
 
 ir::Target retarget(ir::Target device, std::string_view family) {
   device.family = ir::find_family(family);
-  if (device.language == ir::Language::Glsl)
-    device.family.vector_width = std::min(device.family.vector_width, 4);
+  if (device.language != ir::Language::Glsl) return device;
+  device.family.vector_width = std::min(device.family.vector_width, 4);
+  // NVIDIA's Vulkan driver gives even its largest chips no more.
+  if (family.starts_with("nvidia"))
+    device.family.unit.local_bytes = std::min<int64_t>(device.family.unit.local_bytes, 100 << 10);
   return device;
 }
 

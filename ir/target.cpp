@@ -9,7 +9,7 @@ namespace {
 
 // lanes, threads, registers, local bytes, local bandwidth, cache bandwidth, broadcast
 constexpr ComputeUnit kAmpere{128, 1536, 64 << 10, 100 << 10, 128, 24, 2};
-constexpr ComputeUnit kHopper{128, 2048, 64 << 10, 228 << 10, 128, 24, 2};
+constexpr ComputeUnit kHopper{128, 2048, 64 << 10, 228 << 10, 128, 40, 2};
 constexpr ComputeUnit kGcn{64, 2560, 64 << 10, 64 << 10, 128, 16};
 constexpr ComputeUnit kRdna2{128, 2048, 128 << 10, 128 << 10, 256, 48};
 constexpr ComputeUnit kRdna3{192, 2048, 192 << 10, 128 << 10, 256, 48};

@@ -55,12 +55,13 @@ main() {
     [[ -n $id ]] && devices+=("$id")
     [[ -n $id ]] && awk '/^[^ *]/ { card = $0 } $1 == "*" { exit card == "CPU" }' "$scratch/list" && gpus+=("$id")
   done
-  local peer=cuda cases=(gemm:4096 gemm16:4096 convolution:16:28:128 attention:8:512 resnet50:{1,16}:224 bert:{1,16}:128:12)
+  local peer=cuda cases=(gemm:4096 gemm16:4096 convolution:16:28:128 attention:8:512)
+  cases+=(resnet50{,/fp16}:{1,16}:224 bert{,/fp16}:{1,16}:128:12)
   if ((${#gpus[@]})); then
     devices=("${gpus[@]}")
   else
     echo "There is no GPU, so the cases are small, and their times say nothing of GPUs."
-    peer=cpu cases=(gemm:256 gemm16:256 convolution:1:14:32 attention:1:32 resnet50:1:32 bert:1:16:1)
+    peer=cpu cases=(gemm:256 gemm16:256 convolution:1:14:32 attention:1:32 resnet50:1:32 bert/fp16:1:16:1)
   fi
   ((${#devices[@]})) || problems+=("no device can be used")
 
