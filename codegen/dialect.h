@@ -44,9 +44,9 @@ class Dialect {
   virtual Text load(const Access& access) const = 0;
   /// An expression, or several joined by commas. `value` is a name.
   virtual Text store(const Access& access, const Text& value) const = 0;
-  /// Four aligned float16 elements as a vector of two words, and such a vector's floats.
+  /// Aligned float16 elements as a vector of words, and such a vector's floats.
   virtual Text load_words(const Access& access) const = 0;
-  virtual Text widen(const Text& words) const = 0;
+  virtual Text widen(const Text& words, int64_t lanes) const = 0;
   /// Stores such words as they are. In GLSL the array is a local one.
   virtual Text store_words(const Access& access, const Text& words) const = 0;
   /// The format of a call on an element and a value.
@@ -76,7 +76,7 @@ class Dialect {
 const Dialect& opencl_dialect(bool cpu);
 const Dialect& glsl_dialect();
 
-/// A float or four, as the nearest values of float16. For GPUs.
+/// A float, or four or eight, as the nearest values of float16. For GPUs.
 std::string opencl_rounded_to_half(const std::string& value, int64_t lanes);
 
 }  // namespace gingham::codegen

@@ -132,7 +132,7 @@ class Glsl final : public Dialect {
   }
 
   Text load_words(const Access& access) const override { return place(access); }
-  Text widen(const Text& words) const override { return fmt::format("halves({})", words); }
+  Text widen(const Text& words, int64_t /*lanes*/) const override { return fmt::format("halves({})", words); }
   Text store_words(const Access& access, const Text& words) const override {
     return fmt::format("{0} = f16vec4(unpackFloat2x16({1}.x), unpackFloat2x16({1}.y))", place(access), words);
   }

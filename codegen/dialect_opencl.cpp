@@ -46,8 +46,10 @@ gingham_halves(2) gingham_halves(4) gingham_halves(8) gingham_halves(16)
 
 // NVIDIA's vloada_half4 and vstorea_half4 go to memory once for each element.
 constexpr const char* kGpuHalves =
-    R"(float4 gingham_widen(uint2 words) { return vloada_half4(0, (half*)&words); }
-uint2 gingham_narrow(float4 x) { uint2 words; vstorea_half4(x, 0, (half*)&words); return words; }
+    R"(float4 gingham_widen4(uint2 words) { return vloada_half4(0, (half*)&words); }
+float8 gingham_widen8(uint4 words) { return (float8)(gingham_widen4(words.lo), gingham_widen4(words.hi)); }
+uint2 gingham_narrow4(float4 x) { uint2 words; vstorea_half4(x, 0, (half*)&words); return words; }
+uint4 gingham_narrow8(float8 x) { return (uint4)(gingham_narrow4(x.lo), gingham_narrow4(x.hi)); }
 )";
 
 constexpr const char* kIntelShuffle = "#define gingham_shuffle intel_sub_group_shuffle_xor\n";
@@ -103,7 +105,7 @@ class OpenCL final : public Dialect {
   Text load(const Access& access) const override {
     const auto& [id, array, index, lanes, aligned, text] = access;
     const Text offset = text(index);
-    if (is_words(access)) return widen(load_words(access));
+    if (is_words(access)) return widen(load_words(access), lanes);
     if (array.stored == DType::Float16) return load_halves(fmt::format("a{} + ({})", id, offset), lanes);
     // A global array that is only read may be the caller's own memory.
     const bool lent = array.space == Array::Space::Global && !array.written;
@@ -117,7 +119,7 @@ class OpenCL final : public Dialect {
   Text store(const Access& access, const Text& value) const override {
     const auto& [id, array, index, lanes, aligned, text] = access;
     const Text offset = text(index);
-    if (is_words(access)) return store_words(access, fmt::format("gingham_narrow({})", value));
+    if (is_words(access)) return store_words(access, fmt::format("gingham_narrow{}({})", lanes, value));
     if (array.stored == DType::Float16)
       return store_halves(fmt::format("a{} + ({})", id, offset), value, lanes);
     if (is_loose(array, lanes, aligned))
@@ -129,11 +131,14 @@ class OpenCL final : public Dialect {
   }
 
   Text load_words(const Access& access) const override {
-    return fmt::format("(*(global const uint2*)(a{} + ({})))", access.id, access.text(access.offset));
+    return fmt::format("(*({} const uint{}*)(a{} + ({})))", space(access.array), access.lanes / 2, access.id,
+                       access.text(access.offset));
   }
-  Text widen(const Text& words) const override { return fmt::format("gingham_widen({})", words); }
+  Text widen(const Text& words, int64_t lanes) const override {
+    return fmt::format("gingham_widen{}({})", lanes, words);
+  }
   Text store_words(const Access& access, const Text& words) const override {
-    return fmt::format("*({} uint2*)(a{} + ({})) = {}", space(access.array), access.id,
+    return fmt::format("*({} uint{}*)(a{} + ({})) = {}", space(access.array), access.lanes / 2, access.id,
                        access.text(access.offset), words);
   }
 
@@ -240,7 +245,7 @@ class OpenCL final : public Dialect {
     return array.space == Array::Space::Local ? "local" : "global";
   }
   bool is_words(const Access& access) const {
-    return !cpu_ && access.array.stored == DType::Float16 && access.lanes == 4 && access.aligned;
+    return !cpu_ && access.array.stored == DType::Float16 && access.lanes >= 4 && access.aligned;
   }
   static const char* order(const MatrixMove& move) { return move.column_major ? R"("col")" : R"("row")"; }
 
@@ -291,7 +296,8 @@ class OpenCL final : public Dialect {
 }  // namespace
 
 std::string opencl_rounded_to_half(const std::string& value, int64_t lanes) {
-  return fmt::format("gingham_widen(gingham_narrow((float4)({}))){}", value, lanes == 1 ? ".x" : "");
+  return fmt::format("gingham_widen{0}(gingham_narrow{0}((float{0})({1}))){2}", std::max<int64_t>(lanes, 4),
+                     value, lanes == 1 ? ".x" : "");
 }
 
 const Dialect& opencl_dialect(bool cpu) {

@@ -12,7 +12,8 @@ struct Array {
   enum class Space { Global, Local, Register };
 
   Space space;
-  /// A Float16 register holds four elements as memory has them, and takes only an aligned read of those.
+  /// A Float16 register holds four or eight elements as memory has them, and takes only an aligned read of
+  /// those.
   DType stored;
   /// Elements of a local array, or lanes of a register.
   int64_t size = 0;

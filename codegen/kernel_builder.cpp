@@ -154,7 +154,7 @@ Expr KernelBuilder::fetch(const Expr& load, int64_t lanes, std::optional<Expr> p
   const bool plain =
       value.op() == Op::Read && context_.layouts.buffers()[context_.layouts[loaded(load)].buffer].banks == 1;
   if (!place) {
-    const bool halves = plain && lanes == 4 && arrays[value->value.integer].stored == DType::Float16;
+    const bool halves = plain && lanes > 1 && arrays[value->value.integer].stored == DType::Float16;
     arrays.push_back({Array::Space::Register, halves ? DType::Float16 : value.type(), lanes, true});
     place = read(static_cast<int>(arrays.size()) - 1, load.type(), lane_axis(lanes) + 0);
   }

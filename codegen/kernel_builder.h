@@ -63,7 +63,7 @@ class KernelBuilder {
   Expr declare(const Expr& value, int64_t lanes);
   void assign(const Expr& place, const Expr& value);
 
-  /// Starts a load of one element or four aligned ones, into a register that is new unless it is given.
+  /// Starts a load of one element or an aligned vector, into a register that is new unless it is given.
   /// Nothing waits for it until landed() is used: float16 is widened only then, and a miss may become zero
   /// only then.
   Expr fetch(const Expr& load, int64_t lanes, std::optional<Expr> place);

@@ -1,6 +1,7 @@
 #include "codegen/legalize.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "codegen/elementary.h"
 #include "codegen/kernel.h"
@@ -45,6 +46,31 @@ Expr divide(Op op, const Expr& a, const Expr& b) {
   return select(eq(b, 0), Expr::integer(type, 0), op == Op::Div ? quotient : a - quotient * b);
 }
 
+/// Whether a value has been through a function that rounds, so that a quotient of it is not exact anyway.
+bool is_approximate(const Expr& x) {
+  bool found = false;
+  visit(x, [&](const Expr& part) {
+    found |= is_elementary(part.op()) || part.op() == Op::Sqrt || part.op() == Op::Fma;
+    return !found && part.op() != Op::Load;
+  });
+  return found;
+}
+
+bool is_power_of_two(const Expr& x) {
+  int exponent = 0;
+  return x.op() == Op::Literal && std::abs(std::frexp(x->value.real, &exponent)) == 0.5;
+}
+
+/// A GPU's quotient may be two places off, and floor(6 / 3) must not be 1. The remainder corrects it. That is
+/// taken with halves of 12 bits, whose products are exact with or without fused multiply-adds.
+Expr rounded_quotient(const Expr& a, const Expr& b) {
+  const auto high = [](const Expr& x) { return bitcast(DType::Float32, bitcast(DType::Int32, x) & -4096); };
+  const Expr q = a / b, q_low = q - high(q), b_low = b - high(b);
+  const Expr step = (a - high(q) * high(b) - high(q) * b_low - q_low * high(b) - q_low * b_low) / b;
+  // At the ends of the range the remainder overflows or is flushed.
+  return select(abs(step) < abs(q) * 0x1p-21, q + step, q);
+}
+
 class Legalizer {
  public:
   Legalizer(const Target& target, std::function<Expr(const Expr&, Rewriter&)> leaf)
@@ -71,6 +97,9 @@ class Legalizer {
                   rewrite(expand_elementary(op, single(expr.args().front()), single(expr.args().back()))));
     }
     const std::vector<Expr> args = rewrite(expr.args());
+    if (op == Op::Div && type == DType::Float32 && !target_.family.cpu && !is_approximate(expr) &&
+        !is_power_of_two(args[1]))
+      return rounded_quotient(args[0], args[1]);
     if (is_float(args.back().type())) return on_floats(op, args);
     if (op == Op::Div || op == Op::Mod) {
       if (type != DType::Index) return wrap(expr.type(), divide(op, args[0], args[1]));

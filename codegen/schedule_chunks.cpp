@@ -221,7 +221,7 @@ class ChunkModel {
   }
 
   /// What the smallest tile needs with the costliest factors.
-  static constexpr int kFewestRegisters = 64;
+  static constexpr int kFewestRegisters = 68;
 
   const Target& target_;
   const ComputeUnit& unit_;

@@ -29,7 +29,7 @@ bool is_convex(const Expr& mask, const Axis& lane) {
 }
 
 /// Of a Float16 register.
-constexpr ValueType kWords{DType::UInt32, 2};
+ValueType words_for(int64_t lanes) { return {DType::UInt32, lanes / 2}; }
 
 class SourcePrinter {
  public:
@@ -47,7 +47,7 @@ class SourcePrinter {
       const Array& array = kernel_.arrays[id];
       if (array.space == Array::Space::Register)
         line("{} r{};",
-             array.stored == DType::Float16 ? dialect_.type(kWords)
+             array.stored == DType::Float16 ? dialect_.type(words_for(array.size))
                                             : declared_type({array.stored, array.size}),
              id);
     }
@@ -154,7 +154,7 @@ class SourcePrinter {
     } else if (array.space == Array::Space::Local && array.stored == DType::Float16 &&
                is_words(write.value)) {
       line("{}{};", guard(write.mask),
-           dialect_.store_words(access(write.array, in_lane(write.offset, 0), 4), words(write.value)));
+           dialect_.store_words(access(write.array, in_lane(write.offset, 0), lanes_), words(write.value)));
     } else if (lanes_ == 1) {
       store(write, text(write.value), 1);
     } else {
@@ -178,16 +178,16 @@ class SourcePrinter {
     return array.space == Array::Space::Register && array.stored == DType::Float16;
   }
 
-  /// Four float16 elements, not widened.
+  /// A vector of float16 elements, not widened.
   std::string words(const Expr& value) {
-    std::string zero = dialect_.vector(kWords, {"0"});
+    std::string zero = dialect_.vector(words_for(lanes_), {"0"});
     if (value.is(0)) return zero;
     if (value.op() == Op::Select)
       return fmt::format("({} ? {} : {})", text(value.arg(0)), words(value.arg(1)), zero);
     if (is_words(value)) return fmt::format("r{}", value->value.integer);
-    const Access four = access(static_cast<int>(value->value.integer), in_lane(value.arg(0), 0), 4);
-    invariant(four.aligned && !is_vector(value.arg(1)), "a Float16 register takes aligned reads");
-    const std::string load = dialect_.load_words(four);
+    const Access all = access(static_cast<int>(value->value.integer), in_lane(value.arg(0), 0), lanes_);
+    invariant(all.aligned && !is_vector(value.arg(1)), "a Float16 register takes aligned reads");
+    const std::string load = dialect_.load_words(all);
     return value.arg(1).is(1) ? load : fmt::format("{} ? {} : {}", text(value.arg(1)), load, zero);
   }
 
@@ -321,8 +321,9 @@ class SourcePrinter {
 
   std::string register_lanes(const Expr& expr) const {
     std::string whole = fmt::format("r{}", expr->value.integer);
-    if (kernel_.arrays[expr->value.integer].stored == DType::Float16) whole = dialect_.widen(whole);
-    if (expr.arg(0).op() == Op::Variable || kernel_.arrays[expr->value.integer].size == 1) return whole;
+    const Array& array = kernel_.arrays[expr->value.integer];
+    if (array.stored == DType::Float16) whole = dialect_.widen(whole, array.size);
+    if (expr.arg(0).op() == Op::Variable || array.size == 1) return whole;
     std::vector<int64_t> lanes;
     for (int64_t lane = 0; lane < type_of(expr).lanes; ++lane)
       lanes.push_back(*in_lane(expr.arg(0), lane).as_integer());

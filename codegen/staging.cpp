@@ -26,14 +26,14 @@ std::vector<Expr> streamed_loads(const Expr& factor, const Axes& own, const Axes
   return loads;
 }
 
-bool reads_aligned_fours(const Expr& factor, const Expr& main, const Axes& run, Layouts& layouts) {
-  if (run.empty() || !divisible(points(run), 4) || !loads_whole_vectors(factor, run, 4, layouts))
+bool reads_aligned(const Expr& factor, const Expr& main, const Axes& run, int64_t lanes, Layouts& layouts) {
+  if (run.empty() || !divisible(points(run), lanes) || !loads_whole_vectors(factor, run, lanes, layouts))
     return false;
   const Stage copy = copy_stage({}, factor);
   if (!std::ranges::all_of(run, [&](const Axis& axis) { return can_vectorize(copy, axis); })) return false;
-  const Axis four(points(run) / 4), lane(4);
-  const Expr load = substitute(main, run, unflatten_index(four * 4 + lane, extents(run)));
-  return load.op() == Op::Load && divisible(layouts.offset_of(load) - lane, 4) &&
+  const Axis vector(points(run) / lanes), lane(lanes);
+  const Expr load = substitute(main, run, unflatten_index(vector * lanes + lane, extents(run)));
+  return load.op() == Op::Load && divisible(layouts.offset_of(load) - lane, lanes) &&
          !uses(inside(load.args(), loaded(load).shape()), lane);
 }
 
@@ -57,8 +57,8 @@ Reading reading_of(const Expr& factor, const Axes& own, const Axes& depth, const
   const std::vector<Expr> loads = streamed_loads(factor, own, depth);
   if (loads.empty()) return {true, false, false};
   const Expr main = std::ranges::max(loads, {}, [](const Expr& load) { return typical_size(loaded(load)); });
-  if (reads_aligned_fours(factor, main, own, context.layouts)) return {false, false, true};
-  if (reads_aligned_fours(factor, main, depth, context.layouts)) return {true, true, true};
+  if (reads_aligned(factor, main, own, 4, context.layouts)) return {false, false, true};
+  if (reads_aligned(factor, main, depth, 4, context.layouts)) return {true, true, true};
   // Threads that differ only in their own place share the work of finding a place along the depth.
   constexpr double kNearby = 8;
   const Expr offset = context.layouts.offset_of(main);
@@ -85,15 +85,23 @@ Staging::Staging(KernelBuilder& builder, Expr factor, Axes own, Axes depth, Expr
   const std::vector<Expr> loads = streamed_loads(factor_, own_, depth_);
   streamed_ = loads.size() == 1 ? loads[0] : factor_;
 
-  const int64_t steps = shape.chunk / (reading_.four_along_depth ? 4 : 1),
-                elements = shape.width / (reading_.four_along_depth ? 1 : 4), count = steps * elements;
+  // Eight float16 elements make a load of 128 bits. GLSL has no vector for them.
+  const Context& context = builder.context();
+  const bool eights =
+      shape.for_matrices && reading_.whole && loads.size() == 1 &&
+      context.target.language == Language::OpenCL &&
+      reads_aligned(factor_, streamed_, reading_.four_along_depth ? depth_ : own_, 8, context.layouts);
+  run_ = eights ? 8 : 4;
+
+  const int64_t steps = shape.chunk / (reading_.four_along_depth ? run_ : 1),
+                elements = shape.width / (reading_.four_along_depth ? 1 : run_), count = steps * elements;
   for (int64_t start = 0; start < count; start += builder.threads()) {
     const Expr ordinal = builder.thread() + start, number = ordinal % count;
     const Expr step = reading_.threads_along_depth ? number % steps : number / elements,
                element = reading_.threads_along_depth ? number / steps : number % elements;
-    for (const Expr& lane : reading_.whole ? Dims{lane_axis(4)} : Dims{0, 1, 2, 3}) {
-      pieces_.push_back(reading_.four_along_depth ? Piece{step * 4 + lane, element, ordinal < count}
-                                                  : Piece{step, element * 4 + lane, ordinal < count});
+    for (const Expr& lane : reading_.whole ? Dims{lane_axis(run_)} : Dims{0, 1, 2, 3}) {
+      pieces_.push_back(reading_.four_along_depth ? Piece{step * run_ + lane, element, ordinal < count}
+                                                  : Piece{step, element * run_ + lane, ordinal < count});
     }
   }
 }
@@ -103,7 +111,7 @@ Expr Staging::for_piece(const Expr& value, const Piece& piece, const Expr& chunk
   const Expr place = first_ + piece.element, size = points(own_);
   const Expr within = divisible(size, shape_.width) ? place
                       : reading_.four_along_depth   ? min(place, size - 1)
-                                                    : min(place / 4, size / 4 - 1) * 4 + place % 4;
+                                                  : min(place / run_, size / run_ - 1) * run_ + place % run_;
   Dims values = unflatten_index(within, extents(own_));
   std::ranges::copy(unflatten_index(chunk * shape_.chunk + piece.step, extents(depth_)),
                     std::back_inserter(values));
@@ -113,7 +121,7 @@ Expr Staging::for_piece(const Expr& value, const Piece& piece, const Expr& chunk
 void Staging::fetch(const Expr& chunk) {
   for (Piece& piece : pieces_) {
     const Expr value = for_piece(streamed_, piece, chunk);
-    const int64_t lanes = reading_.whole ? 4 : 1;
+    const int64_t lanes = reading_.whole ? run_ : 1;
     if (streamed_.op() == Op::Load) {
       piece.held = builder_.fetch(value, lanes, piece.held);
     } else if (piece.held) {

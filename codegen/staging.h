@@ -70,6 +70,8 @@ class Staging {
   Expr first_;
   Shape shape_;
   Reading reading_;
+  /// The neighbouring elements that a thread takes at once.
+  int64_t run_;
   Value tile_;
   std::vector<Piece> pieces_;
 };

@@ -66,6 +66,22 @@ TEST_P(OnDevice, ElementaryFunctionsAreAccurateEverywhere) {
   }
 }
 
+TEST_P(OnDevice, ExactQuotientsAndRootsStayExact) {
+  std::vector<float> products, factors;
+  for (int a = 1; a < 60; ++a) {
+    for (int b = 1; b < 200; ++b) {
+      products.push_back(static_cast<float>(a * b));
+      factors.push_back(static_cast<float>(b));
+    }
+  }
+  const Shape shape{std::ssize(factors)};
+  const ir::Lowering whole = each_of([](const std::vector<Expr>& x) {
+    return std::vector{floor(x[0] / x[1]), floor(-x[0] / x[1]), round_even((x[0] + x[1] * 0.5) / x[1]),
+                       floor(x[0] / 49.0), floor(sqrt(x[0])),   floor(-sqrt(x[0] * x[1]))};
+  });
+  expect_reference(whole, {Tensor(shape, products), Tensor(shape, factors)}, 0);
+}
+
 TEST_P(OnDevice, IntegersWrapFloorAndNeverTrap) {
   const std::vector<int32_t> a{7, -7, 7, -7, 5, INT32_MIN, 100, -128, 6}, b{2, 2, -2, -2, 0, -1, 100, 3, -3};
   expect_reference(each_of([](const std::vector<Expr>& x) {
