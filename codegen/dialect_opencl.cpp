@@ -1,9 +1,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "codegen/dialect.h"
 #include "codegen/ptx.h"
+#include "ir/index_algebra.h"
 #include "ir/symbols.h"
 
 namespace gingham::codegen {
@@ -131,8 +133,8 @@ class OpenCL final : public Dialect {
   }
 
   Text load_words(const Access& access) const override {
-    return fmt::format("(*({} const uint{}*)(a{} + ({})))", space(access.array), access.lanes / 2, access.id,
-                       access.text(access.offset));
+    return fmt::format("(*({} const uint{}*)({}))", space(access.array), access.lanes / 2,
+                       stepped_address(access));
   }
   Text widen(const Text& words, int64_t lanes) const override {
     return fmt::format("gingham_widen{}({})", lanes, words);
@@ -243,6 +245,18 @@ class OpenCL final : public Dialect {
  private:
   static const char* space(const Array& array) {
     return array.space == Array::Space::Local ? "local" : "global";
+  }
+  /// An address whose innermost variable is added last, and to the pointer. Between two chunks of a product
+  /// on matrix units, the few more instructions of a whole offset cost a tenth of the time.
+  static Text stepped_address(const Access& access) {
+    const ir::Linear offset(access.offset);
+    ir::Linear outer, inner;
+    for (const auto& [atom, coefficient] : offset.terms)
+      (atom->variables >= std::bit_floor(access.offset->variables) ? inner : outer).add(atom, coefficient);
+    Text text = fmt::format("a{}", access.id);
+    for (const ir::Expr& part : {outer.expr(), inner.expr()})
+      text += fmt::format(" + {}{}", part->range.low >= 0 ? "(uint)" : "", access.text(part));
+    return text + " + " + access.text(offset.constant);
   }
   bool is_words(const Access& access) const {
     return !cpu_ && access.array.stored == DType::Float16 && access.lanes >= 4 && access.aligned;
