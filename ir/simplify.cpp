@@ -68,7 +68,9 @@ std::optional<Expr> apply_to_sizes(Op op, DType type, const std::vector<Expr>& o
     }
   }
   const Expr result = apply(op, std::move(args));
-  return is_comparison(op) ? result : cast(type, result);
+  if (is_comparison(op)) return result;
+  // cast() would move into a choice between literals, and so come back here.
+  return result.op() == Op::Select ? make(Op::Cast, type, {result}) : cast(type, result);
 }
 
 std::optional<Expr> apply_to_truth_values(Op op, const std::vector<Expr>& args) {

@@ -95,6 +95,16 @@ Sample draw(std::mt19937& random, const std::vector<Sample>& leaves, int depth) 
   }
 }
 
+TEST(IndexAlgebra, ASizeChoosesBetweenIntegerLiterals) {
+  const Expr size = std::make_shared<Symbols>()->add(5, 2);
+  for (const DType type : {DType::Int32, DType::Int64}) {
+    const Expr chosen = select(size < 7, Expr::integer(type, 3), Expr::integer(type, 4));
+    EXPECT_EQ(chosen.type(), type);
+    EXPECT_EQ(typical(cast(DType::Index, chosen)), 3);
+    EXPECT_EQ(cast(type, select(size < 7, 3, 4)), chosen);
+  }
+}
+
 TEST(IndexAlgebra, SimplificationKeepsValuesAndBounds) {
   std::mt19937 random(1);
   for (int trial = 0; trial < 6000; ++trial) {
