@@ -142,6 +142,9 @@ bool is_size(const Expr& x) {
   return x->range.low > 0 || (x->has_symbols && !x->has_loads && x->range.low == 0);
 }
 
+/// Kernels divide in 32 bits, so no rule may scale a position beyond that.
+bool fits_32_bits(const Expr& x) { return x->range.low >= INT32_MIN && x->range.high <= INT32_MAX; }
+
 Expr divide(const Expr& x, const Expr& divisor) {
   if (divisor.is(0)) return 0;
   if (!is_size(divisor)) return atom(Op::Div, x, divisor);
@@ -152,9 +155,9 @@ Expr divide(const Expr& x, const Expr& divisor) {
   }
   for (const auto& [term, coefficient] : Linear(rest).terms) {
     // (y / a + z) / b = (y + a z) / (a b)
-    if (term.op() == Op::Div && coefficient == 1 && is_size(term.arg(1))) {
-      return quotient + (term.arg(0) + (rest - term) * term.arg(1)) / (term.arg(1) * divisor);
-    }
+    if (term.op() != Op::Div || coefficient != 1 || !is_size(term.arg(1))) continue;
+    const Expr others = rest - term, merged = term.arg(0) + others * term.arg(1);
+    if (others->variables == 0 || fits_32_bits(merged)) return quotient + merged / (term.arg(1) * divisor);
   }
   // (y % (a b)) / b = (y / b) % a
   if (rest.op() == Op::Mod && is_size(rest.arg(1))) {
@@ -176,7 +179,8 @@ Expr remainder(const Expr& x, const Expr& divisor) {
     // (k (y % m) + z) % d = (k y + z) % d, if d divides k m
     if (term.op() == Op::Mod && is_size(term.arg(1)) &&
         split(term.arg(1) * coefficient, divisor).rest.is(0)) {
-      return assemble(Linear(rest).add(term, -coefficient).add(term.arg(0), coefficient)) % divisor;
+      const Expr merged = assemble(Linear(rest).add(term, -coefficient).add(term.arg(0), coefficient));
+      if (std::abs(coefficient) == 1 || term->variables == 0 || fits_32_bits(merged)) return merged % divisor;
     }
   }
   return atom(Op::Mod, rest, divisor);

@@ -105,6 +105,22 @@ TEST(IndexAlgebra, ASizeChoosesBetweenIntegerLiterals) {
   }
 }
 
+TEST(IndexAlgebra, TransposesThatAreReshapedBackDivideIn32Bits) {
+  const auto symbols = std::make_shared<Symbols>();
+  for (const Dims& shape :
+       {Dims{6, 35}, {50'000, 1001}, {symbols->add(50'000, 2), 1001}, {1001, symbols->add(50'000, 2)}}) {
+    const Axis place(product(shape));
+    Expr index = place;
+    for (int round = 0; round < 6; ++round) index = index % shape[0] * shape[1] + index / shape[0];
+    for (const Op op : {Op::Div, Op::Mod}) {
+      for (const Expr& division : find_all(index, op)) {
+        ASSERT_LE(typical(substitute(division.arg(0), {place}, {typical(place.extent()) - 2})), INT32_MAX)
+            << to_string(shape);
+      }
+    }
+  }
+}
+
 TEST(IndexAlgebra, SimplificationKeepsValuesAndBounds) {
   std::mt19937 random(1);
   for (int trial = 0; trial < 6000; ++trial) {
