@@ -4,6 +4,7 @@
 #include <list>
 #include <utility>
 
+#include "codegen/bindings.h"
 #include "codegen/concatenation.h"
 #include "codegen/contraction.h"
 #include "codegen/group.h"
@@ -116,14 +117,24 @@ class Fuser {
     }
   }
 
-  static size_t count_tensors(const std::vector<Expr>& loads) {
-    std::unordered_set<Value> tensors;
-    for (const Expr& load : loads) tensors.insert(loaded(load));
-    return tensors.size();
+  /// Computes parts of a formula beforehand, until one kernel can bind all that it reads.
+  void store_parts(Compute& formula, const std::string& origin) {
+    const auto tensors = [](const Expr& expr) { return count_tensors(find_all(expr, Op::Load)); };
+    while (tensors(formula.body) >= binding_budget(target_)) {
+      std::optional<Expr> largest;
+      size_t most = 1;
+      visit(formula.body, [&](const Expr& part) {
+        const size_t count = tensors(part);
+        if (count > most && count < binding_budget(target_) && part.type() != DType::Index)
+          std::tie(largest, most) = std::pair(part, count);
+        return count > most;
+      });
+      if (!largest) return;
+      const Axes axes = used_axes(*largest, formula.axes + formula.reduced);
+      const Value stored = store_new({.axes = axes, .body = *largest}, origin);
+      formula.body = replacement(*largest, stored.at(position(axes)))(formula.body);
+    }
   }
-
-  /// Some bindings are kept back for tensors that need several.
-  size_t binding_budget() const { return std::clamp(target_.limits.bindings * 3 / 4, 4, 24); }
 
   void add_compute(const Value& value, Compute formula) {
     const Usage usage = usage_[value];
@@ -131,8 +142,9 @@ class Fuser {
     std::vector<std::string> origins;
     formula.body = expand(formula.body, origins);
     add_origins(origins, {value.node().origin});
+    store_parts(formula, value.node().origin);
     const bool may_inline = merge_ && !formula.reducer && !usage.pinned &&
-                            count_tensors(find_all(formula.body, Op::Load)) <= binding_budget() / 3;
+                            count_tensors(find_all(formula.body, Op::Load)) <= binding_budget(target_) / 3;
     const int cost = arithmetic_cost(formula.body);
     const double repeats = usage.evaluations / static_cast<double>(std::max<int64_t>(typical_size(value), 1));
     const bool read_once = usage.readers == 1 && repeats <= 1 && cost <= kMostCost / 3;
@@ -157,7 +169,7 @@ class Fuser {
     const bool worth_it = usage.pinned || usage.by_reduction || usage.readers > 1 || tensors > 2 ||
                           std::ranges::any_of(value.node().operands,
                                               [&](const Value& part) { return usage_[part].readers > 1; });
-    if (tensors < binding_budget() / 3 && (!worth_it || typical_size(value) <= kSmall)) return false;
+    if (tensors < binding_budget(target_) / 3 && (!worth_it || typical_size(value) <= kSmall)) return false;
     std::vector<Part> parts = concatenated_parts(formula);
     if (parts.size() < 2) return false;
     // A dense block concatenates all its features anew for each layer. The last such tensor is the start of
@@ -282,7 +294,8 @@ class Fuser {
   std::optional<std::string_view> objection(const Stage& stage, const Group::Fit& fit) const {
     std::vector<Expr> loads = stage.loads();
     std::ranges::copy(find_all(fit.body, Op::Load), std::back_inserter(loads));
-    if (count_tensors(loads) + stage.stores.size() > binding_budget())
+    if (count_tensors(loads) + stage.stores.size() >
+        std::min<size_t>(binding_budget(target_), target_.limits.bindings - 1))
       return "the kernel would bind too many tensors";
     if (arithmetic_cost(fit.body) > kMostCost) return "the kernel would be too long";
     if (fit.inner.empty() && !fit.formula.reducer) return {};
@@ -300,7 +313,7 @@ class Fuser {
     if (typical(row) > kLongRow && typical_size(stage.axes) < target_.family.compute_units)
       return "few long rows would leave cores idle";
     const int64_t limit = target_.limits.loop_iterations;
-    const auto sweeps = static_cast<int64_t>(2 * (kMostReductions + binding_budget()));
+    const auto sweeps = static_cast<int64_t>(2 * (kMostReductions + binding_budget(target_)));
     if (limit > 0 && !holds(max(row, points(first.axes)) <= limit / sweeps))
       return "its loops would pass the driver's limit";
     return {};

@@ -6,6 +6,7 @@
 
 #include "codegen/axis_order.h"
 #include "codegen/bare_gemm.h"
+#include "codegen/bindings.h"
 #include "codegen/ranking.h"
 #include "ir/index_map.h"
 #include "ir/library_gemm.h"
@@ -29,8 +30,13 @@ void fold_constants(Stage& stage, const Context& context) {
   Axes swept;
   for (const Stage::Reduction& reduction : stage.reductions) swept = swept + reduction.axes;
   for (const Stage::Store& store : stage.stores) swept = swept + store.inner;
-  stage.rewrite(context.constants.folding(reduces_along_memory(stage, context) ? stage.axes + swept
-                                                                               : swept + stage.axes));
+  Stage folded = stage;
+  folded.rewrite(context.constants.folding(reduces_along_memory(stage, context) ? stage.axes + swept
+                                                                                : swept + stage.axes));
+  // A constant that is read in several places becomes one for each.
+  const size_t reads = count_tensors(folded.loads());
+  if (reads + stage.stores.size() <= binding_budget(context.target) || reads <= count_tensors(stage.loads()))
+    stage = std::move(folded);
 }
 
 Schedule schedule_contraction(Stage& stage, Contraction contraction, const Context& context,

@@ -6,6 +6,7 @@
 #include "frontend/ops/matmul.h"
 #include "frontend/ops/norm.h"
 #include "frontend/ops/reduce.h"
+#include "frontend/ops/resize.h"
 #include "frontend/ops/shape.h"
 #include "frontend/ops/window.h"
 #include "on_device.h"
@@ -209,6 +210,19 @@ TEST_P(OnDevice, FusionCanBeTurnedOff) {
   expect_reference(apart, network, inputs);
   EXPECT_EQ(apart.prepare(inputs).kernels.size(), 3);
   EXPECT_EQ(executor(network).prepare(inputs).kernels.size(), 1);
+}
+
+TEST_P(OnDevice, FormulasWithMoreOperandsThanBindingsAreSplit) {
+  target.limits.bindings = 4;
+  expect_reference(
+      [](ir::Trace& trace) {
+        const Values& x = trace.inputs();
+        return Values{
+            elementwise(x, [](const std::vector<Expr>& e) { return e[0] * e[1] + e[2] * e[3] - e[4]; }),
+            resize(x[0], {{0, 7}}, {.interpolation = Interpolation::Cubic})};
+      },
+      {random_tensor({5}, 1), random_tensor({5}, 2), random_tensor({5}, 3), random_tensor({5}, 4),
+       random_tensor({5}, 5)});
 }
 
 TEST_P(OnDevice, TensorsLargerThanABindingOrAGridAreSplit) {
