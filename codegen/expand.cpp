@@ -80,6 +80,8 @@ Value expand(const Sort& sort, const Value& keys) {
   })[0];
 }
 
+}  // namespace
+
 bool is_view(const Value& value) {
   constexpr int kCheap = 4;
   const Compute* compute = value.as<Compute>();
@@ -87,8 +89,6 @@ bool is_view(const Value& value) {
   const size_t loads = find_all(compute->body, Op::Load).size();
   return loads <= 1 && arithmetic_cost(compute->body) <= (loads == 0 ? kCheap : 0);
 }
-
-}  // namespace
 
 Values expand_scans_and_sorts(const Values& outputs) {
   return rewrite_graph(outputs, [](const Value& value) {

@@ -26,18 +26,13 @@ std::unique_ptr<Route> Workshop::compile(const ir::Graph& graph) {
   const int64_t held = budget.held(), room = budget.room();
   Fitter fitter(graph, target, compiler, weights, keeps);
   std::optional<Draft> draft = held > budget.limit() / 8 && keeps ? fitter.fit_whole(room) : fitter.fit(room);
-  if (!draft && held > 0 && keeps) throw OverBudget();
-  if (!draft) {
-    const int64_t kibibytes = ceil_div(fitter.least_room() + held, 1024);
-    fail("{} of device memory is too little for these inputs; the least memory budget that would do is {}",
-         size_text(budget.limit()),
-         kibibytes % 1024 == 0 ? fmt::format("{}M", kibibytes / 1024) : fmt::format("{}K", kibibytes));
-  }
+  if (!draft && keeps) throw OverBudget();
+  if (!draft) return nullptr;
   stopwatch.lap("generating kernels");
 
   const Footprint need = fitter.need(*draft);
-  planned = held + need.total();
-  log_message(LogLevel::Info, "the plan holds {} at its peak", size_text(planned));
+  planned = std::max(planned, held + need.total());
+  log_message(LogLevel::Info, "the plan holds {} at its peak", size_text(held + need.total()));
   compiler.storage.compact = draft->compact;
   for (const Draft::Leg& leg : draft->legs) {
     if (leg.choices.launches)
@@ -56,6 +51,19 @@ std::unique_ptr<Route> Workshop::compile(const ir::Graph& graph) {
   }
   stopwatch.lap("building kernels and packing weights");
   return route;
+}
+
+void Workshop::refuse(std::span<const ir::Graph> graphs, bool are_the_last) {
+  std::vector<Fitter> fitters;
+  for (const ir::Graph& graph : graphs) fitters.emplace_back(graph, target, compiler, weights, keeps);
+  const int64_t kibibytes = ceil_div(least_room(fitters, budget.room()) + budget.held(), 1024);
+  const std::string least =
+      kibibytes % 1024 == 0 ? fmt::format("{}M", kibibytes / 1024) : fmt::format("{}K", kibibytes);
+  fail("{} of device memory is too little for these inputs; {}", size_text(budget.limit()),
+       are_the_last ? "the least memory budget that would do is " + least
+                    : "the rest of the model has sizes that depend on data and may need more, but the least "
+                      "memory budget for the part that finds them is " +
+                          least);
 }
 
 const Tensor& Workshop::state(const std::string& name, const Tensor& initial) const {

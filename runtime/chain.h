@@ -61,15 +61,18 @@ struct Workshop {
   Budget budget;
   /// Off, nothing stays on the device from one section to the next, so that each has the whole budget.
   bool keeps = true;
-  /// The peak that the latest compilation planned for.
+  /// The highest peak that a compilation has planned for, since an allocation was last refused.
   int64_t planned = 0;
   Weights weights{device};
   FactHistory history;
   std::map<std::string, Tensor> states;
 
-  /// Throws OverBudget if the graph would fit better without what the session holds, and an Error if it
-  /// cannot fit at all.
+  /// Throws OverBudget if the graph would fit better without what the session holds. Null if it cannot fit
+  /// at all.
   std::unique_ptr<Route> compile(const ir::Graph& graph);
+  /// Throws an Error that names a budget in which each of the graphs fits. Unless they `are_the_last` of the
+  /// run, what follows them cannot be known before they have run, and it says so.
+  [[noreturn]] void refuse(std::span<const ir::Graph> graphs, bool are_the_last);
   /// What a state holds now.
   const Tensor& state(const std::string& name, const Tensor& initial) const;
 };

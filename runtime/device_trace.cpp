@@ -86,6 +86,8 @@ class DeviceTrace final : public ir::Trace {
     }
 
     std::unordered_map<Value, DType> carried_as;
+    // From the first that does not fit on.
+    std::vector<ir::Graph> refused;
     for (size_t i = 0; i <= last; ++i) {
       std::vector<DType> stored;
       for (const Value& end : ends[i]) {
@@ -97,10 +99,12 @@ class DeviceTrace final : public ir::Trace {
         sections[i].graph = graph;
         continue;
       }
-      sections[i].route = workshop_.compile(graph);
-      for (size_t k = sections[i].first_carried; k < gives[i].size(); ++k)
+      if (refused.empty()) sections[i].route = workshop_.compile(graph);
+      if (!sections[i].route) refused.push_back(graph);
+      for (size_t k = sections[i].first_carried; k < gives[i].size() && workshop_.keeps; ++k)
         carried_as[gives[i][k]] = sections[i].route->stored(k);
     }
+    if (!refused.empty()) workshop_.refuse(refused, true);
     return std::move(traced_);
   }
 
@@ -176,8 +180,8 @@ class DeviceTrace final : public ir::Trace {
       results = evaluate_on_host(graph, inputs, workshop_.device);
     } else {
       if (!workshop_.keeps) keep.clear();
-      results = probes_.emplace_back(workshop_.compile(graph))
-                    ->run({traced_.chain.symbols->values(), inputs, keep, true});
+      if (!probes_.emplace_back(workshop_.compile(graph))) workshop_.refuse({&graph, 1}, false);
+      results = probes_.back()->run({traced_.chain.symbols->values(), inputs, keep, true});
       for (const ir::Node* node : region.nodes) computed_.insert(node->hash);
     }
     for (size_t i = 0; i < missing.size(); ++i) present_[missing[i]] = results[i];

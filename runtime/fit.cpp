@@ -146,9 +146,12 @@ bool Fitter::add_pieces(Draft& draft, Stretch stretch, int64_t arena, int64_t ai
   return true;
 }
 
-int64_t Fitter::least_room() {
+int64_t least_room(std::span<Fitter> fitters, int64_t too_little) {
   const auto rounded = [](int64_t bytes) { return round_up(bytes, bytes > 32 << 20 ? 1 << 20 : 1 << 10); };
-  int64_t fails = 0, fits = 1 << 10;
+  const auto fit = [&](int64_t room) {
+    return std::ranges::all_of(fitters, [&](Fitter& fitter) { return fitter.fit(room).has_value(); });
+  };
+  int64_t fails = std::max<int64_t>(too_little, 0), fits = rounded(2 * fails + 1);
   for (; !fit(fits); fits *= 4) {
     invariant(fits < int64_t{1} << 60, "a graph fits into enough memory");
     fails = fits;

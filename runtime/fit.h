@@ -39,10 +39,6 @@ class Fitter {
   /// By all means: in another order, with compact weights, in tiles, and with streamed weights.
   std::optional<Draft> fit(int64_t room);
 
-  /// A room that fit() succeeds with, within a few percent of the least: whole KiB, and from 32 MiB on whole
-  /// MiB.
-  int64_t least_room();
-
   Footprint need(const Draft& draft) const;
 
  private:
@@ -66,5 +62,9 @@ class Fitter {
   std::array<std::optional<Draft>, 2> wholes_;
   std::shared_ptr<const codegen::Outline> outline_;
 };
+
+/// A room above `too_little` that fit() succeeds with for each of them, within a few percent of the least:
+/// whole KiB, and from 32 MiB on whole MiB.
+int64_t least_room(std::span<Fitter> fitters, int64_t too_little);
 
 }  // namespace gingham::runtime

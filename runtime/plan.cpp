@@ -6,6 +6,7 @@
 #include "ir/fold.h"
 #include "ir/rewrite.h"
 #include "ir/symbols.h"
+#include "runtime/outputs.h"
 
 namespace gingham::runtime {
 
@@ -301,14 +302,17 @@ std::vector<Operand> Replay::run(std::span<const Operand> inputs,
   for (const size_t i : to_caller) courier.read(outputs_[i], into[i]);
   std::vector<Transfer> to_host;
   for (size_t i = 0; i < results.size(); ++i) {
-    if (results[i].array) {
-      courier.copy(outputs_[i], results[i].array->transfer());
-    } else if (!done[i]) {
-      to_host.push_back(outputs_[i]);
-    }
+    if (!done[i]) to_host.push_back(outputs_[i]);
   }
   if (overflows_ && !keeps) to_host.push_back(*overflows_);
-  std::vector<Tensor> tensors = courier.download(to_host);
+  std::vector<Tensor> tensors;
+  const auto finish = [&] {
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (results[i].array) courier.copy(outputs_[i], results[i].array->transfer());
+    }
+    tensors = courier.download(to_host);
+  };
+  write_outputs(inputs, results, std::cref(finish));
   if (overflows_ && !keeps) check_overflows(tensors.back());
   auto next = tensors.begin();
   for (size_t i = 0; i < results.size(); ++i) {

@@ -12,11 +12,25 @@
 namespace gingham::runtime {
 
 void Remedies::persist(const std::function<void()>& attempt) {
+  // The memory that was refused may be free by the next compilation, and its inputs may be smaller.
+  const auto relent = [this, kept = workshop_.keeps] {
+    workshop_.budget.set_ceiling(INT64_MAX);
+    workshop_.keeps = kept;
+  };
+  try {
+    if (repeat(attempt)) relent();
+  } catch (...) {
+    relent();
+    throw;
+  }
+}
+
+bool Remedies::repeat(const std::function<void()>& attempt) {
   codegen::Storage& storage = workshop_.compiler.storage;
   Budget& budget = workshop_.budget;
   std::set<std::string> widened;
   int overflows = 0;
-  bool alone = false, lowered = false;
+  bool alone = false, refused = false;
   // What earlier runs left on the device is the first thing to go.
   const auto start_afresh = [&] {
     const bool had_plans = forget_();
@@ -40,20 +54,18 @@ void Remedies::persist(const std::function<void()>& attempt) {
       if (!start_afresh() && !std::exchange(workshop_.keeps, false))
         fail("{} of device memory is too little for these inputs", size_text(budget.limit()));
     } catch (const devices::OutOfMemory& refusal) {
+      const int64_t tried = std::min(std::exchange(workshop_.planned, 0), budget.limit());
       if (start_afresh()) continue;
-      lowered = true;
-      budget.set_ceiling(std::min(workshop_.planned, budget.limit()) / 4 * 3);
+      refused = true;
+      budget.set_ceiling(tried / 4 * 3);
       budget.refresh();
+      if (budget.limit() == 0) throw;
       log_message(LogLevel::Notice, "{}; planning again within {}", refusal.what(),
                   size_text(budget.limit()));
-      if (budget.limit() == 0) throw;
-    } catch (const Error&) {
-      // The memory that was refused may be free by the next run.
-      if (lowered) budget.set_ceiling(INT64_MAX);
-      throw;
     }
   }
   if (!widened.empty()) announce(widened);
+  return refused;
 }
 
 void Remedies::widen_results(const std::vector<std::string>& layers, int round) {

@@ -15,6 +15,8 @@ class Remedies {
   void persist(const std::function<void()>& attempt);
 
  private:
+  /// Says whether it had to plan for less than the budget.
+  bool repeat(const std::function<void()>& attempt);
   void widen_results(const std::vector<std::string>& layers, int round);
   void announce(const std::set<std::string>& layers);
 

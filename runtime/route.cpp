@@ -4,6 +4,7 @@
 
 #include "ir/symbols.h"
 #include "runtime/crop.h"
+#include "runtime/outputs.h"
 
 namespace gingham::runtime {
 namespace {
@@ -99,17 +100,19 @@ std::vector<Operand> Route::run_pieces(const Call& call) {
     const Slot& slot = slots_.at(outputs_[i]);
     if (call.keep[i]) outputs[i].array = call.keep[i]->resized(device_, slot.dtype, slot.dtype, slot.shape);
   }
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const Tensor tensor = tensors.at(outputs_[i]).cast(stored(i));
-    if (outputs[i].array) {
-      courier.upload({tensor}, outputs[i].array->transfer());
-    } else {
-      // An input that is also an output may be borrowed from the caller.
-      outputs[i].tensor = tensor;
-      if (outputs_[i] < std::ssize(call.inputs)) outputs[i].tensor.mutable_bytes();
+  write_outputs(call.inputs, outputs, [&] {
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const Tensor tensor = tensors.at(outputs_[i]).cast(stored(i));
+      if (outputs[i].array) {
+        courier.upload({tensor}, outputs[i].array->transfer());
+      } else {
+        // An input that is also an output may be borrowed from the caller.
+        outputs[i].tensor = tensor;
+        if (outputs_[i] < std::ssize(call.inputs)) outputs[i].tensor.mutable_bytes();
+      }
     }
-  }
-  courier.download({});
+    courier.download({});
+  });
   return outputs;
 }
 

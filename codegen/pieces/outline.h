@@ -4,6 +4,7 @@
 
 #include "codegen/pieces/box.h"
 #include "codegen/pieces/envelope.h"
+#include "codegen/pieces/rows.h"
 #include "codegen/storage.h"
 
 namespace gingham::codegen {
@@ -33,11 +34,13 @@ class Outline {
     bool weights = false, sliceable = false;
     /// Of an element between two kernels, and of one that the host writes or reads.
     double bytes = 0, outer_bytes = 0;
+    /// For each dimension, a number that it shares with those that it was handed on from, as a batch is.
+    std::vector<int> lineage;
   };
 
   struct Read {
     int tensor;
-    /// For each dimension; none where the step needs all of the tensor.
+    /// For each dimension, by the step's axes.
     std::vector<Envelope> indices;
     /// Whether that index can lie outside the tensor, where it must read zero.
     std::vector<bool> leaves;
@@ -46,16 +49,24 @@ class Outline {
   struct Step {
     std::vector<int> results;
     std::vector<Read> reads;
-    /// Null for a loop, a scatter and the like, which are never tiled.
+    /// Null for a loop, a scatter and the like.
     const ir::Compute* formula = nullptr;
-    /// Operations for each element of a result.
-    double work = 0;
+    /// For a loop or a branch, whose axes are these. Any other step has those of its result.
+    std::shared_ptr<const Rows> rows;
+    /// What a scan or a sort runs along.
+    std::optional<int> whole_axis;
+    /// A function on the host sees whole tensors, and once.
+    bool calls_host = false;
+    /// For each element of its results: operations, and bytes that it needs only while it runs.
+    double work = 0, scratch = 0;
   };
 
   struct Boxes {
     PerGridAxis counts{1, 1, 1};
     /// By tensor: what a tile holds of it, and for a result the part that is this tile's to deliver.
     std::unordered_map<int, Box> held, delivered;
+    /// By step, for those that have Rows: what a tile takes of each axis.
+    std::unordered_map<int, Box> spans;
   };
 
   struct Estimate {
@@ -84,11 +95,19 @@ class Outline {
  private:
   int add(const ir::Value& value, const Storage& storage);
   void add_step(const ir::Values& results, const Storage& storage);
+  void add_reads(Step& step, const ir::Expr& expr, const ir::Axes& axes) const;
+  /// An operand whose dimensions lie along these of the step's `count` axes, or are needed whole.
+  void add_read(Step& step, const ir::Value& operand, const std::vector<int>& axes, size_t count) const;
+  void trace_lineage(const Step& step);
+  Box delivered_box(int result, int largest, const Shape& tile) const;
+  /// Widens the tiles of a step's results to those that it can make, and gives the spans of its axes.
+  const Box& settle(int place, Boxes& boxes) const;
 
   ir::Graph graph_;
   std::vector<Entry> tensors_;
   std::vector<Step> steps_;
   std::unordered_map<ir::Value, int> numbers_;
+  int lineages_ = 0;
 };
 
 }  // namespace gingham::codegen

@@ -88,8 +88,8 @@ class Search {
   Choices tile(const Choice& whole) const {
     const auto [begin, end] = whole.tiled.stretch;
     if (whole.estimate.peak <= room_) return {whole};
-    if (!std::all_of(outline_.steps().begin() + begin, outline_.steps().begin() + end,
-                     [](const Outline::Step& step) { return step.formula != nullptr; }))
+    if (std::any_of(outline_.steps().begin() + begin, outline_.steps().begin() + end,
+                    [](const Outline::Step& step) { return step.calls_host; }))
       return {};
     std::optional<Choice> best = whole;
     while (best && best->estimate.peak > room_) {

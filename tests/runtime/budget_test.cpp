@@ -1,8 +1,10 @@
 #include <gingham/error.h>
 #include <gmock/gmock.h>
 
+#include "faulty_device.h"
 #include "frontend/ops/matmul.h"
 #include "frontend/ops/norm.h"
+#include "frontend/ops/recurrent.h"
 #include "frontend/ops/reduce.h"
 #include "frontend/ops/resize.h"
 #include "frontend/ops/shape.h"
@@ -38,6 +40,19 @@ class OnBudget : public OnDevice {
     EXPECT_LE(report.weight_bytes + report.activation_bytes, budget);
     EXPECT_EQ(device->memory_use().reserved, 0);
     return report;
+  }
+
+  /// The budget that the refusal names after these words.
+  int64_t budget_named(int64_t budget, const ir::Lowering& lowering, const std::vector<Tensor>& inputs,
+                       const std::string& words) const {
+    std::string message = "it was not refused, at 0";
+    try {
+      within(budget, lowering).run(inputs);
+    } catch (const Error& error) {
+      message = error.what();
+    }
+    EXPECT_THAT(message, ::testing::ContainsRegex(words + " [0-9]+K$"));
+    return std::stoll(message.substr(message.rfind(' '))) * kKiB;
   }
 };
 
@@ -92,6 +107,35 @@ TEST_P(OnBudget, WhatIsNotLocalEndsAChainOfTiles) {
   EXPECT_GT(expect_within(64 * kKiB, network, {random_tensor({1, 67, 59, 1}, 1)}).tiles, 1);
 }
 
+TEST_P(OnBudget, ARecurrentLayersBatchIsSplit) {
+  const ir::Lowering network = [](ir::Trace& trace) {
+    const Value &x = trace.inputs()[0], start = zeros(DType::Float32, {x.dim(0), 8});
+    const Cell cell = lstm_cell([](const Value& output) { return matmul(output, weights({8, 32})); });
+    const Recurrence layer =
+        recur(matmul(x, weights({3, 32})), {start, start}, cell, {.mask = trace.inputs()[1]});
+    // The batch is another axis in each.
+    return Values{move_axis(layer.outputs, 0, 1), layer.states[1]};
+  };
+  const PlanReport report = expect_within(
+      48 * kKiB, network, {random_tensor({503, 7, 3}, 1), random_tensor({503, 7}, 2, DType::Bool)});
+  EXPECT_GT(report.tiles, 8);
+  EXPECT_EQ(report.streamed_bytes, 0);
+}
+
+TEST_P(OnBudget, BranchesScattersScansAndSortsAreSplitAcrossTheirRows) {
+  const ir::Lowering network = [](ir::Trace& trace) {
+    const Value &x = trace.inputs()[0], &where = trace.inputs()[1];
+    const Axis row(x.dim(0)), i(where.dim(1));
+    const Value marked = ir::scatter(x, {row, i}, {row, where(row, i)}, 0.5, Reducer::Sum);
+    return ir::branch(
+        ir::compute({}, where(0, 0) < 10), {add(marked, top_k(x, 13, 1).values)},
+        [](const Values& y) { return Values{cumulative(y[0], Reducer::Sum, 1)}; },
+        [](const Values& y) { return y; });
+  };
+  const std::vector inputs{random_tensor({1009, 13}, 1), random_tensor({1009, 3}, 2, DType::Int32)};
+  EXPECT_GT(expect_within(32 * kKiB, network, inputs).tiles, 2);
+}
+
 TEST_P(OnBudget, WeightsThatDoNotFitAreStreamed) {
   const PlanReport report = expect_within(56 * kKiB, dense_layers, {random_tensor({2, 64}, 1)});
   EXPECT_EQ(report.tiles, 1);
@@ -144,69 +188,55 @@ TEST_P(OnBudget, TheRefusalNamesABudgetThatWorks) {
     return Values{cumulative(trace.inputs()[0], Reducer::Sum, 0)};
   };
   const std::vector inputs{random_tensor({5000}, 1)};
-  try {
-    within(8 * kKiB, network).run(inputs);
-    FAIL();
-  } catch (const Error& error) {
-    const std::string message = error.what();
-    ASSERT_THAT(message, ::testing::ContainsRegex("least memory budget that would do is [0-9]+K$"));
-    const int64_t least = std::stoll(message.substr(message.rfind(' '))) * kKiB;
-    expect_within(least, network, inputs);
-    EXPECT_THROW(within(least * 9 / 10, network).run(inputs), Error);
-  }
+  const int64_t least = budget_named(8 * kKiB, network, inputs, "least memory budget that would do is");
+  expect_within(least, network, inputs);
+  EXPECT_THROW(within(least * 9 / 10, network).run(inputs), Error);
+}
+
+TEST_P(OnBudget, TheRefusalPromisesNothingAboutSizesThatItHasNotSeen) {
+  const ir::Lowering network = [](ir::Trace& trace) {
+    const Value sums = cumulative(trace.inputs()[0], Reducer::Sum, 0);
+    return Values{cumulative(narrow(sums, 0, 0, trace.elements(take(sums, 0, 1999))[0]), Reducer::Max, 0)};
+  };
+  const std::vector inputs{random_tensor({2000}, 1, DType::Int32)};
+  const int64_t first = budget_named(4 * kKiB, network, inputs, "may need more, but .* finds them is");
+  const int64_t all = budget_named(first, network, inputs, "least memory budget that would do is");
+  Executor enough = within(all, network);
+  expect_reference(enough, network, inputs);
+  EXPECT_THROW(within(all * 9 / 10, network).run(inputs), Error);
+}
+
+TEST_P(OnBudget, ARefusedInputLeavesTheSessionAsItWas) {
+  const ir::Lowering network = [](ir::Trace& trace) {
+    return Values{matmul(cumulative(trace.inputs()[0], Reducer::Sum, 0), weights({1, 8}))};
+  };
+  Executor limited = within(8 * kKiB, network);
+  EXPECT_THROW(limited.run(std::array{random_tensor({5000, 1}, 1)}), Error);
+  EXPECT_EQ(limited.prepare(std::array{random_tensor({5, 1}, 1)}).streamed_bytes, 0);
 }
 
 /// A card that has less free than it says.
-class CrowdedDevice final : public devices::Device {
- public:
-  CrowdedDevice(devices::Device& real, int64_t free) : real_(real), free_(free) {}
-
-  std::unique_ptr<devices::Buffer> allocate(size_t bytes) override {
-    if (real_.memory_use().allocated + static_cast<int64_t>(bytes) > free_)
+std::shared_ptr<devices::Device> crowded(devices::Device& real, const int64_t& free) {
+  return std::make_shared<FaultyDevice>(real, [&](size_t bytes) {
+    if (bytes > 0 && real.memory_use().allocated + static_cast<int64_t>(bytes) > free)
       throw devices::OutOfMemory("refused");
-    return real_.allocate(bytes);
-  }
-
-  using Buffer = devices::Buffer;
-  using Dispatches = std::span<const devices::Dispatch>;
-  const ir::Target& target() const override { return real_.target(); }
-  void write(Buffer& to, size_t at, std::span<const std::byte> bytes) override { real_.write(to, at, bytes); }
-  void read(const Buffer& from, size_t at, std::span<std::byte> bytes) override {
-    real_.read(from, at, bytes);
-  }
-  void copy(const Buffer& from, size_t from_at, Buffer& to, size_t to_at, size_t length) override {
-    real_.copy(from, from_at, to, to_at, length);
-  }
-  void fill(Buffer& to, size_t at, size_t length,
-            const std::function<void(std::span<std::byte>)>& produce) override {
-    real_.fill(to, at, length, produce);
-  }
-  std::vector<std::unique_ptr<devices::Program>> compile(
-      std::span<const devices::KernelSource> sources) override {
-    return real_.compile(sources);
-  }
-  std::unique_ptr<devices::Commands> record(Dispatches dispatches) override {
-    return real_.record(dispatches);
-  }
-  void submit(devices::Commands& commands) override { real_.submit(commands); }
-  void wait() override { real_.wait(); }
-  std::vector<double> time(Dispatches dispatches) override { return real_.time(dispatches); }
-  devices::MemoryUse memory_use() const override { return real_.memory_use(); }
-  void reset_peak() override { real_.reset_peak(); }
-  void release_cached() override { real_.release_cached(); }
-
- private:
-  devices::Device& real_;
-  int64_t free_;
-};
+  });
+}
 
 TEST_P(OnBudget, ARefusedAllocationLeadsToASmallerPlan) {
   const testing::LogCapture log;
-  Executor hopeful(std::make_shared<CrowdedDevice>(*device, 50 * kKiB), dense_layers, {.target = target});
+  int64_t free = 50 * kKiB;
+  Executor hopeful(crowded(*device, free), dense_layers, {.target = target});
   expect_reference(hopeful, dense_layers, {random_tensor({2, 64}, 1)}, 2e-5);
   EXPECT_THAT(log.lines, ::testing::Contains(::testing::HasSubstr("refused; planning again within")));
-  Executor hopeless(std::make_shared<CrowdedDevice>(*device, 0), dense_layers, {.target = target});
+  free = 0;
+  Executor hopeless(crowded(*device, free), dense_layers, {.target = target});
   EXPECT_THROW(hopeless.run(std::array{random_tensor({2, 64}, 1)}), Error);
+
+  // Neither is held to it once the card has room again.
+  free = INT64_MAX;
+  for (Executor* executor : {&hopeful, &hopeless})
+    EXPECT_EQ(executor->prepare(std::array{random_tensor({5000, 64}, 1)}).tiles, 1);
 }
 
 }  // namespace

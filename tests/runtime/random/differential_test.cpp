@@ -32,7 +32,7 @@ ir::Target random_target(Dice& dice, const ir::Target& whole) {
   ir::Limits& limits = target.limits;
   sometimes_lower(limits.group_size, 2, {64, 128, 256});
   sometimes_lower(limits.local_memory_bytes, 3, {16 << 10, 32 << 10});
-  sometimes_lower(limits.bindings, 5, {8, 12});
+  sometimes_lower(limits.bindings, 5, {4, 8});
   sometimes_lower(limits.groups[0], 6, {1, 3, 16});
   sometimes_lower(limits.loop_iterations, 12, {4096, 65535});
   if (dice.one_in(4)) limits.binding_alignment = std::max<int64_t>(limits.binding_alignment, 256);
@@ -96,12 +96,16 @@ void check_case(const std::shared_ptr<devices::Device>& device, const RandomGrap
     SCOPED_TRACE("at " + to_string(inputs[0].shape()));
     device->reset_peak();
     std::vector<Tensor> got;
-    try {
-      got = executor->run(inputs);
-    } catch (const Error& error) {
-      if (least_budget(error.what()) <= options.memory_budget) throw;
-      options.memory_budget = least_budget(error.what());
-      got = executor.emplace(device, graph, options).run(inputs);
+    // A refusal names a budget that will do, or else one that takes the run further.
+    for (bool promised = false; got.empty();) {
+      try {
+        got = executor->run(inputs);
+      } catch (const Error& error) {
+        if (promised || least_budget(error.what()) <= options.memory_budget) throw;
+        promised = std::string_view(error.what()).find("would do") != std::string_view::npos;
+        options.memory_budget = least_budget(error.what());
+        executor.emplace(device, graph, options);
+      }
     }
     EXPECT_LE(device->memory_use().peak, options.memory_budget > 0 ? options.memory_budget : INT64_MAX);
     ir::Trace trace(inputs);

@@ -54,9 +54,9 @@ TEST(Pieces, AnyTilesOfRandomGraphsAddUpToTheWhole) {
     for (int begin = 0, end = 0; begin < steps; begin = end) {
       end = std::min(steps, begin + 1 + dice.below(12));
       codegen::Tiled tiled = untiled(outline, {begin, end});
-      const bool formulas = std::all_of(outline.steps().begin() + begin, outline.steps().begin() + end,
-                                        [](const auto& step) { return step.formula != nullptr; });
-      for (int cuts = 0; cuts < 2 && formulas && !tiled.tile.empty(); ++cuts) {
+      const bool whole = std::any_of(outline.steps().begin() + begin, outline.steps().begin() + end,
+                                     [](const auto& step) { return step.calls_host; });
+      for (int cuts = 0; cuts < 2 && !whole && !tiled.tile.empty(); ++cuts) {
         int64_t& size = tiled.tile[dice.below(std::ssize(tiled.tile))];
         size = size / (2 + dice.below(3)) + 1;
       }
