@@ -3,7 +3,6 @@
 #include <gingham/error.h>
 
 #include <algorithm>
-#include <vector>
 
 #include "support/files.h"
 #include "support/log.h"
@@ -14,15 +13,15 @@ namespace fs = std::filesystem;
 namespace {
 
 constexpr size_t kChecksumLength = 32;
-constexpr uint64_t kStoresBetweenTrims = 64;
+constexpr uint64_t kTrimsPerLimit = 32, kBlockBytes = 4096;
 
 /// Covers the entry's name too, so that a file under a wrong name is noticed.
 std::string checksum(Hash entry, std::string_view content) { return mix(entry, hash_text(content)).hex(); }
 
 }  // namespace
 
-KernelCache::KernelCache(std::string_view scope)
-    : folder_(cache_folder() / "kernels"), scope_(hash_text(scope)) {}
+KernelCache::KernelCache(std::string_view scope, int64_t limit)
+    : folder_(cache_folder() / "kernels"), scope_(hash_text(scope)), limit_(limit) {}
 
 std::optional<std::string> KernelCache::load(Hash key) const {
   const Hash entry = mix(scope_, key);
@@ -52,18 +51,25 @@ void KernelCache::store(Hash key, std::string_view content) const {
   } catch (const Error& error) {
     log_message(LogLevel::Info, "a kernel was not cached: {}", error.what());
   }
-  if (entry.low % kStoresBetweenTrims == 0) trim(kLimitBytes);
+  // No process counts what the others store, so the chance of a trim grows with the entry's size.
+  if (entry.low % (limit_ / kTrimsPerLimit) < content.size() + kBlockBytes) trim(limit_);
 }
 
 void KernelCache::trim(int64_t bytes) const {
-  std::vector<std::pair<fs::file_time_type, fs::path>> files;
+  std::vector<CacheEntry> entries;
   std::error_code error, ignored;
-  for (const fs::path& path : list_folder(folder_))
-    files.emplace_back(fs::last_write_time(path, ignored), path);
-  std::ranges::sort(files, std::greater{});
-  for (const auto& [used, path] : files) {
+  for (const fs::path& path : list_folder(folder_)) {
     const uintmax_t size = fs::file_size(path, error);
-    if (!error && (bytes -= static_cast<int64_t>(size)) < 0) fs::remove(path, ignored);
+    if (!error) entries.push_back({path, fs::last_write_time(path, ignored), static_cast<int64_t>(size)});
+  }
+  keep_latest(std::move(entries), bytes);
+}
+
+void keep_latest(std::vector<CacheEntry> entries, int64_t bytes) {
+  std::ranges::sort(entries, std::greater{}, &CacheEntry::used);
+  std::error_code ignored;
+  for (const CacheEntry& entry : entries) {
+    if ((bytes -= entry.bytes) < 0) fs::remove_all(entry.path, ignored);
   }
 }
 

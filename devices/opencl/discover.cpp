@@ -3,9 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <future>
 #include <mutex>
+#include <utility>
 
 #include "devices/opencl/cl.h"
+#include "devices/opencl/pocl_cache.h"
 #include "support/files.h"
 #include "support/system.h"
 #include "support/text.h"
@@ -179,8 +182,14 @@ Discovery discover(const DriverOptions& options) {
   const EnvironmentDefault affinity("POCL_AFFINITY", can_pin ? "1" : "0");
   const EnvironmentDefault kinds("POCL_DEVICES", "pthread basic");
   // Without a cache that it can write to, PoCL has no device.
-  const EnvironmentDefault cache("POCL_CACHE_DIR",
-                                 writable_or_temporary(cache_folder().parent_path() / "pocl/kcache"));
+  const std::filesystem::path folder = writable_or_temporary(cache_folder().parent_path() / "pocl/kcache");
+  // Once, while the drivers load. A folder that the user has named is the user's to look after.
+  static bool tidied = environment("POCL_CACHE_DIR").has_value();
+  const std::future<void> tidying =
+      std::exchange(tidied, true)
+          ? std::future<void>()
+          : std::async(std::launch::async, tidy_pocl_cache, folder, KernelCache::kLimitBytes);
+  const EnvironmentDefault cache("POCL_CACHE_DIR", folder);
 
   Discovery found;
   std::vector<cl::Platform> platforms;
