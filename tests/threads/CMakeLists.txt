@@ -1,0 +1,1 @@
+gingham_tests(gingham_api)
