@@ -8,13 +8,12 @@
 #include "api/npy.h"
 #include "api/sniff.h"
 #include "support/files.h"
+#include "support/limits.h"
 #include "support/text.h"
 
 namespace gingham {
 namespace fs = std::filesystem;
 namespace {
-
-constexpr int64_t kMostUnpackedBytes = int64_t{16} << 30;
 
 template <auto release>
 struct Release {
@@ -34,14 +33,13 @@ std::vector<NamedTensor> decode_npz(std::span<const std::byte> bytes) {
   const Source source(zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr));
   const Archive archive = open_archive(source, ZIP_RDONLY);
   std::vector<NamedTensor> tensors;
-  uint64_t allowance = kMostUnpackedBytes;
+  UnpackAllowance allowance(bytes.size());
   for (int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
     zip_stat_t member;
     const std::unique_ptr<zip_file_t, Release<zip_fclose>> file(zip_fopen_index(archive.get(), i, 0));
     if (!file || zip_stat_index(archive.get(), i, 0, &member) != 0)
       fail("the .npz archive is damaged: {}", zip_strerror(archive.get()));
-    if (member.size > allowance) fail("the arrays unpack to more than {}", size_text(kMostUnpackedBytes));
-    allowance -= member.size;
+    allowance.take(member.size);
     std::string name = member.name;
     if (name.ends_with(".npy")) name.resize(name.size() - 4);
     Tensor tensor = naming(fmt::format("array '{}'", name), [&] {

@@ -49,6 +49,10 @@ frontend::Model read_model(const std::filesystem::path& path, const LoadOptions&
   }
   if (file::recognises(file.bytes) || !frontend::keras::recognises(path))
     return read_bytes(file, path, options);
+  if (std::error_code ignored; is_regular_file(options.weights, ignored)) {
+    if (const std::string_view what = name_mistaken_file(map_file(options.weights).bytes); !what.empty())
+      fail("{} holds no Keras weights: it is {}", options.weights.string(), what);
+  }
   frontend::keras::LoadOptions keras{options.weights};
   for (const auto& [name, model] : options.replacements) keras.replacements[name] = ModelReplacement{model};
   return frontend::keras::load(path, keras);

@@ -4,10 +4,13 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 #include <random>
 
 #include "api/errors.h"
 #include "frontend/model.h"
+#include "support/limits.h"
+#include "support/text.h"
 
 namespace gingham {
 namespace {
@@ -124,7 +127,15 @@ Tensor Model::sample_input(size_t position, const std::optional<Shape>& shape, u
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     if (sizes[axis] < 0) sizes[axis] = axis == 0 && batched ? 1 : kFreeSize;
   }
-  Tensor tensor(input.dtype, fit_shape(position, sizes));
+  sizes = fit_shape(position, sizes);
+  naming(fmt::format("{}: input '{}'", source_, input.name), [&] {
+    check_shape(sizes);
+    if (std::accumulate(sizes.begin(), sizes.end(), int64_t{bits(input.dtype)}, std::multiplies()) / 8 >
+        kMostUnpackedBytes)
+      fail("made-up values of shape {} would take more than the limit of {}", to_string(sizes),
+           size_text(kMostUnpackedBytes));
+  });
+  Tensor tensor(input.dtype, sizes);
   std::mt19937_64 engine(seed + position);
   std::uniform_real_distribution<double> unit;
   for (int64_t i = 0; i < tensor.size(); ++i) tensor.set_real(i, is_float(input.dtype) ? unit(engine) : 1);

@@ -8,6 +8,7 @@
 #include <charconv>
 
 #include "support/fail.h"
+#include "support/limits.h"
 #include "support/text.h"
 
 namespace gingham {
@@ -16,7 +17,6 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 constexpr std::string_view kMagic = "\x93NUMPY";
-constexpr size_t kMostAxes = 32;
 
 constexpr std::pair<std::string_view, DType> kTypes[] = {
     {"b1", DType::Bool},   {"i1", DType::Int8},    {"u1", DType::UInt8},   {"i2", DType::Int16},

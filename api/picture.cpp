@@ -4,6 +4,7 @@
 #include <stb_image.h>
 #include <stb_image_resize.h>
 #include <stb_image_write.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <array>
@@ -81,6 +82,25 @@ int orientation(std::span<const std::byte> jpeg) {
   return number >= 1 && number <= 8 ? number : 1;
 }
 
+/// The decoder looks at no checksum, and would give other pixels for a changed byte.
+void check_png_chunks(std::span<const std::byte> png) {
+  constexpr size_t kSignature = 8, kFrame = 12;
+  const auto number_at = [&](size_t at) {
+    uint32_t number = 0;
+    for (const std::byte digit : png.subspan(at, 4)) number = number << 8 | static_cast<uint8_t>(digit);
+    return number;
+  };
+  for (size_t at = kSignature; at + kFrame <= png.size() && number_at(at) <= png.size() - at - kFrame;
+       at += kFrame + number_at(at)) {
+    const std::string_view chunk = as_text(png.subspan(at + 4, size_t{4} + number_at(at)));
+    if (chunk.starts_with("IEND")) return;
+    const bool ancillary = (chunk[0] & 0x20) != 0;
+    if (!ancillary && crc32_z(0, reinterpret_cast<const Bytef*>(chunk.data()), chunk.size()) !=
+                          number_at(at + 4 + chunk.size()))
+      fail("the picture is damaged: a chunk fails its checksum");
+  }
+}
+
 Pixels decode(std::span<const std::byte> bytes, int channels) {
   const FileKind kind = kind_of(bytes);
   if (kind != FileKind::Png && kind != FileKind::Jpeg) {
@@ -94,6 +114,7 @@ Pixels decode(std::span<const std::byte> bytes, int channels) {
       int64_t{width} * height > kMostPixels) {
     fail("the picture has {}x{} pixels, more than the limit of {}", width, height, kMostPixels);
   }
+  if (kind == FileKind::Png) check_png_chunks(bytes);
   const std::unique_ptr<stbi_us, decltype(&stbi_image_free)> rgba(
       stbi_load_16_from_memory(data, length, &width, &height, &stored, 4), stbi_image_free);
   if (!rgba)

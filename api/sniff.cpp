@@ -1,5 +1,6 @@
 #include "api/sniff.h"
 
+#include "frontend/neighbours.h"
 #include "support/text.h"
 
 namespace gingham {
@@ -32,13 +33,7 @@ FileKind kind_of(std::span<const std::byte> bytes) {
 std::string_view name_mistaken_file(std::span<const std::byte> bytes) {
   const std::string_view text = as_text(bytes);
   if (text.empty()) return "empty";
-  if (text.starts_with("version https://git-lfs"))
-    return "a Git LFS pointer; `git lfs pull` fetches the real file";
-  const std::string start = lower_case(text.substr(0, 256));
-  if (const size_t tag = start.find_first_not_of(" \t\r\n\xef\xbb\xbf");
-      has_at(start, tag, "<!doctype html") || has_at(start, tag, "<html")) {
-    return "an HTML page, as a failed download leaves; download the raw file again";
-  }
+  if (const std::string_view what = frontend::name_failed_download(bytes); !what.empty()) return what;
   if (first_member(text).ends_with("data.pkl") || first_member(text).find("/data/0") != text.npos ||
       text.starts_with("\x80\x02\x8a\x0a\x6c\xfc\x9c")) {
     return "a PyTorch checkpoint; export the model with torch.onnx.export";

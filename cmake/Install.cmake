@@ -6,6 +6,7 @@ set_target_properties(gingham_command PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_
 
 install(TARGETS gingham EXPORT gingham INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS gingham_command)
+install(TARGETS gingham_hdf5 RUNTIME DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY api/include/ support/include/ TYPE INCLUDE)
 install(FILES LICENSE README.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)

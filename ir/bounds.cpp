@@ -1,5 +1,7 @@
 // Bounds on indices: numeric ones for every node, and symbolic ones where sizes are symbols.
 
+#include <gingham/error.h>
+
 #include <algorithm>
 #include <bit>
 
@@ -112,8 +114,12 @@ Expr bound(const Expr& x, bool upper) {
 bool provably_negative(const Expr& index) {
   if (index->range.high < 0) return true;
   if (!index->has_symbols || index->range.low >= 0) return false;
-  const Expr highest = bound(index, true);
-  return highest->range.high < 0 || relax_divisions(highest)->range.high < 0;
+  try {
+    const Expr highest = bound(index, true);
+    return highest->range.high < 0 || relax_divisions(highest)->range.high < 0;
+  } catch (const Error&) {
+    return false;  // A bound beyond 64 bits proves nothing.
+  }
 }
 
 }  // namespace gingham::ir

@@ -9,6 +9,7 @@
 
 #include "ir/graph.h"
 #include "ir/index_algebra.h"
+#include "support/limits.h"
 #include "support/numbers.h"
 
 namespace gingham::ir {
@@ -100,10 +101,10 @@ Dims extents(const Axes& axes) {
 
 Expr product(const Dims& dims) {
   // Numbers are multiplied as such, which spares a node for each.
-  uint64_t number = 1;
+  int64_t number = 1;
   auto size = dims.begin();
   for (; size != dims.end() && size->op() == Op::Literal && size->type() == DType::Index; ++size)
-    number *= (*size)->value.integer;
+    number = checked_multiply(number, (*size)->value.integer);
   Expr result = number;
   for (; size != dims.end(); ++size) result = result * *size;
   return result;

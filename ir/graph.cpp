@@ -6,6 +6,7 @@
 #include "ir/index_algebra.h"
 #include "ir/rewrite.h"
 #include "support/fail.h"
+#include "support/limits.h"
 
 namespace gingham::ir {
 namespace {
@@ -159,10 +160,13 @@ Values make_node(Node::Operation operation, Values operands, std::vector<TensorT
   for (const Value& operand : node->operands) describer.add(operand.hash());
   for (const TensorType& type : node->types) {
     describer.add(Hash{uint64_t(type.dtype), type.shape.size()});
+    Shape least;
     for (const Expr& size : type.shape) {
       if (size->range.high < 0) fail("a tensor cannot have the shape {}", to_string(type.shape));
       describer.add(size.hash());
+      least.push_back(std::max<int64_t>(size->range.low, 0));
     }
+    check_shape(least);
   }
   return results(node);
 }

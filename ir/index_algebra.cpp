@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "support/limits.h"
 #include "support/numbers.h"
 
 namespace gingham::ir {
@@ -60,11 +61,11 @@ Linear multiply(const Expr& a, const Expr& b) {
   Linear sum;
   sum.add(a, right.constant);
   for (const auto& y : right.terms) {
-    sum.add(y.atom, y.coefficient * left.constant);
+    sum.add(y.atom, checked_multiply(y.coefficient, left.constant));
     for (const auto& x : left.terms) {
       std::vector<Expr> both = factors(x.atom);
       std::ranges::copy(factors(y.atom), std::back_inserter(both));
-      sum.add(monomial(both), x.coefficient * y.coefficient);
+      sum.add(monomial(both), checked_multiply(x.coefficient, y.coefficient));
     }
   }
   return sum;
@@ -288,10 +289,11 @@ Linear::Linear(const Expr& index) { add(index); }
 Linear& Linear::add(const Expr& index, int64_t factor) {
   if (factor == 0) return *this;
   if (index.op() == Op::Literal || index.op() == Op::Linear) {
-    constant = static_cast<int64_t>(constant + static_cast<uint64_t>(index->value.integer) * factor);
-    for (size_t i = 0; i < index.args().size(); ++i) add(index.arg(i), index->coefficients[i] * factor);
+    constant = checked_add(constant, checked_multiply(index->value.integer, factor));
+    for (size_t i = 0; i < index.args().size(); ++i)
+      add(index.arg(i), checked_multiply(index->coefficients[i], factor));
   } else if (index->range.low == index->range.high) {
-    constant += index->range.low * factor;
+    constant = checked_add(constant, checked_multiply(index->range.low, factor));
   } else {
     constexpr size_t kUsualTerms = 8;
     terms.reserve(kUsualTerms);
@@ -299,7 +301,7 @@ Linear& Linear::add(const Expr& index, int64_t factor) {
         std::ranges::lower_bound(terms, index.hash(), {}, [](const Term& t) { return t.atom.hash(); });
     if (place == terms.end() || place->atom != index) {
       terms.insert(place, {index, factor});
-    } else if ((place->coefficient += factor) == 0) {
+    } else if ((place->coefficient = checked_add(place->coefficient, factor)) == 0) {
       terms.erase(place);
     }
   }

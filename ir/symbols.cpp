@@ -5,6 +5,7 @@
 
 #include "ir/rewrite.h"
 #include "support/fail.h"
+#include "support/limits.h"
 
 namespace gingham::ir {
 namespace {
@@ -16,12 +17,15 @@ Scalar evaluate_scalar(const Expr& expr, std::span<const int64_t> symbols) {
   if (expr.op() == Op::Linear) {
     int64_t sum = expr->value.integer;
     for (size_t i = 0; i < expr.args().size(); ++i) {
-      sum += expr->coefficients[i] * evaluate_scalar(expr.arg(i), symbols).integer;
+      sum = checked_add(
+          sum, checked_multiply(expr->coefficients[i], evaluate_scalar(expr.arg(i), symbols).integer));
     }
     return {sum};
   }
   std::array<Scalar, 3> args;
   for (size_t i = 0; i < expr.args().size(); ++i) args[i] = evaluate_scalar(expr.arg(i), symbols);
+  if (expr.op() == Op::Mul && expr.type() == DType::Index)
+    return {checked_multiply(args[0].integer, args[1].integer)};
   return evaluate(expr.op(), expr.type(), expr.args().back().type(), {args.data(), expr.args().size()});
 }
 

@@ -15,6 +15,7 @@ using Elements = std::optional<std::vector<Expr>>;
 
 /// Shape arithmetic is small; anything larger is data.
 constexpr int64_t kMostKnownElements = 1024;
+constexpr int64_t kMostObservedElements = 1 << 20;
 
 bool is_small(const Dims& shape) { return typical(product(shape)) <= kMostKnownElements; }
 
@@ -114,6 +115,10 @@ Elements Trace::known_elements(const Value& value) {
 
 std::vector<Expr> Trace::elements(const Value& value) {
   if (auto known = known_elements(value)) return *known;
+  if (const int64_t count = typical(product(value.shape())); count > kMostObservedElements) {
+    fail("a tensor that decides a shape has {} elements, more than the limit of {}", count,
+         kMostObservedElements);
+  }
   std::vector<Expr> observed = observe(value);
   known_[value] = observed;
   return with_integers_as_indices(std::move(observed));

@@ -13,5 +13,6 @@ set(only_in_package COMPONENT python EXCLUDE_FROM_ALL)
 install(DIRECTORY gingham DESTINATION . ${only_in_package} PATTERN __pycache__ EXCLUDE)
 install(TARGETS gingham_python LIBRARY DESTINATION gingham ${only_in_package})
 install(TARGETS gingham_command RUNTIME DESTINATION gingham/bin ${only_in_package})
+install(TARGETS gingham_hdf5 RUNTIME DESTINATION gingham/${CMAKE_INSTALL_LIBDIR} ${only_in_package})
 install(PROGRAMS $<TARGET_FILE:gingham> DESTINATION gingham/${CMAKE_INSTALL_LIBDIR}
   RENAME $<TARGET_SONAME_FILE_NAME:gingham> ${only_in_package})

@@ -2,15 +2,12 @@
 
 #include <fcntl.h>
 #include <pwd.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <fstream>
-#include <map>
-#include <mutex>
 #include <random>
 
 #include "support/descriptor.h"
@@ -57,17 +54,6 @@ void replace(const fs::path& path, Pieces pieces, bool durably) {
   }
 }
 
-/// The sizes of the live mappings.
-struct Mappings {
-  std::mutex mutex;
-  std::map<void*, size_t> sizes;
-};
-
-Mappings& mappings() {
-  static auto& all = *new Mappings;  // A static object may hold a mapping.
-  return all;
-}
-
 fs::path user_folder(const char* variable, const char* below_home) {
   if (const char* value = std::getenv(variable); value && *value) return fs::path(value) / "gingham";
   const char* home = std::getenv("HOME");
@@ -79,31 +65,6 @@ fs::path user_folder(const char* variable, const char* below_home) {
 }
 
 }  // namespace
-
-SharedBytes map_file(const fs::path& path) {
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  struct stat status{};
-  if (file < 0 || fstat(file, &status) != 0) fail_on(path, "open");
-  if (!S_ISREG(status.st_mode)) fail("{}: not a regular file", path.string());
-  const auto size = static_cast<size_t>(status.st_size);
-  if (size == 0) return {};
-  void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
-  if (start == MAP_FAILED) fail_on(path, "map");
-  const auto unmap = [size](void* mapping) {
-    const std::lock_guard lock(mappings().mutex);
-    mappings().sizes.erase(mapping);
-    munmap(mapping, size);
-  };
-  SharedBytes mapped{{static_cast<const std::byte*>(start), size}, std::shared_ptr<void>(start, unmap)};
-  const std::lock_guard lock(mappings().mutex);
-  mappings().sizes[start] = size;
-  return mapped;
-}
-
-void release_mapped_pages() {
-  const std::lock_guard lock(mappings().mutex);
-  for (const auto& [start, size] : mappings().sizes) madvise(start, size, MADV_DONTNEED);
-}
 
 std::optional<std::string> read_line(const fs::path& path) {
   std::ifstream file(path);

@@ -1,18 +1,23 @@
 #include "support/process.h"
 
+#include <dlfcn.h>
+#include <link.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <chrono>
+#include <climits>
 #include <csignal>
 #include <cstring>
 #include <thread>
 
-#include "support/descriptor.h"
 #include "support/fail.h"
+#include "support/files.h"
+#include "support/mapping.h"
 
 namespace gingham {
 namespace {
@@ -30,16 +35,30 @@ bool reap(pid_t child, int& status, double seconds) {
 
 std::string content(int file) {
   std::string text(std::max<off_t>(lseek(file, 0, SEEK_END), 0), '\0');
-  text.resize(std::max<ssize_t>(pread(file, text.data(), text.size(), 0), 0));
+  size_t size = 0;
+  for (ssize_t count = 0;
+       (count = pread(file, &text[size], text.size() - size, static_cast<off_t>(size))) > 0;)
+    size += count;
+  text.resize(size);
   return text;
+}
+
+void lower_limit(int resource, rlim_t most) {
+  rlimit limit{};
+  getrlimit(resource, &limit);
+  limit.rlim_cur = limit.rlim_max = std::min(limit.rlim_cur, most);
+  if (setrlimit(resource, &limit) != 0)
+    fail("cannot set a limit: {}", std::generic_category().message(errno));
 }
 
 }  // namespace
 
 ProcessResult run_process(const std::vector<std::string>& arguments, double seconds, std::string_view input) {
-  const Descriptor in(memfd_create("in", MFD_CLOEXEC));
-  if (pwrite(in, input.data(), input.size(), 0) != input.size())
-    fail("{}: cannot pass its input", arguments[0]);
+  return run_process(arguments, seconds, memory_file(std::as_bytes(std::span(input))));
+}
+
+ProcessResult run_process(const std::vector<std::string>& arguments, double seconds,
+                          const Descriptor& input) {
   const Descriptor out(memfd_create("out", MFD_CLOEXEC)), err(memfd_create("err", MFD_CLOEXEC));
   std::vector<char*> argv;
   for (const std::string& argument : arguments) argv.push_back(const_cast<char*>(argument.c_str()));
@@ -49,7 +68,7 @@ ProcessResult run_process(const std::vector<std::string>& arguments, double seco
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, err, STDERR_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, in, STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
   pid_t child = 0;
   const int error = posix_spawnp(&child, argv[0], &actions, nullptr, argv.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
@@ -71,11 +90,29 @@ ProcessResult run_process(const std::vector<std::string>& arguments, double seco
   return result;
 }
 
+std::filesystem::path helper_program(std::string_view name) {
+  Dl_info info;
+  link_map* object = nullptr;
+  dladdr1(reinterpret_cast<void*>(&helper_program), &info, reinterpret_cast<void**>(&object),
+          RTLD_DL_LINKMAP);
+  std::array<char, PATH_MAX> folder{};
+  if (object && *object->l_name && dlinfo(object, RTLD_DI_ORIGIN, folder.data()) == 0)
+    return std::filesystem::path(folder.data()) / name;
+  // Tests and benchmarks hold this code themselves.
+  std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path() / "../lib" / name;
+}
+
+void confine_process(int64_t cpu_seconds, int64_t more_bytes) {
+  disable_core_dumps();
+  lower_limit(RLIMIT_CPU, cpu_seconds);
+  if (const auto pages = read_line("/proc/self/statm"))
+    lower_limit(RLIMIT_AS, std::stoll(*pages) * getpagesize() + more_bytes);
+  lower_limit(RLIMIT_NOFILE, 0);
+}
+
 int process_id() { return getpid(); }
 
-void disable_core_dumps() {
-  const rlimit none{0, 0};
-  setrlimit(RLIMIT_CORE, &none);
-}
+void disable_core_dumps() { lower_limit(RLIMIT_CORE, 0); }
 
 }  // namespace gingham

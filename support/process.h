@@ -1,7 +1,10 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
+
+#include "support/descriptor.h"
 
 namespace gingham {
 
@@ -18,6 +21,13 @@ struct ProcessResult {
 /// start.
 ProcessResult run_process(const std::vector<std::string>& arguments, double seconds,
                           std::string_view input = "");
+ProcessResult run_process(const std::vector<std::string>& arguments, double seconds, const Descriptor& input);
+
+/// Where a program of ours that is installed with the library lies.
+std::filesystem::path helper_program(std::string_view name);
+
+/// Leaves this process that much CPU time and that much more memory, and no way to open a file.
+void confine_process(int64_t cpu_seconds, int64_t more_bytes);
 
 int process_id();
 

@@ -105,7 +105,6 @@ class Reader {
   explicit Reader(const Reading& reading) : reading_(reading) {}
 
   std::shared_ptr<Layer> add(const Setting& record) {
-    depth_ = 0;
     const auto layer = std::make_shared<Layer>(Layer{record["name"].text(), record["class"].text(),
                                                      require<Dict>(record["config"], "a dictionary")});
     for (const Setting& weight : record["weights"].items()) {
@@ -116,24 +115,19 @@ class Reader {
       layer->children.push_back({child["attribute"].text(), inner(child["layer"]), child["listed"].flag()});
     if (record["stock"] || record["operation"]) layer->kind = &kind(record);
     if (record["network"]) layer->network = std::make_shared<core::Network>(network(record["network"]));
+    const Layer* stand_in = nullptr;
     if (record["replacement"]) {
-      layer->replacement = ModelReplacement{
-          {std::make_shared<const frontend::Model>(model_from(record["replacement"], reading_)), ""}};
+      const auto model = std::make_shared<const frontend::Model>(model_from(record["replacement"], reading_));
+      layer->replacement = ModelReplacement{{model, ""}};
+      if (model->layers) stand_in = model->layers->root.get();
     }
+    measure(*layer, stand_in);
     if (layer->kind && !layer->replacement) check_stock(*layer);
-    layers_.emplace_back(layer, depth_);
-    return layer;
+    return layers_.emplace_back(layer);
   }
 
  private:
-  /// Lowering recurses into inner layers.
-  std::shared_ptr<Layer> inner(const Setting& position) {
-    constexpr int kDeepest = 256;
-    const auto& [layer, depth] = item_at(layers_, position);
-    if (depth >= kDeepest) fail("layers are nested more than {} deep", kDeepest);
-    depth_ = std::max(depth_, depth + 1);
-    return layer;
-  }
+  std::shared_ptr<Layer> inner(const Setting& position) const { return item_at(layers_, position); }
 
   static const core::Kind& kind(const Setting& record) {
     const bool operation = record.has("operation");
@@ -170,9 +164,7 @@ class Reader {
   }
 
   const Reading& reading_;
-  /// With how deep each is nested inside.
-  std::vector<std::pair<std::shared_ptr<Layer>, int>> layers_;
-  int depth_ = 0;
+  std::vector<std::shared_ptr<Layer>> layers_;
 };
 
 }  // namespace

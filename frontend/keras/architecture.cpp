@@ -70,6 +70,7 @@ class Reader {
       layer->config = Datum::Dict{{"trainable", config["trainable"].datum()}};
       const auto read_layer = [this](const Setting& inner) { return read(inner); };
       (sequential ? read_sequential : read_functional)(*layer, record, release_, read_layer);
+      layers::measure(*layer);
       return layer;
     }
     if (!config.is<Datum::Dict>()) config.reject("a dictionary");
@@ -77,6 +78,7 @@ class Reader {
     if (const layers::Kind* kind = stock_kind(*layer, record)) {
       layers::set_kind(*layer, *kind);
       if (!kind->operation) read_children(*layer);
+      layers::measure(*layer);
     }
     return layer;
   }
@@ -99,9 +101,13 @@ class Reader {
 
   void read_children(Layer& layer) {
     if (layer.kind->name == "Bidirectional") {
+      // Each level would be read twice.
+      if (std::exchange(in_bidirectional_, true))
+        fail("layer '{}': a Bidirectional cannot wrap another", layer.name);
       layer.children = {
           {"forward_layer", read_new(layer["layer"])},
           {"backward_layer", read_new(layer[layer["backward_layer"] ? "backward_layer" : "layer"])}};
+      in_bidirectional_ = false;
       if (layer["backward_layer"]) return;
       Layer& backward = *layer.children[1].layer;
       const bool backwards = !backward["go_backwards"].flag();
@@ -121,6 +127,7 @@ class Reader {
   const layers::Replacements& replacements_;
   std::map<int64_t, std::shared_ptr<Layer>> shared_;
   std::set<std::string> used_;
+  bool in_bidirectional_ = false;
 };
 
 /// The layers that are called, directly or not, but have no computation.
@@ -170,9 +177,6 @@ std::shared_ptr<Layer> read_architecture(const Setting& model, const layers::Rel
                             problems.empty() ? "" : "; ", name);
   }
   if (!problems.empty()) fail("{}", problems);
-  for (const TensorInfo& input : root->network->inputs) {
-    if (input.dtype == kNotNumeric) fail("the input '{}' does not hold numbers", input.name);
-  }
   return root;
 }
 

@@ -2,19 +2,16 @@
 
 #include <zip.h>
 
-#include <algorithm>
 #include <vector>
 
+#include "frontend/neighbours.h"
 #include "support/fail.h"
+#include "support/limits.h"
 #include "support/text.h"
 
 namespace gingham::frontend::keras {
 namespace fs = std::filesystem;
 namespace {
-
-bool lies_in(const fs::path& file, const fs::path& folder) {
-  return std::ranges::mismatch(folder, file).in1 == folder.end();
-}
 
 /// Zipping a model's folder by hand puts the members below the folder's name.
 zip_int64_t locate(zip_t* zip, const std::string& member) {
@@ -50,6 +47,10 @@ std::optional<SharedBytes> unzip(const SharedBytes& file, const std::string& mem
   // Reading to the end checks the checksum, and tells where a stored member lies.
   const bool stored = status.comp_method == ZIP_CM_STORE;
   const auto copy = std::make_shared<std::vector<std::byte>>();
+  if (!stored) {
+    UnpackAllowance(file.bytes.size()).take(status.size);
+    copy->reserve(status.size);
+  }
   std::vector<std::byte> piece(size_t{1} << 16);
   size_t size = 0;
   while (const zip_int64_t count = zip_fread(stream.get(), piece.data(), piece.size())) {
@@ -60,7 +61,8 @@ std::optional<SharedBytes> unzip(const SharedBytes& file, const std::string& mem
   }
   if (!stored || size == 0) return SharedBytes{*copy, copy};
   const zip_int64_t end = zip_source_tell(source);
-  invariant(end >= size && end <= file.bytes.size(), "libzip read beyond a stored member");
+  if (end < 0 || end < size || end > file.bytes.size())
+    fail("{} in the archive is damaged (it is misplaced)", member);
   return SharedBytes{file.bytes.subspan(end - size, size), file.owner};
 }
 
@@ -69,7 +71,7 @@ std::optional<SharedBytes> unzip(const SharedBytes& file, const std::string& mem
 bool Archive::is_zip(std::span<const std::byte> bytes) { return as_text(bytes).starts_with("PK\3\4"); }
 
 Archive::Archive(const fs::path& path) {
-  if (fs::is_directory(path)) {
+  if (std::error_code ignored; fs::is_directory(path, ignored)) {
     folder_ = path;
   } else {
     zip_ = map_file(path);
@@ -80,26 +82,13 @@ std::optional<SharedBytes> Archive::find(const std::string& member) const {
   if (folder_.empty()) return unzip(zip_, member);
   std::error_code ignored;
   if (!fs::exists(folder_ / member, ignored)) return std::nullopt;
-  return map_neighbour(folder_ / "config.json", member);
+  return map_inside(folder_, member);
 }
 
 SharedBytes Archive::read(const std::string& member) const {
   const std::optional<SharedBytes> found = find(member);
   if (!found) fail("this is no whole Keras model: it has no {}", member);
   return *found;
-}
-
-SharedBytes map_neighbour(const fs::path& anchor, const std::string& name) {
-  std::error_code error;
-  const fs::path folder = fs::weakly_canonical(fs::absolute(anchor).parent_path(), error);
-  const fs::path file = fs::weakly_canonical(folder / name, error);
-  // A download cache links each file of a model into one store.
-  const bool same_store = name == fs::path(name).filename() &&
-                          file.parent_path() == fs::weakly_canonical(anchor, error).parent_path();
-  if (error || folder.empty() || !(lies_in(file, folder) || same_store)) {
-    fail("'{}' lies outside the model's folder", name);
-  }
-  return map_file(file);
 }
 
 }  // namespace gingham::frontend::keras

@@ -23,7 +23,4 @@ class Archive {
   SharedBytes zip_;
 };
 
-/// Maps the file `name` that the file `anchor` refers to, which must lie in the anchor's folder.
-SharedBytes map_neighbour(const std::filesystem::path& anchor, const std::string& name);
-
 }  // namespace gingham::frontend::keras

@@ -1,200 +1,133 @@
 #include "frontend/keras/hdf5.h"
 
-#include <hdf5.h>
-
 #include <cstring>
+#include <protozero/pbf_reader.hpp>
 
+#include "frontend/keras/hdf5_listing.h"
 #include "support/fail.h"
+#include "support/mapping.h"
+#include "support/process.h"
+#include "support/text.h"
 
 namespace gingham::frontend::keras {
 namespace {
 
-[[noreturn]] void fail_damaged() {
-  std::string cause = "unknown cause";
-  const auto note_first = [](unsigned n, const H5E_error2_t* error, void* text) -> herr_t {
-    if (n == 0 && error->desc) *static_cast<std::string*>(text) = error->desc;
-    return 0;
-  };
-  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, note_first, &cause);
-  fail("the HDF5 data is damaged or cut short ({})", cause);
+constexpr auto kNumber = protozero::pbf_wire_type::varint,
+               kBytes = protozero::pbf_wire_type::length_delimited;
+
+[[noreturn]] void fail_damaged(std::string_view how) {
+  fail("the HDF5 data is damaged or cut short ({})", how);
 }
 
-template <typename T>
-T check(T result) {
-  if (result < 0) fail_damaged();
-  return result;
+std::string run_lister(std::span<const std::byte> bytes) {
+  // The program limits its own CPU time. This is for a disk that never answers.
+  constexpr double kSeconds = 3600;
+  constexpr int kCannotStart = 127;
+  ProcessResult result = run_process({helper_program("gingham-hdf5"), std::to_string(bytes.size())}, kSeconds,
+                                     file_holding(bytes));
+  // A host program that reaps its children itself hides the status.
+  const bool refused =
+      result.status == listing::kRefused || (result.status == 0 && result.out.empty() && !result.err.empty());
+  if (refused || result.status == kCannotStart) fail("{}", trim(result.err));
+  if (result.status != 0) fail_damaged("the HDF5 library crashed or hung on it");
+  return std::move(result.out);
 }
-
-class Handle {
- public:
-  explicit Handle(hid_t id) : id_(check(id)) {}
-  Handle(const Handle&) = delete;
-  Handle& operator=(const Handle&) = delete;
-  ~Handle() { H5Idec_ref(id_); }
-  operator hid_t() const { return id_; }
-
- private:
-  hid_t id_;
-};
-
-/// Keeps the library from printing its errors, and then gives the program its own handler back.
-class Quiet {
- public:
-  Quiet() {
-    H5Eget_auto2(H5E_DEFAULT, &handler_, &data_);
-    H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
-  }
-  Quiet(const Quiet&) = delete;
-  Quiet& operator=(const Quiet&) = delete;
-  ~Quiet() { H5Eset_auto2(H5E_DEFAULT, handler_, data_); }
-
- private:
-  H5E_auto2_t handler_ = nullptr;
-  void* data_ = nullptr;
-};
-
-/// Opens `bytes` in place: each "copy" that the library makes of its image is the same memory.
-hid_t open_image(std::span<const std::byte> bytes) {
-  void* image = const_cast<std::byte*>(bytes.data());
-  H5FD_file_image_callbacks_t callbacks{
-      [](size_t, H5FD_file_image_op_t, void* same) { return same; },
-      [](void* to, const void*, size_t, H5FD_file_image_op_t, void*) { return to; },
-      [](void*, size_t, H5FD_file_image_op_t, void*) -> void* { return nullptr; },
-      [](void*, H5FD_file_image_op_t, void*) -> herr_t { return 0; },
-      [](void* same) { return same; },
-      [](void*) -> herr_t { return 0; },
-      image};
-  const Handle access(H5Pcreate(H5P_FILE_ACCESS));
-  check(H5Pset_fapl_core(access, 1 << 16, false));
-  check(H5Pset_file_image_callbacks(access, &callbacks));
-  check(H5Pset_file_image(access, image, bytes.size()));
-  // The library takes images of one name for one file, and wants no real file to have that name.
-  return check(H5Fopen(fmt::format("/dev/null/{}", image).c_str(), H5F_ACC_RDONLY, access));
-}
-
-/// The type of a dataset's elements, if it is one of ours.
-std::optional<DType> element_type(hid_t type) {
-  const H5T_class_t family = H5Tget_class(type);
-  const size_t size = H5Tget_size(type);
-  // h5py stores bool as an enumeration, and bfloat16 as two opaque bytes.
-  if (family == H5T_ENUM && size == 1) return DType::Bool;
-  if (family == H5T_OPAQUE && size == 2) return DType::BFloat16;
-  if (family != H5T_FLOAT && family != H5T_INTEGER) return std::nullopt;
-  using enum DType;
-  for (const DType dtype :
-       {Float16, Float32, Float64, Int8, UInt8, Int16, UInt16, Int32, UInt32, Int64, UInt64}) {
-    if (bits(dtype) != size * 8 || is_float(dtype) != (family == H5T_FLOAT)) continue;
-    if (is_float(dtype) || is_signed(dtype) == (H5Tget_sign(type) == H5T_SGN_2)) return dtype;
-  }
-  return std::nullopt;
-}
-
-/// Deflate shrinks data no more than this. A dataset that claims more is damaged, and would exhaust memory.
-constexpr double kGreatestCompression = 1100;
 
 }  // namespace
 
+/// Trusts nothing in the listing, since a damaged file may have overwritten its writer's memory.
+class Hdf5File::Reader {
+ public:
+  explicit Reader(const SharedBytes& file) : file_(file) {
+    const auto output = std::make_shared<const std::string>(run_lister(file.bytes));
+    uint64_t start = UINT64_MAX;
+    const size_t end = output->size() - std::min(output->size(), sizeof start);
+    if (end > 0) std::memcpy(&start, output->data() + end, sizeof start);
+    if (start >= end) fail_damaged("its listing is unfinished");
+    unpacked_ = {std::as_bytes(std::span(*output)).first(start), output};
+    listing_ = {output->data() + start, end - start};
+  }
+
+  void read(Hdf5File& file) {
+    while (listing_.next()) {
+      if (listing_.wire_type() != kBytes) throw protozero::exception();
+      auto& entries = listing_.tag() == listing::kGroup ? file.groups_ : file.datasets_;
+      entries.insert(entry(listing_.get_message(), true));
+    }
+  }
+
+ private:
+  std::pair<std::string, Entry> entry(protozero::pbf_reader message, bool outermost) const {
+    using protozero::tag_and_type;
+    std::string name;
+    Entry entry;
+    Shape shape;
+    uint64_t type = 0, length = 0;
+    const auto view = [&](const SharedBytes& source, uint64_t offset) {
+      if (offset > source.bytes.size() || length > source.bytes.size() - offset ||
+          type >= uint64_t(DType::Index)) {
+        entry.error = "it reaches beyond the file, which is damaged or cut short";
+      } else {
+        entry.tensor = Tensor::view(DType(type), shape, source.bytes.subspan(offset, length), source.owner);
+      }
+    };
+    while (message.next()) {
+      switch (message.tag_and_type()) {
+        case tag_and_type(listing::kName, kBytes): name = message.get_string(); break;
+        case tag_and_type(listing::kError, kBytes): entry.error = message.get_string(); break;
+        case tag_and_type(listing::kString, kBytes): entry.strings.push_back(message.get_string()); break;
+        case tag_and_type(listing::kType, kNumber): type = message.get_uint64(); break;
+        case tag_and_type(listing::kSize, kNumber): shape.push_back(message.get_int64()); break;
+        case tag_and_type(listing::kLength, kNumber): length = message.get_uint64(); break;
+        case tag_and_type(listing::kOffsetInFile, kNumber): view(file_, message.get_uint64()); break;
+        case tag_and_type(listing::kOffsetInUnpacked, kNumber): view(unpacked_, message.get_uint64()); break;
+        default:
+          if (!outermost || message.tag_and_type() != tag_and_type(listing::kAttribute, kBytes))
+            throw protozero::exception();
+          entry.attributes.insert(this->entry(message.get_message(), false));
+      }
+    }
+    return {std::move(name), std::move(entry)};
+  }
+
+  SharedBytes file_, unpacked_;
+  protozero::pbf_reader listing_;
+};
+
 bool Hdf5File::has_signature(std::span<const std::byte> bytes) {
-  return bytes.size() >= 8 && std::memcmp(bytes.data(), "\x89HDF\r\n\x1a\n", 8) == 0;
+  return as_text(bytes).starts_with("\x89HDF\r\n\x1a\n");
 }
 
-Hdf5File::Hdf5File(SharedBytes file) : bytes_(std::move(file)) {
-  if (!has_signature(bytes_.bytes)) fail("the weights are not in HDF5 format");
-  const Quiet quiet;
-  const Handle opened(open_image(bytes_.bytes));
-  // Only hard links are followed, here and so everywhere: other links may name another file.
-  const auto note = [](hid_t root, const char* path, const H5L_info_t* link, void* objects) -> herr_t {
-    if (link->type != H5L_TYPE_HARD) return 0;
-    const hid_t object = H5Oopen(root, path, H5P_DEFAULT);
-    if (object < 0) return -1;
-    (*static_cast<std::map<std::string, bool>*>(objects))[path] = H5Iget_type(object) == H5I_GROUP;
-    return H5Oclose(object);
-  };
-  objects_[""] = true;
-  check(H5Lvisit(opened, H5_INDEX_NAME, H5_ITER_NATIVE, note, &objects_));
-  H5Iinc_ref(opened);
-  file_ = opened;
+Hdf5File::Hdf5File(const SharedBytes& file) {
+  if (!has_signature(file.bytes)) fail("the weights are not in HDF5 format");
+  try {
+    Reader(file).read(*this);
+  } catch (const protozero::exception&) {
+    fail_damaged("its listing is malformed");
+  }
 }
 
-Hdf5File::~Hdf5File() { H5Fclose(file_); }
-
-bool Hdf5File::has_group(const std::string& path) const {
-  return objects_.contains(path) && objects_.at(path);
-}
+bool Hdf5File::has_group(const std::string& path) const { return groups_.contains(path); }
 
 std::vector<std::string> Hdf5File::datasets() const {
   std::vector<std::string> paths;
-  for (const auto& [path, is_group] : objects_) {
-    if (!is_group) paths.push_back(path);
-  }
+  for (const auto& [path, dataset] : datasets_) paths.push_back(path);
   return paths;
 }
 
 Tensor Hdf5File::read(const std::string& path) const {
-  if (!objects_.contains(path)) fail("the weight '{}' is missing from the file", path);
-  const Quiet quiet;
-  const Handle dataset(H5Dopen2(file_, path.c_str(), H5P_DEFAULT));
-  const Handle creation(H5Dget_create_plist(dataset));
-  if (H5Pget_layout(creation) == H5D_VIRTUAL || H5Pget_external_count(creation) != 0) {
-    fail("the weight '{}' lies in another file, which is not allowed", path);
-  }
-  const Handle space(H5Dget_space(dataset)), type(H5Dget_type(dataset));
-  const std::optional<DType> dtype = element_type(type);
-  if (!dtype) fail("the weight '{}' does not hold numbers", path);
-  std::vector<hsize_t> sizes(check(H5Sget_simple_extent_ndims(space)));
-  check(H5Sget_simple_extent_dims(space, sizes.data(), nullptr));
-  const Shape shape(sizes.begin(), sizes.end());
-  double size = bits(*dtype) / 8.0;
-  for (const hsize_t extent : sizes) size *= static_cast<double>(extent);
-
-  const bool big_endian = bits(*dtype) > 8 && *dtype != DType::BFloat16 && H5Tget_order(type) == H5T_ORDER_BE;
-  const haddr_t offset = H5Dget_offset(dataset);
-  const bool plain = offset != HADDR_UNDEF && !big_endian;
-  const auto available = static_cast<double>(bytes_.bytes.size());
-  if (plain ? static_cast<double>(offset) + size > available : size > available * kGreatestCompression) {
-    fail("the weight '{}' is larger than the file, which is damaged or cut short", path);
-  }
-  if (plain)
-    return Tensor::view(*dtype, shape, bytes_.bytes.subspan(offset, static_cast<size_t>(size)), bytes_.owner);
-
-  const Handle wanted(H5Tcopy(type));
-  if (big_endian) check(H5Tset_order(wanted, H5T_ORDER_LE));
-  Tensor tensor(*dtype, shape);
-  if (size > 0) check(H5Dread(dataset, wanted, H5S_ALL, H5S_ALL, H5P_DEFAULT, tensor.mutable_bytes().data()));
-  return tensor;
+  if (!datasets_.contains(path)) fail("the weight '{}' is missing from the file", path);
+  const Entry& dataset = datasets_.at(path);
+  if (!dataset.error.empty()) fail("the weight '{}': {}", path, dataset.error);
+  return dataset.tensor;
 }
 
 std::optional<std::vector<std::string>> Hdf5File::strings(const std::string& group,
                                                           const std::string& name) const {
-  const Quiet quiet;
-  const std::string path = "/" + group;
-  if (!has_group(group) || check(H5Aexists_by_name(file_, path.c_str(), name.c_str(), H5P_DEFAULT)) == 0) {
-    return std::nullopt;
-  }
-  const Handle attribute(H5Aopen_by_name(file_, path.c_str(), name.c_str(), H5P_DEFAULT, H5P_DEFAULT));
-  const Handle space(H5Aget_space(attribute)), type(H5Aget_type(attribute));
-  const auto count = static_cast<size_t>(check(H5Sget_simple_extent_npoints(space)));
-  std::vector<std::string> strings;
-  // An empty list is saved as an array of floats.
-  if (count == 0) return strings;
-  const size_t width = H5Tget_size(type);
-  if (H5Tget_class(type) != H5T_STRING || count > bytes_.bytes.size() / std::max<size_t>(width, 1)) {
-    fail("the attribute '{}' does not hold text", name);
-  }
-  if (H5Tis_variable_str(type) > 0) {
-    std::vector<char*> pointers(count);
-    check(H5Aread(attribute, type, pointers.data()));
-    for (char* pointer : pointers) {
-      strings.emplace_back(pointer ? pointer : "");
-      H5free_memory(pointer);
-    }
-    return strings;
-  }
-  std::vector<char> cells(count * width);
-  check(H5Aread(attribute, type, cells.data()));
-  for (size_t i = 0; i < count; ++i)
-    strings.emplace_back(&cells[i * width], strnlen(&cells[i * width], width));
-  return strings;
+  if (!has_group(group) || !groups_.at(group).attributes.contains(name)) return std::nullopt;
+  const Entry& attribute = groups_.at(group).attributes.at(name);
+  if (!attribute.error.empty()) fail("the attribute '{}': {}", name, attribute.error);
+  return attribute.strings;
 }
 
 std::optional<std::string> Hdf5File::text(const std::string& group, const std::string& attribute) const {

@@ -3,6 +3,8 @@
 #include <rapidjson/error/en.h>
 #include <rapidjson/reader.h>
 
+#include <algorithm>
+
 #include "support/fail.h"
 #include "support/text.h"
 
@@ -13,6 +15,7 @@ using layers::Datum;
 
 /// Bounds every recursion over the configuration, and so over nested models.
 constexpr int kDeepest = 100;
+constexpr int64_t kMostValues = 1 << 26;
 
 /// Builds a Datum from the parser's events, on a stack of finished values. A key is one of them.
 class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> {
@@ -77,6 +80,7 @@ bool looks_like_json(std::string_view text) {
 }
 
 Datum parse_json(std::string_view text, std::string_view what) {
+  if (std::ranges::count(text, ',') >= kMostValues) fail("{} has more values than the limit of 2^26", what);
   rapidjson::MemoryStream bytes(text.data(), text.size());
   rapidjson::EncodedInputStream<rapidjson::UTF8<>, rapidjson::MemoryStream> stream(bytes);
   Builder builder;

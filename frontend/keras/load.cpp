@@ -39,7 +39,8 @@ Described describe(const Datum& config, const std::string& version, const LoadOp
 }
 
 Described read_archive(const fs::path& path, const LoadOptions& options) {
-  if (fs::exists(path / "saved_model.pb") || fs::exists(path / "saved_model.pbtxt")) {
+  if (std::error_code ignored;
+      exists(path / "saved_model.pb", ignored) || exists(path / "saved_model.pbtxt", ignored)) {
     fail(
         "this is a TensorFlow SavedModel, which holds no Keras layers to read. Re-save it in Python: "
         "tf_keras.models.load_model(FOLDER).save('model.keras'), or save the original model that way");

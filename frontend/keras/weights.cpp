@@ -5,6 +5,7 @@
 
 #include "frontend/keras/json.h"
 #include "frontend/layers/call.h"
+#include "frontend/neighbours.h"
 
 namespace gingham::frontend::keras {
 namespace {
@@ -263,7 +264,7 @@ void bind_shards(Layer& model, const Release& release, const std::filesystem::pa
   Tree tree(release, nullptr);
   map.datum().for_each_leaf([&](const Datum& leaf) {
     const std::string name = layers::Setting("weight_map", leaf).text();
-    if (!shards.contains(name)) tree.add(shards.try_emplace(name, map_neighbour(path, name)).first->second);
+    if (!shards.contains(name)) tree.add(shards.try_emplace(name, map_beside(path, name)).first->second);
   });
   tree.bind(model);
 }
@@ -282,10 +283,12 @@ void bind_weights(Layer& model, const Release& release, const Hdf5File& file, co
 }
 
 void bind_weights(Layer& model, const Release& release, const std::filesystem::path& path) {
-  const SharedBytes file = std::filesystem::is_directory(path) ? SharedBytes{} : map_file(path);
+  std::error_code ignored;
+  const bool is_folder = is_directory(path, ignored);
+  const SharedBytes file = is_folder ? SharedBytes{} : map_file(path);
   if (Hdf5File::has_signature(file.bytes)) return bind_weights(model, release, Hdf5File(file));
   if (looks_like_json(as_text(file.bytes))) return bind_shards(model, release, path, as_text(file.bytes));
-  if (!Archive::is_zip(file.bytes) && !std::filesystem::is_directory(path)) {
+  if (!Archive::is_zip(file.bytes) && !is_folder) {
     fail("{} holds no Keras weights: it is neither HDF5, a .keras model nor an index of shards",
          path.string());
   }

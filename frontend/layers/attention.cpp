@@ -50,7 +50,7 @@ Outputs attention(Call& call) {
   const Value scores = pair_scores(call, tensor(0), tensor(flows.size() - 1));
 
   Value mask = flows[1].mask ? ops::unsqueeze(flows[1].mask, {-2}) : Value{};
-  if (call["use_causal_mask"].flag() | call["causal"].flag()) {
+  if (const bool causal = call["causal"].flag(); call["use_causal_mask"].flag() || causal) {
     mask = both(mask, ops::causal_mask(scores.dim(-2), scores.dim(-1)));
   }
   const Value weights = masked_softmax(scores, mask, {-1}, call.since(3, 16));

@@ -6,6 +6,7 @@
 #include "frontend/ops/matmul.h"
 #include "frontend/ops/reduce.h"
 #include "frontend/ops/window.h"
+#include "support/limits.h"
 
 namespace gingham::frontend::layers {
 namespace {
@@ -66,7 +67,7 @@ Value fourier_kernel(Call& call, int length, double phase) {
   const double level = !call["window"] ? 1 : call["window"].choice({"hann", "hamming"}) == 0 ? 0.5 : 0.54;
   // TensorFlow's windows of odd length are symmetric.
   const double period = std::max(window - window % 2, 1);
-  Tensor kernel(DType::Float32, {length, 1, bins});
+  Tensor kernel(DType::Float32, table_shape({length, 1, bins}));
   for (int64_t t = start; t < start + window; ++t) {
     const double weight = level - (1 - level) * std::cos(kTurn * static_cast<double>(t - start) / period);
     for (int64_t bin = 0; bin < bins; ++bin) {
@@ -83,7 +84,7 @@ Value mel_matrix(Call& call, int64_t bins) {
   const int bands = call["num_mel_bins"].size(128);
   const double nyquist = call["sampling_rate"].real(16000) / 2, low = mel(call["min_freq"].real(20));
   const double spacing = (mel(call["max_freq"].real(std::floor(nyquist))) - low) / (bands + 1);
-  Tensor matrix(DType::Float32, {bins, bands});
+  Tensor matrix(DType::Float32, table_shape({bins, bands}));
   for (int64_t bin = 1; bin < bins; ++bin) {
     const double place =
         (mel(nyquist * static_cast<double>(bin) / static_cast<double>(bins - 1)) - low) / spacing;

@@ -180,7 +180,7 @@ Outputs where(Call& call) {
 Outputs matmul(Call& call) {
   Values factors = operands(call);
   for (int i = 0; const std::string side : {"a", "b"}) {
-    if (call["transpose_" + side].flag() | call["adjoint_" + side].flag())
+    if (const bool adjoint = call["adjoint_" + side].flag(); call["transpose_" + side].flag() || adjoint)
       factors[i] = ops::move_axis(factors[i], -1, -2);
     ++i;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frontend/layers/call.h"
+#include "support/limits.h"
 
 namespace gingham::frontend::layers {
 namespace {
@@ -189,6 +190,22 @@ std::vector<int> depths(const Network& network, std::vector<int>* met) {
   return depth;
 }
 
+void measure(Layer& layer, const Layer* stand_in) {
+  constexpr int kDeepest = 256;
+  const auto calls_of = [&](const Layer* inner) -> int64_t {
+    if (!inner) return 0;
+    layer.depth = std::max(layer.depth, inner->depth + 1);
+    return inner->calls;
+  };
+  int64_t held = 0, called = calls_of(stand_in);
+  for (const Layer::Child& child : layer.children) held += calls_of(child.layer.get());
+  if (layer.network) {
+    for (const Node& node : layer.network->nodes) called += calls_of(node.layer.get());
+  }
+  check_node_count(layer.calls = 1 + std::max(held, called));
+  if (layer.depth > kDeepest) fail("layers are nested more than {} deep", kDeepest);
+}
+
 std::vector<Layer*> all_layers(Layer& layer) {
   std::vector<Layer*> found, pending{&layer};
   std::set<const Layer*> seen;
@@ -224,6 +241,10 @@ Model make_model(const std::shared_ptr<Layer>& root, const Release& release) {
   Model model;
   model.info.name = root->name;
   model.info.inputs = root->network->inputs;
+  for (const TensorInfo& input : model.info.inputs) {
+    // The readers give this type to text and to complex numbers.
+    if (input.dtype == DType::Index) fail("the input '{}' does not hold numbers", input.name);
+  }
   std::set<std::string> taken;
   for (const std::string& wanted : root->network->output_names) {
     std::string name = wanted;

@@ -59,6 +59,10 @@ struct Layer {
   /// What it wraps, or the layers of its network.
   std::vector<Child> children;
 
+  /// With all inside it written out; see measure().
+  int64_t calls = 1;
+  int depth = 0;
+
   Setting operator[](std::string_view key) const { return Setting("config", config)[key]; }
   bool trainable() const { return (*this)["trainable"].flag(true); }
 };
@@ -96,6 +100,11 @@ std::vector<Link> links_of(const Node& node);
 /// How far each call is from the outputs, as Keras measures it to order calls and layers. `met` gets the
 /// calls in the order that decides between those of one depth.
 std::vector<int> depths(const Network& network, std::vector<int>* met = nullptr);
+
+/// For readers of files, once a layer is whole. Shared layers let a small file nest more calls than any run
+/// could lower, or deeper than a stack allows: that is an Error. `stand_in` is the model that replaces the
+/// layer, if any.
+void measure(Layer& layer, const Layer* stand_in = nullptr);
 
 /// `layer` and all inside it, parents first, each once.
 std::vector<Layer*> all_layers(Layer& layer);

@@ -4,6 +4,7 @@
 #include "frontend/layers/catalog.h"
 #include "frontend/layers/windows.h"
 #include "frontend/ops/matmul.h"
+#include "support/limits.h"
 
 namespace gingham::frontend::layers {
 namespace {
@@ -141,7 +142,8 @@ Outputs recurrent(Call& call) {
                                       : dense_step(call, x);
     Values initial;
     for (size_t i = states.size(); i < states.size() + step.states; ++i) {
-      Value state = stateful ? trace.read_state(state_name(i), Tensor(x.dtype(), ir::fixed(step.state_shape)))
+      Value state = stateful ? trace.read_state(state_name(i),
+                                                Tensor(x.dtype(), table_shape(ir::fixed(step.state_shape))))
                              : ops::zeros(x.dtype(), step.state_shape);
       if (i < given.size()) state = moved ? ops::to_channels_last(given[i]) : given[i];
       ops::require_shape(state, step.state_shape, "an initial state");

@@ -4,6 +4,7 @@
 
 #include "frontend/layers/catalog.h"
 #include "frontend/layers/promotion.h"
+#include "support/limits.h"
 
 namespace gingham::frontend::layers {
 namespace {
@@ -25,6 +26,7 @@ Value apply_slice(Call& call, const Value& x, int axis, const Setting& item) {
   const auto bound = [&](std::string_view key) -> std::optional<Expr> {
     if (!bounds[key]) return std::nullopt;
     if (!bounds[key].is_number()) return one_size(call, bounds[key]);
+    if (std::isnan(bounds[key].real())) bounds[key].reject("an integer");
     constexpr double kLimit = ir::Symbols::kLargest;
     return static_cast<int64_t>(std::clamp(bounds[key].real(), -kLimit, kLimit));
   };
@@ -110,6 +112,7 @@ Outputs split(Call& call) {
 Outputs unstack(Call& call) {
   const Value x = operand(call);
   const int axis = call["axis"].integer(0);
+  check_node_count(ir::fixed(x.dim(axis)));
   Values parts;
   for (int64_t i = 0; i < ir::fixed(x.dim(axis)); ++i) parts.push_back(ops::take(x, axis, i));
   return parts;

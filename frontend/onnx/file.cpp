@@ -2,6 +2,7 @@
 
 #include "frontend/onnx/tensors.h"
 #include "support/fail.h"
+#include "support/limits.h"
 #include "support/text.h"
 
 // The field numbers are those of onnx.proto.
@@ -113,6 +114,7 @@ class Parser {
   }
 
   Node node(Message message, int depth) {
+    check_node_count(++nodes_);
     Node node;
     while (message.next()) {
       switch (message.tag_and_type()) {
@@ -212,6 +214,7 @@ class Parser {
   }
 
   TensorReader tensors_;
+  int64_t nodes_ = 0;
 };
 
 }  // namespace

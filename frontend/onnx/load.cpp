@@ -2,8 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "frontend/neighbours.h"
 #include "frontend/onnx/operators/table.h"
-#include "frontend/onnx/tensors.h"
+#include "support/limits.h"
 
 namespace gingham::frontend::onnx {
 namespace {
@@ -30,6 +31,23 @@ std::set<std::string> missing_operators(const File& file, const HostOperators& c
     }
   }
   return missing;
+}
+
+/// The nodes of a graph with its bodies and functions written out. A small file can nest calls that come to
+/// more than any run could lower.
+int64_t count_nodes(const File& file, const Graph& graph, int depth, std::map<const Graph*, int64_t>& known) {
+  if (known.contains(&graph)) return known.at(&graph);
+  check_depth(depth);
+  int64_t count = 0;
+  for (const Node& node : graph.nodes) {
+    std::vector<const Graph*> inner = node.bodies();
+    if (const auto function = file.functions.find({node.kind, node.overload});
+        function != file.functions.end())
+      inner.push_back(&function->second.body);
+    for (const Graph* body : inner) count += count_nodes(file, *body, depth + 1, known);
+    check_node_count(++count);
+  }
+  return known[&graph] = count;
 }
 
 void require_supported(const File& file, const HostOperators& custom) {
@@ -91,6 +109,8 @@ Model load(const std::filesystem::path& path, const HostOperators& custom) {
 Model load(const SharedBytes& bytes, const ExternalData& external, const HostOperators& custom) {
   const auto file = std::make_shared<const File>(read_file(bytes, external));
   require_supported(*file, custom);
+  std::map<const Graph*, int64_t> counts;
+  count_nodes(*file, file->graph, 0, counts);
   return {
       describe_model(*file),
       [file, custom](ir::Trace& trace) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "frontend/onnx/operators/table.h"
+#include "support/limits.h"
 
 namespace gingham::frontend::onnx {
 
@@ -21,9 +22,13 @@ Values tensors_of(const Items& items) {
   return values;
 }
 
-Scope Scope::nested(const Node& node) const {
+void check_depth(int depth) {
   constexpr int kDeepest = 128;
-  if (depth_ == kDeepest) fail("functions and subgraphs are nested more than {} deep", kDeepest);
+  if (depth > kDeepest) fail("functions and subgraphs are nested more than {} deep", kDeepest);
+}
+
+Scope Scope::nested(const Node& node) const {
+  check_depth(depth_ + 1);
   Scope inner(context_);
   inner.place = mix(place, hash_text(fmt::format("{}", fmt::join(node.outputs, "\n"))));
   inner.steps = steps;
@@ -38,6 +43,7 @@ Items Scope::run(const Graph& graph, const Items& inputs) {
   if (inputs.size() != graph.inputs.size()) {
     fail("the graph '{}' takes {} inputs, but gets {}", graph.name, graph.inputs.size(), inputs.size());
   }
+  check_node_count(context_.nodes += std::max<int64_t>(std::ssize(graph.nodes), 1));
   graph_ = &graph;
   for (size_t i = 0; i < inputs.size(); ++i) bind(graph.inputs[i].info.name, inputs[i]);
   for (const Node& node : graph.nodes) {

@@ -30,7 +30,12 @@ struct Context {
   const File& file;
   const HostOperators& custom;
   ir::Trace& trace;
+  /// The nodes lowered so far.
+  mutable int64_t nodes = 0;
 };
+
+/// Throws an Error if functions and subgraphs may not be nested this deep.
+void check_depth(int depth);
 
 /// One pass through a graph: the model's, a function's or a subgraph's. It lowers the nodes in order.
 class Scope {

@@ -1,7 +1,7 @@
 #include "frontend/onnx/tensors.h"
 
-#include <algorithm>
 #include <charconv>
+#include <numeric>
 
 #include "frontend/onnx/types.h"
 #include "support/fail.h"
@@ -10,21 +10,14 @@
 namespace gingham::frontend::onnx {
 namespace {
 
-namespace fs = std::filesystem;
 using Bytes = std::span<const std::byte>;
 
 Bytes as_bytes(protozero::data_view view) { return std::as_bytes(std::span(view.data(), view.size())); }
 
 /// The bytes that a tensor needs. A damaged shape must not get as far as an allocation.
 size_t byte_count(DType dtype, const Shape& shape) {
-  double count = 1;
-  for (int64_t size : shape) count *= size < 0 ? 1e30 : static_cast<double>(size);
-  if (count > 1e12) fail("the shape {} is not valid", to_string(shape));
-  return ceil_div(static_cast<int64_t>(count) * bits(dtype), 8);
-}
-
-bool lies_in(const fs::path& file, const fs::path& folder) {
-  return std::ranges::mismatch(folder, file).in1 == folder.end();
+  check_shape(shape);
+  return ceil_div(std::accumulate(shape.begin(), shape.end(), int64_t{bits(dtype)}, std::multiplies()), 8);
 }
 
 size_t parse_size(const std::string& text) {
@@ -43,21 +36,6 @@ void read_integers(protozero::pbf_reader& message, std::vector<int64_t>& list) {
   } else {
     for (int64_t value : message.get_packed_int64()) list.push_back(value);
   }
-}
-
-SharedBytes map_beside(const fs::path& model, const std::string& location) {
-  const fs::path relative = fs::path(location).lexically_normal();
-  const auto refuse = [&] {
-    fail("its data is said to be in '{}', which is outside the model's folder", location);
-  };
-  if (relative.empty() || relative.has_root_path() || *relative.begin() == "..") refuse();
-  const fs::path folder = fs::canonical(fs::absolute(model).parent_path());
-  std::error_code error;
-  const fs::path target = fs::canonical(folder / relative, error);
-  if (error) fail("its data is in '{}', which must lie beside the model: {}", location, error.message());
-  // Download caches make the model and its data links into one other folder.
-  if (!lies_in(target, folder) && target.parent_path() != fs::canonical(model).parent_path()) refuse();
-  return map_file(target);
 }
 
 struct TensorReader::Fields {
@@ -169,6 +147,7 @@ TensorReader::Named TensorReader::sparse(protozero::pbf_reader message) {
       default: message.skip();
     }
   }
+  allowance_.take(byte_count(values.tensor.dtype(), shape));
   Tensor result(values.tensor.dtype(), shape);
   // An index is a row-major position, or one coordinate for each axis.
   const Shape sizes = indices.shape().size() == 2 ? shape : Shape{result.size()};

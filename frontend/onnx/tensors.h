@@ -8,6 +8,7 @@
 #include <set>
 
 #include "frontend/onnx/file.h"
+#include "support/limits.h"
 
 namespace gingham::frontend::onnx {
 
@@ -25,9 +26,6 @@ constexpr uint32_t bytes_field(uint32_t tag) {
 /// Appends the present field of a repeated integer, packed or not.
 void read_integers(protozero::pbf_reader& message, std::vector<int64_t>& list);
 
-/// Maps the external data at `location`, which must lie in the folder of the file `model`.
-SharedBytes map_beside(const std::filesystem::path& model, const std::string& location);
-
 /// Decodes the tensors of one model. Where the stored bytes are the elements, the tensor is a view of them.
 class TensorReader {
  public:
@@ -37,7 +35,7 @@ class TensorReader {
   };
 
   TensorReader(SharedBytes file, ExternalData external)
-      : file_(std::move(file)), external_(std::move(external)) {}
+      : file_(std::move(file)), external_(std::move(external)), allowance_(file_.bytes.size()) {}
 
   Named dense(protozero::pbf_reader message);
   Named sparse(protozero::pbf_reader message);
@@ -54,6 +52,7 @@ class TensorReader {
 
   SharedBytes file_;
   ExternalData external_;
+  UnpackAllowance allowance_;
   std::map<std::string, SharedBytes> external_files_;
   std::set<std::string> unsupported_types_;
 };

@@ -6,6 +6,7 @@
 
 #include "frontend/ops/reduce.h"
 #include "support/fail.h"
+#include "support/limits.h"
 
 namespace gingham::frontend::ops {
 namespace {
@@ -154,7 +155,7 @@ class Sampler {
     // here.
     if (!cells_) {
       ResizedAxis axis = axis_;
-      Tensor cells(DType::Int32, {ir::fixed(axis.size)});
+      Tensor cells(DType::Int32, table_shape({ir::fixed(axis.size)}));
       axis.size = cells.size();
       const Sampler known(ir::fixed(input_), axis, resizing_);
       for (int64_t i = 0; i < cells.size(); ++i)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "support/fail.h"
+#include "support/limits.h"
 
 namespace gingham::frontend::ops {
 namespace {
@@ -208,6 +209,7 @@ Values split_evenly(const Value& x, int axis, int parts) {
   if (parts < 1 || !holds(eq(x.dim(axis) % parts, 0))) {
     fail("axis {} of the shape {} does not split into {} equal parts", axis, describe(x.shape()), parts);
   }
+  check_node_count(parts);
   return split(x, axis, Dims(parts, x.dim(axis) / parts));
 }
 
@@ -297,6 +299,9 @@ Value pad(const Value& x, const Dims& before, const Dims& after, PadMode mode, c
 }
 
 Expr wrap_index(const Expr& index, const Expr& size) {
+  if (size->range.low > ir::Symbols::kLargest)
+    fail("an axis that is indexed by a tensor has {} elements, more than the limit of 2^30 - 1",
+         size->range.low);
   const Expr place = ir::cast(DType::Index, index);
   return select(place < 0, place + size, place);
 }

@@ -6,6 +6,7 @@
 
 #include "ir/symbols.h"
 #include "support/fail.h"
+#include "support/limits.h"
 
 namespace gingham::frontend::tile {
 namespace {
@@ -82,6 +83,9 @@ Expr Domain::satisfies(const Bound& bound) const {
 }
 
 Domain solve(const Terms& indices, const std::vector<Bound>& results, const std::vector<Bound>& others) {
+  constexpr size_t kMostIndices = 2 * kMostAxes;
+  if (indices.size() > kMostIndices)
+    fail_at(indices.back()->position, fmt::format("a contraction may have at most {} indices", kMostIndices));
   std::vector<Bound> bounds = results;
   bounds.insert(bounds.end(), others.begin(), others.end());
   const std::vector<Interval> intervals = find_intervals(indices, bounds);

@@ -77,6 +77,16 @@ TEST_F(FilesTest, AChangedByteInAnArchiveIsNoticed) {
               ThrowsMessage<Error>(HasSubstr("damaged")));
 }
 
+TEST_F(FilesTest, AChangedByteInAPngIsNoticed) {
+  const std::string whole = content(kData / "colour.png");
+  constexpr size_t kLastChunk = 12;
+  for (size_t at = 0; at < whole.size() - kLastChunk; ++at) {
+    std::string changed = whole;
+    changed[at] ^= 1;
+    EXPECT_THROW(picture(scratch.write("changed.png", changed)), Error) << at;
+  }
+}
+
 TEST_F(FilesTest, PicturesReadAlikeHoweverTheyWereSaved) {
   const Tensor clean = picture("colour.png");
   EXPECT_EQ(clean.shape(), (Shape{1, 16, 24, 3}));
@@ -142,6 +152,7 @@ TEST_F(FilesTest, WhatIsNotAModelIsNamed) {
   for (const auto& [bytes, what] :
        {std::pair{"version https://git-lfs.github.com/spec/v1\noid sha256:0\n"s, "Git LFS pointer"},
         {"\n<!DOCTYPE html><html>404</html>", "HTML page"},
+        {"<?xml version=\"1.0\"?><Error>AccessDenied</Error>", "HTML page"},
         {"PK\3\4"s + std::string(22, '\0') + "\x10\0\0\0archive/data.pkl"s, "PyTorch checkpoint"},
         {"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46", "PyTorch checkpoint"},
         {content(kData / "colour.png"), "a picture"},

@@ -124,6 +124,16 @@ TEST(GinghamFile, AMalformedRecordUnderAGoodChecksumIsAnError) {
   EXPECT_GT(refused, record.size() / 53 / 2);
 }
 
+TEST(GinghamFile, AnInputWithoutATypeIsAnError) {
+  const ScratchFolder folder;
+  std::vector<file::Section> sections = file::read_sections(map_file(kData / "format-1/layers.gingham"));
+  std::string record(as_text(sections[0].content.bytes));
+  record[record.rfind("dtype")] = 'D';
+  sections[0].content = file::share(record);
+  file::write_sections(folder.path() / "model", sections);
+  EXPECT_THAT(error_of(content(folder.path() / "model")), HasSubstr("'steps' does not hold numbers"));
+}
+
 /// By the family that the kernels are made for.
 class Tuning : public TestWithParam<const char*> {
  protected:

@@ -1,7 +1,8 @@
-"""Writes the files in data/ with the libraries that users have. Needs numpy, pillow and onnx."""
+"""Writes the files in data/ with the libraries that users have. Needs numpy, pillow, h5py and onnx."""
 
 from pathlib import Path
 
+import h5py
 import numpy as np
 import onnx
 from onnx import TensorProto, helper
@@ -67,7 +68,25 @@ def models():
     save_model("same-picture", [helper.make_node("Relu", ["x"], ["y"])], [("x", real, picture)], [("y", real, picture)])
 
 
+def hdf5():
+    """Datasets that a reader must not follow, beside two that it must read."""
+    numbers = np.arange(4, dtype="f4")
+    with h5py.File(DATA / "unsafe.h5", "w") as file:
+        file.attrs["note"] = "text"
+        file["plain"] = numbers
+        file.create_dataset("gzip", data=numbers, compression="gzip", shuffle=True, fletcher32=True)
+        file["soft"] = h5py.SoftLink("/outside")
+        file["outside"] = h5py.ExternalLink("other.h5", "plain")
+        file.create_dataset("stored outside", (4,), "f4", external=[("other.h5", 0, 16)])
+        layout = h5py.VirtualLayout((4,), "f4")
+        layout[:] = h5py.VirtualSource("other.h5", "plain", (4,))
+        file.create_virtual_dataset("virtual", layout)
+        file.create_dataset("plug-in", data=numbers, compression="lzf")
+        file.create_dataset("vast", (1 << 15, 1 << 15), "f4", chunks=True)
+
+
 if __name__ == "__main__":
     arrays()
     pictures()
     models()
+    hdf5()

@@ -1,5 +1,6 @@
 // Files that are wrong, unusual or incomplete.
 
+#include <fmt/core.h>
 #include <gingham/gingham.h>
 #include <gmock/gmock.h>
 
@@ -95,6 +96,8 @@ TEST_F(KerasFiles, SayWhatIsMissing) {
               AllOf(HasSubstr("only weights"), HasSubstr("architecture JSON")));
   EXPECT_THAT(refusal(folder_ / "shards.weights.json"), HasSubstr("architecture JSON"));
   EXPECT_THAT(refusal(folder_ / "architecture.json"), HasSubstr("--weights"));
+  EXPECT_THAT(refusal(folder_ / "architecture.json", {scratch_.write("a.h5", "version https://git-lfs")}),
+              HasSubstr("Git LFS pointer"));
   EXPECT_THAT(refusal(scratch_.path()), HasSubstr("no config.json"));
   EXPECT_THAT(refusal(scratch_.write("saved/saved_model.pb", "").parent_path()),
               AllOf(HasSubstr("SavedModel"), HasSubstr(".save('model.keras')")));
@@ -144,6 +147,23 @@ TEST_F(KerasFiles, WithABrokenGraphAreRefused) {
               HasSubstr("nested more than"));
 }
 
+TEST_F(KerasFiles, WithImpossibleArgumentsAreRefused) {
+  const auto refusal_of_call = [&](std::string_view dtype, std::string_view function,
+                                   std::string_view keywords) {
+    return refusal(scratch_.write(
+        "call.json", fmt::format(R"({{"class_name": "Functional", "keras_version": "2.15.0", "config": {{
+        "input_layers": [["x", 0, 0]], "output_layers": [["y", 0, 0]], "layers": [
+        {{"class_name": "InputLayer", "name": "x", "config": {{"batch_input_shape": [1, 1000000000], "dtype": "{}"}}}},
+        {{"class_name": "TFOpLambda", "name": "y", "config": {{"function": "{}"}}, "inbound_nodes": [["x", 0, 0, {}]]}}]}}}})",
+                                 dtype, function, keywords)));
+  };
+  EXPECT_THAT(refusal_of_call("float32", "__operators__.getitem", R"({"slice_spec": {"start": NaN}})"),
+              HasSubstr("'start' must be an integer"));
+  EXPECT_THAT(refusal_of_call("float32", "unstack", R"({"axis": 1})"),
+              HasSubstr("more nodes than the limit"));
+  EXPECT_THAT(refusal_of_call("string", "unstack", "{}"), HasSubstr("'x' does not hold numbers"));
+}
+
 TEST_F(KerasFiles, ListAllPythonLayersAtOnce) {
   const fs::path folder = keras_3_case("python_code");
   for (const char* file : {"model.keras", "model.h5"}) {
@@ -164,6 +184,20 @@ TEST_F(KerasFiles, ReadNothingOutsideTheirFolder) {
   fs::remove(scratch_.path() / "linked/model.weights.h5");
   fs::create_symlink(outside, scratch_.path() / "linked/model.weights.h5");
   EXPECT_THAT(refusal(scratch_.path() / "linked"), HasSubstr("outside the model's folder"));
+  // The folder's own files cannot name another folder as the model's.
+  fs::remove(scratch_.path() / "linked/config.json");
+  fs::create_symlink(scratch_.write("other.json", read_text(folder_ / "unzipped/config.json")),
+                     scratch_.path() / "linked/config.json");
+  EXPECT_THAT(refusal(scratch_.path() / "linked"),
+              HasSubstr("'config.json' lies outside the model's folder"));
+}
+
+TEST_F(KerasFiles, FollowTheLinksOfADownloadCache) {
+  const fs::path snapshot = scratch_.path() / "snapshots/1";
+  fs::create_directories(snapshot);
+  for (const fs::path& file : list_folder(folder_ / "unzipped"))
+    fs::create_symlink(scratch_.write("blobs" / file.stem(), read_text(file)), snapshot / file.filename());
+  expect_answer(load(snapshot));
 }
 
 TEST_F(KerasFiles, ThatAreCutOrChangedAreRefused) {

@@ -72,11 +72,13 @@ TEST(OnnxFile, ReadsSparseWeights) {
 TEST(OnnxFile, ReadsExternalData) {
   const OnnxFile file(external_model("parts/data"));
   EXPECT_THAT(file.error(),
-              AllOf(HasSubstr("tensor 'w'"), HasSubstr("'parts/data', which must lie beside the model")));
+              AllOf(HasSubstr("tensor 'w'"), HasSubstr("'parts/data' must lie beside the model")));
   file.folder.write("model/parts/data", three_floats());
   EXPECT_THAT(elements(file.evaluate({})[0]), ElementsAre(2, 3));
   file.folder.write("model/model.onnx", external_model("parts/data", "8"));
   EXPECT_THAT(file.error(), HasSubstr("cut short"));
+  file.folder.write("model/parts/data", "version https://git-lfs.github.com/spec/v1\noid sha256:0\n");
+  EXPECT_THAT(file.error(), HasSubstr("'parts/data' is a Git LFS pointer"));
 }
 
 TEST(OnnxFile, ExternalDataGoesIntoAGinghamFile) {
@@ -98,7 +100,8 @@ TEST(OnnxFile, ExternalDataStaysInTheModelsFolder) {
   const OnnxFile file("");
   const std::filesystem::path outside = file.folder.write("other", three_floats());
   create_symlink(outside, file.path().parent_path() / "link");
-  for (const std::string location : {"../other", "a/../../other", "link", outside.c_str()}) {
+  create_symlink(file.folder.path(), file.path().parent_path() / "up");
+  for (const std::string location : {"../other", "a/../../other", "link", "up/other", outside.c_str()}) {
     file.folder.write("model/model.onnx", external_model(location));
     EXPECT_THAT(file.error(), HasSubstr("outside the model's folder")) << location;
   }

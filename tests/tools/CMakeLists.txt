@@ -1,6 +1,7 @@
 find_package(nlohmann_json REQUIRED)
 
 gingham_tests(gingham_api nlohmann_json::nlohmann_json)
+target_sources(tools_tests PRIVATE ../onnx/writer.cpp)
 
 add_library(broken_driver MODULE broken_driver.c)
 add_dependencies(tools_tests gingham_command broken_driver)

@@ -6,11 +6,11 @@ namespace {
 using CompileCommand = CommandTest;
 
 TEST_F(CompileCommand, WritesAFileThatGivesTheSameAnswerOnAnotherDevice) {
-  gingham({"compile", kModel, "--device", "opencl", "-o", path("model.gingham")});
+  gingham({"compile", kModel, "--device", "opencl", "-o", path("model.GINGHAM")});
   EXPECT_THAT(
-      gingham({"run", path("model.gingham"), "-i", kPicture, "--labels", kLabels, "--device", "vulkan"}).out,
+      gingham({"run", path("model.GINGHAM"), "-i", kPicture, "--labels", kLabels, "--device", "vulkan"}).out,
       HasSubstr("neaker"));
-  const std::string cut = scratch.write("cut.gingham", content(path("model.gingham")).substr(0, 5000));
+  const std::string cut = scratch.write("cut.gingham", content(path("model.GINGHAM")).substr(0, 5000));
   EXPECT_THAT(gingham({"inspect", cut}, 1).err,
               HasSubstr("cut.gingham: the file is cut short: it has 5000 of"));
   EXPECT_THAT(gingham({"compile", kModel, "-o", path("model.keras")}, 2).err,

@@ -71,7 +71,7 @@ void save(const auto& saved, const std::filesystem::path& path) {
 }  // namespace
 
 void compile(const Arguments& arguments) {
-  if (!arguments.output.empty() && std::filesystem::path(arguments.output).extension() != ".gingham")
+  if (!arguments.output.empty() && extension(arguments.output) != ".gingham")
     throw UsageError(fmt::format("-o: the name '{}' must end in .gingham", arguments.output));
   const Model model = load_model(arguments);
   const std::vector<Tensor> inputs = gather_inputs(model, arguments, Missing::MakeUp);

@@ -1,4 +1,5 @@
 #include "frontend/onnx/operators/table.h"
+#include "support/limits.h"
 
 // Sequences and optionals exist only while a model is lowered: their lengths and contents are known by then.
 
@@ -45,6 +46,7 @@ Item split_to_sequence(Call& c) {
   const int64_t length = ir::fixed(x.dim(axis)),
                 step = c.has(1) ? std::min(ir::fixed(c.size(1)), length + 1) : 1;
   if (step < 1) fail("the size of a part must be positive, but is {}", step);
+  check_node_count(length / step);
   const bool keep = c.has(1) || c.flag("keepdims", true);
   Values parts;
   for (int64_t start = 0; start < length; start += step) {
