@@ -3,6 +3,7 @@ project(gingham VERSION 0.1.0 LANGUAGES C CXX)
 
 option(GINGHAM_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(GINGHAM_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(GINGHAM_FUZZERS "Build the libFuzzer targets, which need Clang" OFF)
 option(GINGHAM_PYTHON "Build the Python module, with the nanobind of Python_EXECUTABLE" OFF)
 option(GINGHAM_WERROR "Treat warnings as errors" ${PROJECT_IS_TOP_LEVEL})
 

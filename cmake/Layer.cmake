@@ -1,8 +1,10 @@
-# GCC 12 reports false overlaps and bounds inside inlined std::string and std::vector code.
+# GCC 12 reports false overlaps and bounds inside inlined std::string and std::vector code. Clang 19 reports a
+# deprecated call inside GCC 12's std::stable_sort.
 add_compile_options(
   -Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare
   $<$<BOOL:${GINGHAM_WERROR}>:-Werror>
-  "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
+  "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized>"
+  $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 
 # Cached plans are keyed on the build.
 add_link_options(LINKER:--build-id)

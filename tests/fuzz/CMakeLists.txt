@@ -1,0 +1,20 @@
+# libFuzzer targets, which tests/full/sanitizers.sh runs. Other builds compile them without linking.
+add_library(fuzz_harness OBJECT harness.cpp mutate.cpp)
+target_link_libraries(fuzz_harness PUBLIC gingham_api gingham_testing)
+
+foreach(parser onnx keras tile npy gingham settings)
+  if(GINGHAM_FUZZERS)
+    add_executable(fuzz_${parser} ${parser}.cpp)
+    target_link_options(fuzz_${parser} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${parser} OBJECT ${parser}.cpp)
+  endif()
+  target_link_libraries(fuzz_${parser} PRIVATE fuzz_harness)
+  target_compile_options(fuzz_${parser} PRIVATE -O0)
+endforeach()
+
+if(GINGHAM_FUZZERS)
+  foreach(layer ir frontend api devices)
+    target_compile_options(gingham_${layer} PRIVATE -fsanitize=fuzzer-no-link)
+  endforeach()
+endif()
