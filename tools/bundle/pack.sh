@@ -13,6 +13,8 @@ cp tools/bundle/{run.sh,pytorch.py} docs/gpu.md LICENSE "$bundle"
 git describe --always --dirty >"$bundle/VERSION" 2>/dev/null || echo unknown >"$bundle/VERSION"
 programs=(build/matrix/bin/{gingham,runtime_tests,gpu_bench})
 cp "${programs[@]}" "$bundle/bin"
+programs+=(build/matrix/lib/gingham-hdf5)
+cp "${programs[-1]}" "$bundle/lib"
 
 # All but the C library, which must be the one that the machine's drivers were built for.
 ldd "${programs[@]}" | awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|rt|pthread|resolv)\.so/ && !seen[$1]++ { print $1, $3 }' |
