@@ -174,7 +174,9 @@ class ChunkModel {
     schedule.last_outermost = right_.size > left_.size && right_.size > n.tile();
     for (const int64_t chunk : chunks) {
       schedule.chunk = chunk;
-      if (chunk < 4 * slices(schedule)) continue;
+      // Over more steps, compilers read so far ahead that they spill.
+      if (const int64_t steps = chunk / slices(schedule); steps < 4 || (steps > 32 && !schedule.matrices))
+        continue;
       // Mesa holds two chunks at once, and came close to spilling with more than this in each.
       if (fours(schedule, 1) + fours(schedule, 2) > (schedule.matrices ? 16 : 12)) continue;
       for (schedule.buffers = depth_ > chunk ? 2 : 1; schedule.buffers > 0; --schedule.buffers) {

@@ -134,6 +134,10 @@ class SourcePrinter {
     const std::string opening = dialect_.loop(counter, begin, text(loop.end), loop.trips);
     forget(~uint64_t{0});
     if (loop.unrolled) line("{}", dialect_.unroll());
+    // Clang would unroll a short loop over chunks, put off all its arithmetic, and spill what it has read.
+    const auto waits = [](const Statement& each) { return std::holds_alternative<Barrier>(each.kind); };
+    if (target_.language == Language::OpenCL && !loop.unrolled && std::ranges::any_of(loop.body, waits))
+      line("#pragma unroll 1");
     scope(opening, [&] { print(loop.body); });
   }
 
