@@ -1,5 +1,6 @@
 #include "api/self_test.h"
 
+#include <algorithm>
 #include <chrono>
 #include <cmath>
 
@@ -15,7 +16,7 @@ namespace {
 using namespace ir;
 
 constexpr double kTolerance = 1e-4;
-constexpr int64_t kSide = 512, kSmallSide = 17;
+constexpr int64_t kSide = 512, kSmallSide = 17, kGpuSide = 1024;
 
 /// Values in [-0.5, 0.5) with no short period.
 Tensor pattern(const Shape& shape, uint32_t state) {
@@ -67,14 +68,22 @@ void check(std::string_view what, const Tensor& got, const Tensor& want) {
 
 double gflops(int64_t side, double seconds) { return 2e-9 * std::pow(side, 3) / seconds; }
 
+/// On a GPU the transfers would take far longer than the product, so it times that kernel itself if it can.
+double time_once(runtime::Executor& executor, std::span<const Tensor> inputs, bool gpu) {
+  try {
+    if (gpu) return std::ranges::max(executor.profile(inputs));
+  } catch (const DeviceError&) {  // If more than its clock is at fault, the run fails too.
+  }
+  const auto start = std::chrono::steady_clock::now();
+  executor.run(inputs);
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
 /// The shortest of a few runs, in seconds.
-double best_time(runtime::Executor& executor, std::span<const Tensor> inputs) {
-  using Clock = std::chrono::steady_clock;
+double best_time(runtime::Executor& executor, std::span<const Tensor> inputs, bool gpu) {
   double best = INFINITY, spent = 0;
   for (int run = 0; run < 5 && spent < 0.05; ++run) {
-    const Clock::time_point start = Clock::now();
-    executor.run(inputs);
-    const double seconds = std::chrono::duration<double>(Clock::now() - start).count();
+    const double seconds = time_once(executor, inputs, gpu);
     best = std::min(best, seconds);
     spent += seconds;
   }
@@ -92,7 +101,7 @@ double measure(const std::shared_ptr<devices::Device>& device, int64_t side) {
   const std::vector<Tensor> want = evaluate(trace.graph(network(trace)), sample);
   check("a small network", got[0], want[0]);
   check("a matrix product", got[1], want[1]);
-  return best_time(executor, inputs);
+  return best_time(executor, inputs, side == kGpuSide);
 }
 
 /// Why the matrix units must not be used; empty if they may. A driver may claim a shape that it gets wrong,
@@ -134,7 +143,8 @@ devices::Verdict run_self_test(const devices::Candidate& device) {
       if (const double seconds = measure(open, kSmallSide); seconds > kSlowSeconds)
         return {gflops(kSmallSide, seconds), probe_matrix_units(open)};
     }
-    return {gflops(kSide, measure(open, kSide)), probe_matrix_units(open)};
+    const int64_t side = device.type == devices::Type::Cpu ? kSide : kGpuSide;
+    return {gflops(side, measure(open, side)), probe_matrix_units(open)};
   } catch (const DeviceError& error) {
     return {0, error.what()};
   }

@@ -142,8 +142,8 @@ void bench(const Arguments& arguments) {
   print_table({
       {"Device", fmt::format("{} ({})", device.id, device.name)},
       {"Peaks", fmt::format("{:.0f} GFLOP/s, {:.0f} GB/s", peaks.gflops, peaks.gb_per_second)},
-      {"Median", fmt::format("{:.4g} ms over {} runs (from {:.4g} to {:.4g}), {:.3g} GFLOP/s", median_ms,
-                             times.size(), times.front(), times.back(), gflops)},
+      {"Median", fmt::format("{:.4g} ms over {} runs (from {:.4g} to {:.4g}), {}", median_ms, times.size(),
+                             times.front(), times.back(), speed_text(gflops))},
       {"Start", fmt::format("{:.0f} ms to load, {:.0f} ms to compile {} kernels", load_ms, compile_ms,
                             plan.kernels.size())},
       {"Memory", fmt::format("{} at the peak", size_text(peak))},

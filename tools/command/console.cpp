@@ -49,6 +49,8 @@ void notice(std::string_view text) {
   if (!console.quiet) complain(text);
 }
 
+std::string speed_text(double gflops) { return fmt::format("{:.{}f} GFLOP/s", gflops, gflops < 10 ? 2 : 0); }
+
 void print_table(const std::vector<std::vector<std::string>>& rows) {
   std::vector<size_t> widths(rows.front().size());
   for (const std::vector<std::string>& row : rows) {

@@ -17,6 +17,9 @@ void start_console(LogLevel level);
 void complain(std::string_view text);
 void notice(std::string_view text);
 
+/// "0.25 GFLOP/s" or "41250 GFLOP/s".
+std::string speed_text(double gflops);
+
 /// Prints aligned columns on standard output. The first row is the heading.
 void print_table(const std::vector<std::vector<std::string>>& rows);
 

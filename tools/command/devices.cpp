@@ -46,7 +46,7 @@ void print_cards(std::vector<DeviceInfo> devices) {
                printable(device.driver));
     fmt::print("{:12}{}: {}\n", "", device.tier, printable(device.reason));
     if (device.tier == "unusable") continue;
-    fmt::print("{:12}{:.3g} GFLOP/s, {} free of {}, target {}{}{}\n", "", device.gflops,
+    fmt::print("{:12}{}, {} free of {}, target {}{}{}\n", "", speed_text(device.gflops),
                size_text(device.free_bytes), size_text(device.memory_bytes), device.target,
                device.features.empty() ? "" : ", with ", fmt::join(device.features, " "));
   }
@@ -105,8 +105,8 @@ void setup(const Arguments& arguments) {
     options.retest = false;
   }
   const DeviceInfo device = save_device(options);
-  fmt::print("{} ({}) passed the self-test at {:.3g} GFLOP/s.\nSaved in {}\n", device.id,
-             printable(device.name), device.gflops, settings_file().string());
+  fmt::print("{} ({}) passed the self-test at {}.\nSaved in {}\n", device.id, printable(device.name),
+             speed_text(device.gflops), settings_file().string());
   if (const char* named = std::getenv("GINGHAM_DEVICE"); named && *named) {
     notice(fmt::format("GINGHAM_DEVICE is {}, which beats the settings while it is set", named));
   }
