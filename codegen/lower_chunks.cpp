@@ -58,7 +58,7 @@ class ChunkLowering {
                           right_.vectors(chunk, step, columns, 4), sums);
       });
     });
-    if (slices > 1) results = merged(sums, slice, down, across);
+    if (slices > 1) return merge_and_store(sums, slice, down, across);
     store_sums(builder_, stage_, axes_, batch_, results);
   }
 
@@ -119,26 +119,30 @@ class ChunkLowering {
     return {place[1] * pair + place[3], place[0] * wide + place[2]};
   }
 
-  /// Adds up the slices. In each round all of them put down as many sums as there are slices, and each takes
-  /// away one.
-  std::vector<FourSums> merged(const std::vector<Expr>& sums, const Expr& slice, const Expr& down,
-                               const Expr& across) {
+  /// Adds up the slices in rounds. All of them put down as many sums as there is room for, and each finishes
+  /// its share of those. Results are stored in their round, since PoCL 7 would put off reading them.
+  void merge_and_store(const std::vector<Expr>& sums, const Expr& slice, const Expr& down,
+                       const Expr& across) {
     const int64_t slices = schedule_.sweep.threads, threads = builder_.threads() / slices;
-    const Value tile = right_.reuse({slices, slices, threads, 4});
+    int64_t count = std::ssize(sums);
+    while (count > slices && 4 * count * builder_.threads() > right_.elements()) count /= 2;
+    const Value tile = right_.reuse({slices, count, threads, 4});
     const Expr thread = builder_.thread() % threads, lane = lane_axis(4);
-    std::vector<FourSums> mine;
-    for (int64_t first = 0; first < std::ssize(sums); first += slices) {
+    for (int64_t first = 0; first < std::ssize(sums); first += count) {
       builder_.barrier();
-      for (int64_t i = 0; i < slices; ++i) builder_.store(tile, {slice, i, thread, lane}, sums[first + i]);
+      for (int64_t i = 0; i < count; ++i) builder_.store(tile, {slice, i, thread, lane}, sums[first + i]);
       builder_.barrier();
-      Expr sum = tile(0, slice, thread, lane);
-      for (int64_t other = 1; other < slices; ++other) sum = sum + tile(other, slice, thread, lane);
-      const Dims which = unflatten_index(first + slice, {rows_.unroll, rows_.vector, columns_.unroll});
-      mine.push_back({top_ + start(rows_, down, which[0]) + which[1],
-                      side_ + start(columns_, across, which[2]), builder_.declare(sum, 4)});
+      std::vector<FourSums> mine;
+      for (int64_t i = 0; i < count; i += slices) {
+        Expr sum = tile(0, slice + i, thread, lane);
+        for (int64_t other = 1; other < slices; ++other) sum = sum + tile(other, slice + i, thread, lane);
+        const Dims which = unflatten_index(slice + first + i, {rows_.unroll, rows_.vector, columns_.unroll});
+        mine.push_back({top_ + start(rows_, down, which[0]) + which[1],
+                        side_ + start(columns_, across, which[2]), builder_.declare(sum, 4)});
+      }
+      store_sums(builder_, stage_, axes_, batch_, mine);
     }
     if (builder_.in_loop()) builder_.barrier();
-    return mine;
   }
 
   Staging staging(size_t factor, const Axes& own, const Expr& first, const Tiling& tiling) const {

@@ -167,7 +167,7 @@ void Staging::load(int matrix, Matrix use, const Expr& chunk, const Expr& step, 
 
 Value Staging::reuse(const Dims& shape) const {
   Layouts& layouts = builder_.context().layouts;
-  if (typical(product(shape)) > typical_size(tile_)) return layouts.add_tile(tile_.dtype(), shape);
+  if (typical(product(shape)) > elements()) return layouts.add_tile(tile_.dtype(), shape);
   const Value other = temporary(tile_.dtype(), shape);
   layouts.pin(other, Layout::row_major(layouts[tile_].buffer, shape));
   return other;

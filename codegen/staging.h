@@ -48,6 +48,7 @@ class Staging {
   /// Loads the matrix that starts there.
   void load(int matrix, Matrix use, const Expr& chunk, const Expr& step, const Expr& element) const;
 
+  int64_t elements() const { return typical_size(tile_); }
   /// A tile for after the last chunk, in this one's memory if that is large enough.
   Value reuse(const Dims& shape) const;
 

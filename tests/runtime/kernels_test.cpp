@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "codegen/algorithms.h"
 #include "frontend/ops/attention.h"
 #include "frontend/ops/matmul.h"
 #include "frontend/ops/norm.h"
@@ -44,8 +45,7 @@ TEST_P(OnDevice, ConvolutionalNetworkAtBatchOneAndFive) {
 }
 
 TEST_P(OnDevice, WinogradTakesFewerProducts) {
-  if (!target.family.cpu || target.limits.loop_iterations > 0)
-    GTEST_SKIP() << "layers this small are summed directly here";
+  if (!codegen::is_native_cpu(target)) GTEST_SKIP() << "layers this small are summed directly here";
   const auto check = [&](const Shape& input, const Shape& kernel, const Sliding& sliding) {
     const ir::Lowering layer = [&](ir::Trace& trace) {
       return Values{
@@ -93,8 +93,7 @@ Tensor scaled(Tensor matrix, const std::function<double(int64_t, int64_t)>& fact
 }
 
 TEST_P(OnDevice, PairsAreAccurateAtAnyScaleAndLeaveSparseWeightsAlone) {
-  if (!target.family.cpu || target.limits.loop_iterations > 0)
-    GTEST_SKIP() << "only native CPU kernels take pairs";
+  if (!codegen::is_native_cpu(target)) GTEST_SKIP() << "only native CPU kernels take pairs";
   target.family.spare_adders = true;
   const auto check = [&](const Tensor& x, const Tensor& w) {
     return checked_product(
