@@ -13,6 +13,11 @@ bool same_hardware(const Candidate& a, const Candidate& b) {
   return a.uuid == b.uuid && a.uuid.find_first_not_of('0') != std::string::npos;
 }
 
+/// NVIDIA's two drivers tie on the self-test's product, but whole networks are faster under OpenCL.
+double expected_speed(const Candidate& device) {
+  return device.gflops * (device.target.features.ptx ? 1.2 : 1);
+}
+
 std::vector<size_t> positions(size_t count) {
   std::vector<size_t> all(count);
   std::iota(all.begin(), all.end(), 0);
@@ -47,7 +52,7 @@ std::vector<size_t> rank(std::span<const Candidate> devices) {
     const Candidate& device = devices[i];
     const bool cpu = device.type == Type::Cpu;
     return std::tuple(device.tier == Tier::Unusable, cpu, cpu ? Tier::Supported : device.tier,
-                      types[cards[i]], -memories[cards[i]], cards[i], -device.gflops, i);
+                      types[cards[i]], -memories[cards[i]], cards[i], -expected_speed(device), i);
   });
   return order;
 }

@@ -51,6 +51,13 @@ TEST(RankTest, TakesTheFasterDriverOfOneCardWhateverMemoryEachReports) {
   EXPECT_EQ(order(devices), "vulkan:1 opencl:0 vulkan:0");
 }
 
+TEST(RankTest, TakesNvidiasOpenClUnlessVulkanIsClearlyFaster) {
+  Candidate opencl = row("opencl:0", Discrete, 8, "a", Supported, 1000);
+  opencl.target.features.ptx = true;
+  EXPECT_EQ(order({opencl, row("vulkan:0", Discrete, 8, "a", Supported, 1100)}), "opencl:0 vulkan:0");
+  EXPECT_EQ(order({opencl, row("vulkan:0", Discrete, 8, "a", Supported, 1500)}), "vulkan:0 opencl:0");
+}
+
 TEST(RankTest, BelievesTheDriverThatCallsACardIntegrated) {
   EXPECT_EQ(order({row("opencl:0", Discrete, 32, "a"), row("vulkan:0", Integrated, 32, "a"),
                    row("vulkan:1", Discrete, 4, "b")}),
