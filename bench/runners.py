@@ -66,7 +66,14 @@ def with_tinygrad(model: Path, inputs: Inputs, device: str) -> Run:
 
     place_of(device, [Device[Device.DEFAULT].device_name])
     network = OnnxRunner(model)
-    step = TinyJit(lambda **tensors: [output.realize() for output in network(tensors).values()])
+
+    @TinyJit
+    def step(**tensors: Tensor) -> list[Tensor]:
+        # All at once, or it would compute what they share again for each.
+        outputs = list(network(tensors).values())
+        Tensor.realize(*outputs)
+        return outputs
+
     return lambda: [output.numpy() for output in step(**{name: Tensor(x).realize() for name, x in inputs.items()})]
 
 
