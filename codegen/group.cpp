@@ -26,12 +26,20 @@ bool rounds(const Expr& expr) {
   return found;
 }
 
-/// Divides once a row instead of once an element, unless the last digit could decide a rounding.
-Expr with_reciprocals(const Stage::Store& store) {
+bool divides_by(const Stage::Reduction& reduction, const Expr& divisor) {
+  return std::ranges::any_of(find_all(reduction.term[0], Op::Div),
+                             [&](const Expr& part) { return part.arg(1) == divisor; });
+}
+
+/// Divides once a row instead of once an element, unless the last digit could decide a rounding, or must be
+/// the one that a reduction saw: a row holds its own maximum.
+Expr with_reciprocals(const Stage::Store& store, const std::vector<Stage::Reduction>& reductions) {
   if (store.inner.empty() || rounds(store.value)) return store.value;
   return Rewriter([&](const Expr& part, Rewriter& rewrite) -> std::optional<Expr> {
     if (part.op() != Op::Div || !is_float(part.type()) || !part.arg(1)->has_loads) return {};
     if (!used_axes(part.arg(1), store.inner).empty()) return {};
+    if (std::ranges::any_of(reductions, [&](const auto& each) { return divides_by(each, part.arg(1)); }))
+      return {};
     return rewrite(part.arg(0)) * (1 / part.arg(1));
   })(store.value);
 }
@@ -106,7 +114,7 @@ Stage Group::finish(const std::unordered_set<Value>& wanted) const {
   std::erase_if(stage.stores, [&](const Stage::Store& store) {
     return !wanted.contains(store.target) || product(store.target.shape()).is(0);
   });
-  for (Stage::Store& store : stage.stores) store.value = with_reciprocals(store);
+  for (Stage::Store& store : stage.stores) store.value = with_reciprocals(store, stage.reductions);
   return stage;
 }
 

@@ -60,11 +60,13 @@ Value softmax(const Value& x, const std::vector<int>& axes) {
 Value log_softmax(const Value& x, const std::vector<int>& axes) {
   const Value shifted = below_peak(x, axes);
   // The peak's own term, 1, is kept out of the sum, where it would swallow the digits of a result near 0.
+  // Its share fades with the distance, so that two evaluations which differ in their last digit still add up.
+  const auto share = [](const Expr& e) { return max(e + 1.0, 0.0); };
   const auto total = [&](const Activation& term) {
     return reduce(map(shifted, term), Reducer::Sum, axes, true);
   };
-  const Value others = total([](const Expr& e) { return select(eq(e, 0), 0.0, exp(e)); });
-  const Value peaks = total([](const Expr& e) { return ir::cast(e.type(), eq(e, 0)); });
+  const Value others = total([&](const Expr& e) { return exp(e) - share(e); });
+  const Value peaks = total(share);
   const Value scale = zip(others, peaks, [](const Expr& a, const Expr& b) { return log1p(a + (b - 1.0)); });
   return cast(subtract(shifted, scale), x.dtype());
 }

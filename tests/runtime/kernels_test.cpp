@@ -155,6 +155,16 @@ TEST_P(OnDevice, RowsAndColumns) {
       {random_tensor({3, 23, 53}, 1)});
 }
 
+TEST_P(OnDevice, ANormalisedRowHoldsItsOwnMaximum) {
+  expect_reference(
+      [](ir::Trace& trace) {
+        const Value x = layer_norm(trace.inputs()[0], {1}, {}, {}, 0.1);
+        const Value y = layer_norm(trace.inputs()[0], {1}, weights({3}), weights({3}, 2), 0.2);
+        return Values{zip(x, reduce(x, Reducer::Max, {1}, true), ir::eq), log_softmax(y, {1})};
+      },
+      {random_tensor({31, 3}, 1)});
+}
+
 TEST_P(OnDevice, LongReductionsAreSplit) {
   expect_reference(
       [](ir::Trace& trace) {
