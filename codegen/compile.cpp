@@ -102,10 +102,8 @@ class Compiler {
     Pipeline pipeline = choose_algorithm(std::move(fused), context);
     if (pipeline.chain) return steps.push_back({launch_chain(pipeline, context)});
     if (pipeline.block) steps.push_back({Program::Loop{*pipeline.block}});
-    for (Stage& stage : pipeline.stages) {
-      (pipeline.block ? std::get<Program::Loop>(steps.back().kind).body : steps)
-          .push_back({launch(stage, context)});
-    }
+    for (Stage& stage : pipeline.stages)
+      add_launch(stage, context, pipeline.block ? std::get<Program::Loop>(steps.back().kind).body : steps);
   }
 
   Schedule schedule(Stage& stage, const Context& context) {
@@ -116,11 +114,13 @@ class Compiler {
     return chosen;
   }
 
-  Program::Launch launch(Stage& stage, const Context& context) {
+  void add_launch(Stage& stage, const Context& context, Program::Steps& steps) {
     const Schedule chosen = schedule(stage, context);
     KernelBuilder kernel(context, chosen.threads());
     lower(kernel, stage, chosen, true);
-    return finish(std::move(kernel).finish(), describe(stage, chosen));
+    const BoundKernel bound = std::move(kernel).finish();
+    // It has none if all its stores are sure to miss their tensors.
+    if (!bound.bindings.empty()) steps.push_back({finish(bound, describe(stage, chosen))});
   }
 
   Program::Launch launch_chain(Pipeline& pipeline, const Context& context) {

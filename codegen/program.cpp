@@ -83,8 +83,10 @@ class ProgramPrinter {
 class ProgramVerifier {
  public:
   explicit ProgramVerifier(const Program& program) : program_(program) {
+    // Only first banks are followed: a loop binds both places of what it carries before it has written the
+    // second.
     for (const Program::Memory& memory : program.memories)
-      filled_.push_back(memory.constant || memory.bytes.is(0));
+      filled_.push_back(memory.constant || memory.bytes.is(0) || memory.first > 0);
     for (const Program::Region& input : program.inputs) fill(input);
   }
 

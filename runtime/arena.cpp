@@ -19,11 +19,13 @@ class LifetimeFinder {
     ++now_;
     if (program.overflows) touch(*program.overflows);
     for (const Program::Region& output : program.outputs) touch(output);
-    // What lives across the edge of a loop must last through all of its trips.
+    // What lives across the edge of a loop must last through all of its trips. So must a later bank,
+    // which may be the second place of what the loop carries.
     for (const Lifetime& loop : loops_) {
-      for (Lifetime& life : lifetimes_) {
+      for (size_t i = 0; i < lifetimes_.size(); ++i) {
+        Lifetime& life = lifetimes_[i];
         const bool overlaps = life.first <= loop.last && life.last >= loop.first;
-        if (overlaps && (life.first < loop.first || life.last > loop.last))
+        if (overlaps && (life.first < loop.first || life.last > loop.last || program.memories[i].first > 0))
           life = {std::min(life.first, loop.first), std::max(life.last, loop.last)};
       }
     }

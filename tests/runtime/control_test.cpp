@@ -23,6 +23,16 @@ TEST_P(OnDevice, ScattersKeepTheirOrder) {
       {random_tensor({7, 5}, 1), random_tensor({20011}, 2, DType::Int64), random_tensor({20011, 5}, 3)});
 }
 
+TEST_P(OnDevice, ScattersThatMissTheirTensorChangeNothing) {
+  expect_reference(
+      [](ir::Trace& trace) {
+        const Axis i(3);
+        return Values{ir::scatter(trace.inputs()[0], {i}, {i + 5}, 1.0),
+                      ir::scatter(trace.inputs()[1], {i}, {i}, 1.0)};
+      },
+      {random_tensor({5}, 1), random_tensor({0}, 2)});
+}
+
 TEST_P(OnDevice, ScansAndSorts) {
   expect_reference(
       [](ir::Trace& trace) {
@@ -48,6 +58,21 @@ TEST_P(OnDevice, ALoopIsCompiledOnce) {
   const std::vector<KernelReport> kernels = looping.prepare(inputs).kernels;
   EXPECT_LE(kernels.size(), 5);
   EXPECT_GE(std::ranges::max(kernels, {}, &KernelReport::operations).operations, 101 * 2 * 13 * 13 * 2);
+}
+
+TEST_P(OnDevice, ALoopCarriesMoreThanABinding) {
+  target.limits.binding_bytes = 1024;
+  expect_reference(
+      [](ir::Trace& trace) {
+        return ir::loop(4, trace.inputs(), [](const Expr&, const Values& state) {
+          // Each has temporaries that would fit where the other waits.
+          const auto next = [](const Value& x) {
+            return matmul(matmul(x, weights({16, 16})), weights({16, 16}, 2));
+          };
+          return Values{next(state[0]), next(state[1])};
+        });
+      },
+      {random_tensor({16, 16}, 1), random_tensor({16, 16}, 2)});
 }
 
 TEST_P(OnDevice, LoopsEndEarlyAndBranchesChoose) {
