@@ -45,6 +45,7 @@ void replace(const fs::path& path, Pieces pieces, bool durably) {
   const fs::path draft = target.parent_path() / fmt::format(".gingham-{:08x}.part", std::random_device{}());
   const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (file < 0) fail_on(path, "write");
+  if (struct stat old{}; stat(target.c_str(), &old) == 0) fchmod(file, old.st_mode & ACCESSPERMS);
   if (!write_all(file, pieces) || (durably && fsync(file) != 0) ||
       rename(draft.c_str(), target.c_str()) != 0) {
     const int cause = errno;
@@ -91,9 +92,10 @@ fs::path config_folder() { return user_folder("XDG_CONFIG_HOME", ".config"); }
 fs::path cache_folder() { return user_folder("XDG_CACHE_HOME", ".cache"); }
 
 fs::path writable_or_temporary(const fs::path& wanted) {
+  constexpr uintmax_t kLeastRoom = 16 << 20;
   std::error_code ignored;
   fs::create_directories(wanted, ignored);
-  if (may_use(wanted)) return wanted;
+  if (may_use(wanted) && fs::space(wanted, ignored).available >= kLeastRoom) return wanted;
   const fs::path spare = fs::temp_directory_path(ignored) / fmt::format("gingham-{}", geteuid());
   mkdir(spare.c_str(), S_IRWXU);
   struct stat status{};

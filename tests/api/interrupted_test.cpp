@@ -30,5 +30,14 @@ TEST(Outputs, StayWholeWhenTheDiskFillsOrTheProcessDies) {
   EXPECT_EQ(as_text(map_file(path).bytes), "old");
 }
 
+TEST(Outputs, KeepThePermissionsOfTheFileThatTheyReplace) {
+  const gingham::testing::ScratchFolder folder;
+  const fs::path path = folder.write("output", "old");
+  const fs::perms owner_only = fs::perms::owner_read | fs::perms::owner_write;
+  fs::permissions(path, owner_only);
+  write_text(path, "new");
+  EXPECT_EQ(fs::status(path).permissions(), owner_only);
+}
+
 }  // namespace
 }  // namespace gingham
