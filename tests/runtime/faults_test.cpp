@@ -154,7 +154,6 @@ class OnFaults : public OnDevice {
         EXPECT_EQ(faulty->memory_use().allocated, 0);
       }
       EXPECT_GT(point, step);
-      RecordProperty("calls", points_ += static_cast<int>(point / step) - 1);
     }
     countdown = -1;
   }
@@ -167,9 +166,6 @@ class OnFaults : public OnDevice {
     };
     fail_each_call(std::make_shared<FaultyDevice>(*device, hook), countdown);
   }
-
- private:
-  mutable int points_ = 0;
 };
 
 INSTANTIATE_TEST_SUITE_P(, OnFaults,
