@@ -1,17 +1,12 @@
 // The generated matrix product beside the device's measured limits and CLBlast, with all operands on the
 // device.
 
-#define CL_HPP_ENABLE_EXCEPTIONS
-#define CL_HPP_MINIMUM_OPENCL_VERSION 120
-#define CL_HPP_TARGET_OPENCL_VERSION 120
-#define CL_TARGET_OPENCL_VERSION 120
 #include <benchmark/benchmark.h>
-#include <clblast.h>
 
-#include <CL/opencl.hpp>
 #include <algorithm>
 #include <numeric>
 
+#include "clblast_peer.h"
 #include "devices/open.h"
 #include "devices/peaks.h"
 #include "frontend/ops/matmul.h"
@@ -58,27 +53,12 @@ void generated_gemm(benchmark::State& state, const Device& device) {
 }
 
 void clblast_gemm(benchmark::State& state) {
-  const auto size = static_cast<size_t>(state.range(0));
-  std::vector<cl::Device> all;
-  cl::Platform::getDefault().getDevices(CL_DEVICE_TYPE_ALL, &all);
-  const cl::Context context(std::ranges::max(
-      all, {}, [](const cl::Device& device) { return device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>(); }));
-  cl::CommandQueue queue(context);
-  const std::vector<float> matrix(size * size, 0.5F);
-  const cl::Buffer a(context, matrix.begin(), matrix.end(), true),
-      b(context, matrix.begin(), matrix.end(), true);
-  const cl::Buffer c(context, matrix.begin(), matrix.end(), false);
-  const auto multiply = [&] {
-    const auto status =
-        clblast::Gemm(clblast::Layout::kRowMajor, clblast::Transpose::kNo, clblast::Transpose::kNo, size,
-                      size, size, 1.F, a(), 0, size, b(), 0, size, 0.F, c(), 0, size, &queue());
-    queue.finish();
-    return status == clblast::StatusCode::kSuccess;
-  };
-  if (!multiply()) return state.SkipWithError("CLBlast failed");
-  for ([[maybe_unused]] auto run : state) multiply();
-  count(state, "flops", gemm_operations(state.range(0)));
-  clblast::ClearCache();
+  const int64_t size = state.range(0);
+  const Tensor matrix({size, size}, std::vector<float>(size * size, 0.5F));
+  const auto repeat = [](const auto& measure) { return median({measure(), measure(), measure()}); };
+  for ([[maybe_unused]] auto run : state)
+    state.SetIterationTime(time_clblast(devices::find_device("opencl:0"), matrix, repeat) / 1e3);
+  count(state, "flops", gemm_operations(size));
 }
 
 }  // namespace
@@ -97,7 +77,7 @@ int main(int argc, char** argv) {
       ->Arg(1000)
       ->Arg(1024)
       ->Arg(2048);
-  benchmark::RegisterBenchmark("clblast_gemm", clblast_gemm)->UseRealTime()->Arg(1024);
+  benchmark::RegisterBenchmark("clblast_gemm", clblast_gemm)->UseManualTime()->Iterations(1)->Arg(1024);
   benchmark::RunSpecifiedBenchmarks();
   benchmark::ClearRegisteredBenchmarks();
 }

@@ -2,25 +2,21 @@
 
 #include <fmt/core.h>
 
-#include <bit>
+#include <locale>
 
 namespace gingham {
 namespace {
 
 /// Its bytes and its number. No bytes if the text does not start as UTF-8.
 std::pair<size_t, uint32_t> first_character(std::string_view text) {
-  constexpr uint32_t kLeast[] = {0, 0, 0x80, 0x800, 0x10000};
-  const auto lead = static_cast<uint8_t>(text[0]);
-  const size_t length = std::countl_one(lead);
-  if (length == 0) return {1, lead};
-  if (length == 1 || length > std::min<size_t>(text.size(), 4)) return {};
-  uint32_t code = lead & 0x7f >> length;
-  for (const char c : text.substr(1, length - 1)) {
-    if ((c & 0xc0) != 0x80) return {};
-    code = code << 6 | (c & 0x3f);
-  }
-  const bool valid = code >= kLeast[length] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
-  return {valid ? length : 0, code};
+  const auto& utf8 = std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(std::locale::classic());
+  const auto* start = reinterpret_cast<const char8_t*>(text.data());
+  const char8_t* next = start;
+  std::mbstate_t state{};
+  char32_t code = 0, *written = &code;
+  utf8.in(state, start, start + text.size(), next, &code, &code + 1, written);
+  const bool surrogate = code >= 0xd800 && code <= 0xdfff;
+  return {surrogate ? 0 : next - start, code};
 }
 
 }  // namespace
