@@ -1,8 +1,11 @@
 #include "ir/index_algebra.h"
 
+#include <gingham/error.h>
+
 #include <algorithm>
 #include <numeric>
 
+#include "ir/symbols.h"
 #include "support/limits.h"
 #include "support/numbers.h"
 
@@ -144,7 +147,10 @@ bool is_size(const Expr& x) {
 }
 
 /// Kernels divide in 32 bits, so no rule may scale a position beyond that.
-bool fits_32_bits(const Expr& x) { return x->range.low >= INT32_MIN && x->range.high <= INT32_MAX; }
+bool fits_32_bits(const Expr& x) {
+  if (x->variables == 0 && !x->has_loads) return std::abs(typical(x)) <= INT32_MAX;
+  return x->range.low >= INT32_MIN && x->range.high <= INT32_MAX;
+}
 
 Expr divide(const Expr& x, const Expr& divisor) {
   if (divisor.is(0)) return 0;
@@ -158,7 +164,9 @@ Expr divide(const Expr& x, const Expr& divisor) {
     // (y / a + z) / b = (y + a z) / (a b)
     if (term.op() != Op::Div || coefficient != 1 || !is_size(term.arg(1))) continue;
     const Expr others = rest - term, merged = term.arg(0) + others * term.arg(1);
-    if (others->variables == 0 || fits_32_bits(merged)) return quotient + merged / (term.arg(1) * divisor);
+    const Expr both = term.arg(1) * divisor;
+    if (fits_32_bits(both) && fits_32_bits(others->variables == 0 ? others * term.arg(1) : merged))
+      return quotient + merged / both;
   }
   // (y % (a b)) / b = (y / b) % a
   if (rest.op() == Op::Mod && is_size(rest.arg(1))) {
@@ -181,7 +189,7 @@ Expr remainder(const Expr& x, const Expr& divisor) {
     if (term.op() == Op::Mod && is_size(term.arg(1)) &&
         split(term.arg(1) * coefficient, divisor).rest.is(0)) {
       const Expr merged = assemble(Linear(rest).add(term, -coefficient).add(term.arg(0), coefficient));
-      if (std::abs(coefficient) == 1 || term->variables == 0 || fits_32_bits(merged)) return merged % divisor;
+      if (std::abs(coefficient) == 1 || fits_32_bits(merged)) return merged % divisor;
     }
   }
   return atom(Op::Mod, rest, divisor);
@@ -189,7 +197,7 @@ Expr remainder(const Expr& x, const Expr& divisor) {
 
 /// Undoes one split of an index into digits, as a reshape and its inverse leave it. `scale` · `digit` is a
 /// term.
-bool join_digits(Linear& sum, const Expr& digit, const Expr& scale) {
+bool join_digits(Linear& sum, const Expr& digit, const Expr& scale) try {
   const Expr &x = digit.arg(0), &base = digit.arg(1);
   if (!is_size(base)) return false;
   const Expr high = x / base, step = assemble(multiply(scale, base));
@@ -199,9 +207,10 @@ bool join_digits(Linear& sum, const Expr& digit, const Expr& scale) {
       if (sum.coefficient(term) != coefficient) return false;
     }
     const Expr whole = joined();
-    sum.add(assemble(wanted), -1)
-        .add(assemble(multiply(digit, scale)), -1)
-        .add(assemble(multiply(whole, scale)));
+    sum = Linear(sum)
+              .add(assemble(wanted), -1)
+              .add(assemble(multiply(digit, scale)), -1)
+              .add(assemble(multiply(whole, scale)));
     return true;
   };
   if (high.op() != Op::Div && high.op() != Op::Mod) return false;
@@ -219,6 +228,8 @@ bool join_digits(Linear& sum, const Expr& digit, const Expr& scale) {
     }
   }
   return false;
+} catch (const Error&) {
+  return false;  // A term that would pass 64 bits is not in the sum.
 }
 
 bool join_any_digits(Linear& sum) {
