@@ -9,6 +9,8 @@ find_package(tinyxml2 REQUIRED)
 gingham_layer(ir)
 target_link_libraries(gingham_devices PRIVATE
   OpenCL::OpenCL Vulkan::Headers glslang::SPIRV glslang::glslang-default-resource-limits tinyxml2::tinyxml2)
+# glslang is built without the type information that this check needs.
+set_source_files_properties(vulkan/spirv.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=vptr)
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS catalog.xml)
 file(READ catalog.xml catalog)

@@ -27,8 +27,6 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
-const Sliding kSame{.padding = Padding::SameUpper};
-
 Value activations(const Dims& shape) { return ir::input("x", {DType::Float32, shape}); }
 Value weights(const Shape& shape, unsigned seed = 1) {
   return ir::constant(testing::random_tensor(shape, seed));

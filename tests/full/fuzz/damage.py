@@ -52,8 +52,10 @@ def cases(corpus: Path, count: int) -> Iterator[Case]:
             yield from damaged(member, archive.read(member), count)
     for name in ("pair.onnx", "format-1/layers.gingham"):
         yield from damaged(name, (DATA / name).read_bytes(), count)
-    for name in ("colour-palette.png", "colour-progressive.jpg", "colour-exif-6.jpg", "compressed.npz"):
+    for name in ("colour-palette.png", "colour-progressive.jpg", "colour-exif-6.jpg"):
         yield from damaged(name, (DATA / name).read_bytes(), count, DATA / "same-picture.onnx")
+    for name in ("compressed.npz", "fortran-big-endian.npy"):
+        yield from damaged(name, (DATA / name).read_bytes(), count, Path(__file__).with_name("any-shape.tile"))
     for target in ("onnx", "tile"):
         paths = sorted(corpus.glob(f"{target}/*"))
         for path in RANDOM.sample(paths, min(5 * count, len(paths))):
