@@ -83,7 +83,7 @@ Division split(const Expr& x, int64_t divisor) {
   const Linear sum(x);
   Linear quotient, rest;
   quotient.constant = floor_div(sum.constant, divisor);
-  rest.constant = floor_mod(sum.constant, divisor);
+  rest.constant = sum.constant - checked_multiply(quotient.constant, divisor);
   for (const auto& [term, coefficient] : sum.terms) {
     if (coefficient % divisor == 0) {
       quotient.terms.push_back({term, coefficient / divisor});

@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "frontend/ops/reduce.h"
+#include "ir/reference.h"
 #include "support/fail.h"
-#include "support/limits.h"
 
 namespace gingham::frontend::ops {
 namespace {
@@ -154,13 +154,16 @@ class Sampler {
     // Two evaluations of a float may fall on either side of a whole number, so the cells are decided once,
     // here.
     if (!cells_) {
+      constexpr int64_t kExactInFloat = 1 << 24;
+      if (holds(axis_.size > kExactInFloat))
+        fail("an axis may be resized by this ratio to at most 2^24 elements, not {}",
+             ir::typical(axis_.size));
       ResizedAxis axis = axis_;
-      Tensor cells(DType::Int32, table_shape({ir::fixed(axis.size)}));
-      axis.size = cells.size();
-      const Sampler known(ir::fixed(input_), axis, resizing_);
-      for (int64_t i = 0; i < cells.size(); ++i)
-        cells.set_integer(i, ir::typical(ir::cast(DType::Index, floor(known.source(i)))));
-      cells_ = ir::constant(cells);
+      axis.size = ir::fixed(axis.size);
+      const Axis each{axis.size};
+      const Expr cell =
+          ir::cast(DType::Index, floor(Sampler(ir::fixed(input_), axis, resizing_).source(each)));
+      cells_ = ir::constant(ir::evaluate({{}, {ir::compute({each}, ir::cast(DType::Int32, cell))}}, {})[0]);
     }
     return {ir::cast(DType::Index, cells_(position)), source(position) - real(cells_(position))};
   }

@@ -1,5 +1,6 @@
 #include "ir/index_algebra.h"
 
+#include <gingham/error.h>
 #include <gtest/gtest.h>
 
 #include <random>
@@ -27,6 +28,13 @@ TEST(IndexAlgebra, DivisionUsesRanges) {
   EXPECT_EQ((i * 4 + j) / 8, i / 2);
   EXPECT_EQ((i * 12 + j * 3 + k) % 6, j % 2 * 3 + k);
   EXPECT_TRUE((Expr(-7) / 2).is(-4));
+}
+
+TEST(IndexAlgebra, OverflowIsAnError) {
+  const Axis i(10);
+  EXPECT_THROW(i * INT64_MAX * 2, Error);
+  EXPECT_THROW(i + INT64_MAX + 1, Error);
+  EXPECT_THROW((i - INT64_MAX) / 33, Error);
 }
 
 TEST(IndexAlgebra, AReshapeAndItsInverseCancel) {

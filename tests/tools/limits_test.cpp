@@ -95,7 +95,7 @@ TEST_F(Limits, OnElements) {
 TEST_F(Limits, OnTablesThatFollowFromSettings) {
   EXPECT_THAT(refusal(onnx(zeros({4}) + weights("to", integers({kLong})) +
                            node("Resize", "x - - to", "y", text_attribute("mode", "linear")))),
-              HasSubstr("limit of 2^28"));
+              HasSubstr("at most 2^24"));
   EXPECT_THAT(refusal(R"({"class_name": "Sequential", "config": [{"class_name": "MelSpectrogram", "config":
                           {"batch_shape": [1, 100000], "trainable": true, "fft_length": 100000}}]})"),
               HasSubstr("limit of 2^28"));
