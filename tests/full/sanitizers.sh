@@ -13,9 +13,10 @@ export UBSAN_OPTIONS=print_stacktrace=1
 fuzz=build/fuzz
 
 # The test of the installation is left out: it links the library into programs that have no sanitizer.
+# Of the OpenCL drivers only PoCL is loaded: Intel's uses RTLD_DEEPBIND, which the sanitizers refuse.
 quick_tests() {
   local home=$PWD/build/asan/test-home
-  env -u GINGHAM_DEVICE "XDG_CONFIG_HOME=$home/config" "XDG_CACHE_HOME=$home/cache" \
+  env -u GINGHAM_DEVICE OCL_ICD_VENDORS=pocl.icd "XDG_CONFIG_HOME=$home/config" "XDG_CACHE_HOME=$home/cache" \
     "LSAN_OPTIONS=suppressions=$PWD/tests/full/fuzz/driver-leaks.txt:print_suppressions=0" \
     ctest --test-dir build/asan --exclude-regex '^install$' --output-on-failure --parallel "$(nproc)"
 }
