@@ -15,4 +15,6 @@ add_executable(gingham_hdf5 keras/hdf5_program.cpp)
 set_target_properties(gingham_hdf5 PROPERTIES OUTPUT_NAME gingham-hdf5 RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 gingham_expose_folder(gingham_hdf5)
 target_link_libraries(gingham_hdf5 PRIVATE gingham_support PkgConfig::hdf5)
+# This check of UBSan opens a pipe, which the program may not.
+target_compile_options(gingham_hdf5 PRIVATE -fno-sanitize=vptr)
 add_dependencies(gingham_frontend gingham_hdf5)
