@@ -7,7 +7,14 @@
 namespace gingham {
 namespace {
 
-#ifdef __x86_64__
+// The choice among clones is made before ThreadSanitizer has started, which crashes it.
+#ifdef __has_feature
+#if __has_feature(thread_sanitizer)
+#define GINGHAM_NO_CLONES
+#endif
+#endif
+
+#if defined(__x86_64__) && !defined(GINGHAM_NO_CLONES)
 __attribute__((target_clones("arch=x86-64-v3", "default")))
 #endif
 void encode_float16(std::span<const float> values, std::byte* out) {
