@@ -1,5 +1,7 @@
 // What only GPUs' schedules and drivers have, and every GPU target on whatever device is here.
 
+#define CL_TARGET_OPENCL_VERSION 120
+#include <CL/cl.h>
 #include <dlfcn.h>
 #include <gmock/gmock.h>
 
@@ -17,15 +19,14 @@ size_t kernel_group_limit = SIZE_MAX;
 
 /// Stands between this program and OpenCL's loader, as a driver whose kernels have too few registers for
 /// large groups.
-extern "C" __attribute__((visibility("default"))) int clGetKernelWorkGroupInfo(void* kernel, void* device,
-                                                                               unsigned what, size_t size,
-                                                                               size_t* answer,
-                                                                               size_t* length) {
-  constexpr unsigned kGroupSize = 0x11b0;
+extern "C" __attribute__((visibility("default"))) cl_int
+clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device, cl_kernel_work_group_info param_name,
+                         size_t param_value_size, void* param_value, size_t* param_value_size_ret) {
   const auto real =
       reinterpret_cast<decltype(&clGetKernelWorkGroupInfo)>(dlsym(RTLD_NEXT, "clGetKernelWorkGroupInfo"));
-  const int status = real(kernel, device, what, size, answer, length);
-  if (what == kGroupSize && answer) *answer = std::min(*answer, kernel_group_limit);
+  const cl_int status = real(kernel, device, param_name, param_value_size, param_value, param_value_size_ret);
+  auto* answer = static_cast<size_t*>(param_value);
+  if (param_name == CL_KERNEL_WORK_GROUP_SIZE && answer) *answer = std::min(*answer, kernel_group_limit);
   return status;
 }
 
