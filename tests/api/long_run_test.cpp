@@ -16,6 +16,9 @@ namespace {
 using gingham::testing::random_tensor;
 using gingham::testing::relative_error;
 
+/// glibc gives new threads arenas of their own, whose free ends stay resident and would look like growth.
+[[maybe_unused]] const int kOneArena = mallopt(M_ARENA_MAX, 1);
+
 struct Memory {
   explicit Memory(const Device& device) : reserved(device.memory().reserved) {
     malloc_trim(0);
