@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 tools/install.sh build python time
-venv=$(tools/venv.sh bench torch torchvision transformers onnx onnxruntime openvino matplotlib nanobind)
+venv=$(tools/venv.sh frameworks torch torchvision transformers onnx onnxruntime openvino matplotlib nanobind)
 cmake --preset release -DGINGHAM_PYTHON=ON "-DPython_EXECUTABLE=$venv/bin/python" >/dev/null
 cmake --build --preset release --target gingham_command gingham_python >&2
 cmake --install build/release --component python --prefix build/site >/dev/null

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Prints the path of a Python environment that has the given packages, making it first if need be.
-# Usage: python=$(tools/venv.sh NAME REQUIREMENT...)/bin/python
-# The environment is build/venv/NAME. If GINGHAM_VENV names another, that one is used as it is.
+# Prints the path of the Python environment build/venv/NAME, after adding those of the given packages that it lacks,
+# in the versions of tools/versions.txt. If GINGHAM_VENV names another environment, that one is used as it is.
+# Usage: python=$(tools/venv.sh NAME PACKAGE...)/bin/python
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 
@@ -10,12 +10,11 @@ if [[ -n ${GINGHAM_VENV:-} ]]; then
   exit 0
 fi
 
-venv=$root/build/venv/${1:?usage: venv.sh NAME REQUIREMENT...}
+venv=$root/build/venv/${1:?usage: venv.sh NAME PACKAGE...}
 shift
-if [[ ! -f $venv/requirements || $(<"$venv/requirements") != "$*" ]]; then
+if [[ ! -x $venv/bin/pip ]]; then
   "$root/tools/install.sh" python3-venv
   python3 -m venv "$venv" >&2
-  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check "$@" >&2
-  echo "$*" >"$venv/requirements"
 fi
+"$venv/bin/python" -m pip install --quiet --disable-pip-version-check --constraint "$root/tools/versions.txt" "$@" >&2
 echo "$venv"

@@ -2,7 +2,7 @@
 # Builds the background-removal example against an installed Gingham, and holds its masks to PyTorch's.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
-venv=$("$root/tools/venv.sh" pytorch onnx==1.24.0 torch==2.16.0 pillow)
+venv=$("$root/tools/venv.sh" frameworks onnx torch pillow)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"

@@ -2,7 +2,7 @@
 # Holds the Stable Diffusion examples to diffusers on a small pipeline. It takes the Python package that tools/test.sh built.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
-venv=$("$root/tools/venv.sh" pytorch pytest onnx==1.24.0 torch==2.16.0 transformers==5.27.1 diffusers==0.44.0)
+venv=$("$root/tools/venv.sh" frameworks pytest onnx torch transformers diffusers)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cmake --install "$root/build/release" --component python --prefix "$scratch" >/dev/null

@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 export GINGHAM_KERAS_APPLICATIONS=${GINGHAM_KERAS_APPLICATIONS:-$PWD/build/keras-applications}
-venv=$(tools/venv.sh keras keras==3.16.0 tf-keras==2.22.0 tensorflow-cpu==2.22.1 scipy)
+venv=$(tools/venv.sh frameworks keras tf-keras tensorflow-cpu scipy)
 "$venv/bin/python" tests/keras/generate/applications.py "$GINGHAM_KERAS_APPLICATIONS"
 TF_USE_LEGACY_KERAS=1 "$venv/bin/python" tests/keras/generate/applications.py "$GINGHAM_KERAS_APPLICATIONS"
 build/release/bin/keras_tests --gtest_filter='*KerasFull*'

@@ -7,17 +7,17 @@ cd "$(dirname "$0")/../.."
 cases=${GINGHAM_ONNX_CASES:-build/onnx-cases}
 export PYTHONDONTWRITEBYTECODE=1
 
-# Usage: generate FAMILY REQUIREMENT...
+# Usage: generate FAMILY PACKAGE...
 generate() {
   local family=$1 script=tests/full/onnx/make_$1_cases.py
   shift
   [[ $cases/$family.done -nt $script ]] && return
-  "$(tools/venv.sh "onnx-$family" "$@")/bin/python" "$script" "$cases/$family"
+  "$(tools/venv.sh frameworks "$@")/bin/python" "$script" "$cases/$family"
   touch "$cases/$family.done"
 }
-generate node onnx==1.24.0 pillow
-generate runtime onnx==1.24.0 onnxruntime==1.32.0
-generate published onnx==1.24.0 onnxscript torch==2.16.0 timm transformers==5.27.1
+generate node onnx pillow
+generate runtime onnx onnxruntime
+generate published onnx onnxscript torch timm transformers
 
 models=("$cases"/published/*)
 if [[ -n ${GINGHAM_TEST_MODELS:-} ]]; then

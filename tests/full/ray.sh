@@ -2,7 +2,7 @@
 # Runs the Ray Data example on a local Ray with two workers. It takes the Python package that tools/test.sh built.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
-venv=$("$root/tools/venv.sh" ray 'ray[data]==2.61.0' pillow)
+venv=$("$root/tools/venv.sh" ray 'ray[data]' pillow)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"

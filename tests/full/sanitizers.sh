@@ -23,7 +23,7 @@ quick_tests() {
 
 make_seeds() {
   local python
-  python=$(tools/venv.sh fuzz onnx==1.24.0 onnxruntime==1.32.0 pillow h5py)/bin/python
+  python=$(tools/venv.sh frameworks onnx onnxruntime pillow h5py)/bin/python
   for family in node runtime; do
     ORT_DISABLE_TELEMETRY=1 "$python" -B "tests/full/onnx/make_${family}_cases.py" "$fuzz/cases"
   done

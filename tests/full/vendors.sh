@@ -6,7 +6,7 @@ cd "$(dirname "$0")/../.."
 export PYTHONDONTWRITEBYTECODE=1
 
 tools/install.sh clang-15 rocm-device-libs libclc-15 intel-opencl-icd
-python=$(tools/venv.sh models torch torchvision transformers onnx)/bin/python
+python=$(tools/venv.sh frameworks torch torchvision transformers onnx)/bin/python
 "$python" bench/make_models.py build/models resnet50 mobilenet_v2 bert_base
 cmake --build --preset release --target gingham_command radv_statistics >&2
 "$python" tests/full/vendors/build_kernels.py build/models/{resnet50,mobilenet_v2,bert_base}.onnx "$@"
