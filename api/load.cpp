@@ -6,10 +6,13 @@
 #include "api/replacement.h"
 #include "api/sniff.h"
 #include "frontend/keras/load.h"
+#include "frontend/layers/network.h"
+#include "frontend/onnx/file.h"
 #include "frontend/onnx/load.h"
 #include "frontend/tile/lower.h"
 #include "frontend/tile/parse.h"
 #include "support/files.h"
+#include "support/mapping.h"
 #include "support/text.h"
 
 namespace gingham {
@@ -58,13 +61,36 @@ frontend::Model read_model(const std::filesystem::path& path, const LoadOptions&
   return frontend::keras::load(path, keras);
 }
 
+/// Weights stay in their files, and each compilation reads them again.
+frontend::Model watching_its_files(frontend::Model model) {
+  MappedFiles files;
+  if (model.onnx) {
+    files.add(model.onnx->bytes.bytes);
+    for (const auto& [location, data] : model.onnx->external) files.add(data.bytes);
+  } else if (model.layers) {
+    frontend::layers::Layer root = *model.layers->root;
+    for (const frontend::layers::Layer* layer : all_layers(root)) {
+      for (const frontend::layers::Weight& weight : layer->weights) {
+        if (const auto* stored = weight.value ? weight.value.as<ir::Constant>() : nullptr)
+          files.add(stored->tensor.bytes());
+      }
+    }
+  }
+  model.lower = [files, lower = std::move(model.lower)](ir::Trace& trace) {
+    files.require_unchanged();
+    return lower(trace);
+  };
+  return model;
+}
+
 }  // namespace
 
 std::string_view version() { return GINGHAM_VERSION; }
 
 Model load(const std::filesystem::path& path, const LoadOptions& options) {
   return naming(path.string(), [&] {
-    return Model(std::make_shared<const frontend::Model>(read_model(path, options)), path.string());
+    return Model(std::make_shared<const frontend::Model>(watching_its_files(read_model(path, options))),
+                 path.string());
   });
 }
 
@@ -76,10 +102,6 @@ Model load_from_memory(std::span<const std::byte> bytes, std::shared_ptr<const v
     return Model(std::make_shared<const frontend::Model>(read_bytes({bytes, std::move(owner)}, {}, options)),
                  source);
   });
-}
-
-void Model::save(const std::filesystem::path& path) const {
-  file::save(definition(), definition().tuned, path);
 }
 
 }  // namespace gingham

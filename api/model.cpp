@@ -8,6 +8,7 @@
 #include <random>
 
 #include "api/errors.h"
+#include "api/file/model_file.h"
 #include "frontend/model.h"
 #include "support/limits.h"
 #include "support/text.h"
@@ -140,6 +141,10 @@ Tensor Model::sample_input(size_t position, const std::optional<Shape>& shape, u
   std::uniform_real_distribution<double> unit;
   for (int64_t i = 0; i < tensor.size(); ++i) tensor.set_real(i, is_float(input.dtype) ? unit(engine) : 1);
   return tensor;
+}
+
+void Model::save(const std::filesystem::path& path) const {
+  file::save(definition(), definition().tuned, path);
 }
 
 }  // namespace gingham

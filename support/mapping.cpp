@@ -20,6 +20,7 @@ struct Mapping {
   size_t size = 0;
   fs::path path;
   std::pair<dev_t, ino_t> identity;
+  timespec written{};
 };
 
 /// The live ones, by their starts.
@@ -62,9 +63,31 @@ SharedBytes map_file(const fs::path& path) {
     munmap(mapping, size);
   };
   SharedBytes mapped{{start, size}, std::shared_ptr<std::byte>(start, unmap)};
+  std::error_code ignored;
   const std::lock_guard lock(mappings().mutex);
-  mappings().all[start] = {size, path, {status.st_dev, status.st_ino}};
+  mappings().all[start] = {size, fs::absolute(path, ignored), {status.st_dev, status.st_ino}, status.st_mtim};
   return mapped;
+}
+
+void MappedFiles::add(std::span<const std::byte> bytes) {
+  if (const auto found = find_mapping(bytes)) starts_.insert(bytes.data() - found->second);
+}
+
+void MappedFiles::require_unchanged() const {
+  const std::lock_guard lock(mappings().mutex);
+  for (const std::byte* start : starts_) {
+    const Mapping& mapping = mappings().all.at(start);
+    struct stat now{};
+    if (stat(mapping.path.c_str(), &now) != 0 || std::pair(now.st_dev, now.st_ino) != mapping.identity)
+      continue;
+    if (now.st_size != mapping.size || now.st_mtim.tv_sec != mapping.written.tv_sec ||
+        now.st_mtim.tv_nsec != mapping.written.tv_nsec) {
+      fail(
+          "{} was written to after it was loaded; load it again. A file in use may be replaced by renaming "
+          "another over it",
+          mapping.path.string());
+    }
+  }
 }
 
 void release_mapped_pages() {

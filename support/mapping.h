@@ -1,12 +1,27 @@
 #pragma once
 
+#include <set>
 #include <span>
 
 #include "support/descriptor.h"
 
-// How bytes pass to another process.
+// The files behind mapped bytes, and how bytes pass to another process.
 
 namespace gingham {
+
+/// Some of the files that map_file() has mapped. Once one is written to in place, its bytes are others, or
+/// reading them ends the process.
+class MappedFiles {
+ public:
+  /// Adds the file that `bytes` are from, if any. It must stay mapped.
+  void add(std::span<const std::byte> bytes);
+  /// Throws an Error if one was written to since it was mapped. It may have been removed, or replaced by
+  /// renaming.
+  void require_unchanged() const;
+
+ private:
+  std::set<const std::byte*> starts_;
+};
 
 /// A file in memory that holds a copy of `bytes`.
 Descriptor memory_file(std::span<const std::byte> bytes);

@@ -4,6 +4,7 @@
 #include "frontend/onnx/file.h"
 #include "frontend/onnx/load.h"
 #include "support/fail.h"
+#include "support/mapping.h"
 #include "support/text.h"
 
 namespace gingham::file {
@@ -53,7 +54,12 @@ void save(const frontend::Model& model, std::string_view tuned, const std::files
   Data data;
   std::vector<Section> sections{{"model", share(encode(record_of(model, data), data))}};
   if (!tuned.empty()) sections.push_back({"tuned", share(std::string(tuned))});
-  for (const SharedBytes& piece : data.pieces()) sections.push_back({"data", piece});
+  MappedFiles sources;
+  for (const SharedBytes& piece : data.pieces()) {
+    sections.push_back({"data", piece});
+    sources.add(piece.bytes);
+  }
+  sources.require_unchanged();
   write_sections(path, sections);
 }
 
