@@ -46,7 +46,8 @@ std::string_view name_mistaken_file(std::span<const std::byte> bytes) {
   if (text.starts_with("GGUF")) return "a GGUF file; export the model to ONNX";
   if (text.starts_with("\x1f\x8b")) return "compressed with gzip; unpack it first";
   if (has_at(text, 8, "WEBP") || has_at(text, 4, "ftypheic") || has_at(text, 4, "ftypavif") ||
-      text.starts_with("GIF8")) {
+      text.starts_with("GIF8") || text.starts_with("II*\0"sv) || text.starts_with("MM\0*"sv) ||
+      (text.starts_with("BM") && has_at(text, 6, "\0\0\0\0"sv))) {
     return "a picture in a format other than PNG and JPEG";
   }
   switch (kind_of(bytes)) {

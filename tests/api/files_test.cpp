@@ -97,6 +97,9 @@ TEST_F(FilesTest, PicturesReadAlikeHoweverTheyWereSaved) {
   for (int turn = 2; turn <= 8; ++turn) {
     EXPECT_LT(relative_error(picture("colour-exif-" + std::to_string(turn) + ".jpg"), clean), 0.01) << turn;
   }
+  EXPECT_EQ(relative_error(picture("colour-exif-6.png"), clean), 0);
+  const std::string commented = content(kData / "colour-exif-6.jpg").insert(2, "\xff\xfe\0\4hi"s);
+  EXPECT_LT(relative_error(picture(scratch.write("commented.jpg", commented)), clean), 0.01);
   for (const int channels : {1, 3}) {
     const Shape shape{1, 16, 24, channels};
     EXPECT_EQ(relative_error(picture("grey-16-bit.png", shape), picture("grey.png", shape)), 0);
@@ -156,6 +159,7 @@ TEST_F(FilesTest, WhatIsNotAModelIsNamed) {
         {"PK\3\4"s + std::string(22, '\0') + "\x10\0\0\0archive/data.pkl"s, "PyTorch checkpoint"},
         {"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46", "PyTorch checkpoint"},
         {content(kData / "colour.png"), "a picture"},
+        {"II*\0\x08"s, "a picture in a format other than"},
         {"", "empty"},
         {"Hello", "not a Keras or an ONNX model"}}) {
     const auto path = scratch.write("model.onnx", bytes);

@@ -36,6 +36,8 @@ def pictures():
         exif[0x0112] = number
         path = DATA / f"colour-exif-{number}.jpg"
         picture.transpose(turn).save(path, quality=100, subsampling=0, optimize=True, exif=exif)
+        if number == 6:
+            picture.transpose(turn).save(path.with_suffix(".png"), exif=exif)
         assert np.abs(np.asarray(ImageOps.exif_transpose(Image.open(path)), int) - picture).max() < 3
 
     grey = picture.convert("L")
