@@ -33,16 +33,31 @@ struct Layer::State {
   std::map<std::string, Initializer> initializers;
   /// Those of `layer->children`.
   std::vector<std::shared_ptr<State>> children;
+  /// Of the last network that it was put in, or else its own: the seed, and its first weight's place there.
+  uint64_t seed = 0, first_place = 0;
 
   // Of a network.
-  uint64_t seed = 0;
   Symbols inputs, outputs;
-  /// For each child, the shape of its first output.
-  std::vector<Shape> shapes;
+  /// A child's name in this network, as another may have renamed it since, and the shape of its first output.
+  struct Row {
+    std::string name;
+    Shape shape;
+  };
+  std::vector<Row> rows;
 };
 
 /// A layer with no computation yet. Without a name, it is called after its class.
 std::shared_ptr<Layer::State> make_state(std::string_view class_name, const std::string& name = {});
+
+/// `state` and all inside it, parents first, each once.
+std::vector<Layer::State*> all_states(Layer::State& state);
+
+/// A call's node with what `operand` gives in place of each link.
+frontend::layers::Node relinked(const frontend::layers::Node& node,
+                                const std::function<frontend::layers::Datum(int)>& operand);
+
+/// Gives a network its nodes and its layers, from its inputs and outputs.
+void join(Layer::State& network);
 
 /// The first values of a weight.
 Tensor draw_weight(const Layer::State& owner, const frontend::layers::Weight& weight, uint64_t seed);

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
 
 #include "api/errors.h"
 #include "api/layer_state.h"
@@ -20,17 +19,6 @@ constexpr core::Release kRelease{{3, 15, 0}};
 
 /// A free batch, and any other free size, in each example. They are round, so that strides divide them.
 constexpr std::array<int64_t, kExamples> kBatches{2, 3}, kLengths{960, 1920};
-
-/// `state` and all inside it, parents first, each once.
-std::vector<Layer::State*> all_states(Layer::State& state) {
-  std::vector<Layer::State*> all{&state};
-  for (const auto& child : state.children) {
-    for (Layer::State* inner : all_states(*child)) {
-      if (std::ranges::count(all, inner) == 0) all.push_back(inner);
-    }
-  }
-  return all;
-}
 
 /// The weights of a layer that has been called.
 std::vector<core::Weight*> all_weights(const Layer& layer) {
@@ -77,13 +65,6 @@ std::shared_ptr<core::Layer> snapshot(const std::shared_ptr<core::Layer>& root) 
   return copies.at(root.get());
 }
 
-core::Node relinked(const core::Node& node, const std::function<Datum(int)>& operand) {
-  const auto change = [&](const Datum& leaf) {
-    return leaf.as<Link>() ? operand(leaf.as<Link>()->node) : leaf;
-  };
-  return {node.layer, node.arguments.map_leaves(change), node.keywords.map_leaves(change)};
-}
-
 Call make_call(const std::shared_ptr<Layer::State>& state, const Symbols& inputs,
                const CallOptions& options) {
   Call call{state};
@@ -109,107 +90,6 @@ Call make_call(const std::shared_ptr<Layer::State>& state, const Symbols& inputs
   call.node = {state->layer, std::move(arguments), std::move(keywords)};
   return call;
 }
-
-/// Gives a network's state its nodes and its layers, from its inputs and outputs.
-class Joiner {
- public:
-  explicit Joiner(Layer::State& state) : state_(state) {}
-
-  void join() {
-    for (const Symbol& symbol : state_.inputs) {
-      const Call* call = symbol.state().call.get();
-      if (call->layer || !placed_.emplace(call, network_.nodes.size()).second) {
-        fail("the inputs of a network must be made by Input(), and all differ");
-      }
-      TensorInfo& input = network_.inputs.emplace_back(call->input);
-      if (input.name.empty())
-        input.name = network_.nodes.empty() ? "input" : fmt::format("input_{}", network_.nodes.size());
-      network_.nodes.emplace_back();
-    }
-    if (state_.outputs.empty()) fail("a network needs an output");
-    for (const Symbol& symbol : state_.outputs) {
-      place(symbol);
-      network_.outputs.push_back(link_to(symbol));
-    }
-    order_layers();
-    name_layers();
-    for (const Link& link : network_.outputs) {
-      const auto& layer = network_.nodes[link.node].layer;
-      network_.output_names.push_back(layer ? layer->name : network_.inputs[link.node].name);
-    }
-    state_.children.clear();
-    state_.shapes.clear();
-    state_.layer->children.clear();
-    for (const Member& member : members_) {
-      state_.children.push_back(member.state);
-      state_.shapes.push_back(member.shape);
-      state_.layer->children.push_back({"layers", member.state->layer, true});
-    }
-    state_.layer->network = std::make_shared<core::Network>(std::move(network_));
-  }
-
- private:
-  struct Member {
-    std::shared_ptr<Layer::State> state;
-    Shape shape;
-  };
-
-  Link link_to(const Symbol& symbol) const {
-    return {placed_.at(symbol.state().call.get()), symbol.state().output};
-  }
-
-  void place(const Symbol& output) {
-    for (Symbols pending{output}; !pending.empty();) {
-      const Symbol symbol = pending.back();
-      const Call& call = *symbol.state().call;
-      const auto is_placed = [&](const Symbol& other) { return placed_.contains(other.state().call.get()); };
-      if (is_placed(symbol)) {
-        pending.pop_back();
-        continue;
-      }
-      if (!call.layer) fail("an output depends on an Input that is not among the network's inputs");
-      if (std::ranges::count(members_, call.layer, &Member::state) == 0)
-        members_.push_back({call.layer, symbol.shape()});
-      if (const auto next = std::ranges::find_if_not(call.operands, is_placed); next != call.operands.end()) {
-        pending.push_back(*next);
-        continue;
-      }
-      placed_[&call] = static_cast<int>(network_.nodes.size());
-      network_.nodes.push_back(
-          relinked(call.node, [&](int operand) { return link_to(call.operands[operand]); }));
-    }
-  }
-
-  /// Keras's order, on which the places of weights in its files depend: by depth, then as the walk met them.
-  void order_layers() {
-    std::map<const core::Layer*, int> deepest;
-    for (size_t i = 0; const int depth : core::depths(network_)) {
-      int& of_layer = deepest[network_.nodes[i++].layer.get()];
-      of_layer = std::max(of_layer, depth);
-    }
-    std::ranges::stable_sort(members_, std::greater(),
-                             [&](const Member& member) { return deepest[member.state->layer.get()]; });
-  }
-
-  void name_layers() {
-    std::set<std::string> taken;
-    for (const Member& member : members_) {
-      const std::string& name = member.state->layer->name;
-      if (member.state->named && !taken.insert(name).second) fail("two layers are named '{}'", name);
-    }
-    for (const Member& member : members_) {
-      if (member.state->named) continue;
-      core::Layer& layer = *member.state->layer;
-      const std::string stem = layer.name = core::snake_case(layer.class_name);
-      for (int n = 1; !taken.insert(layer.name).second; ++n) layer.name = fmt::format("{}_{}", stem, n);
-    }
-  }
-
-  Layer::State& state_;
-  core::Network network_;
-  std::map<const Call*, int> placed_;
-  std::vector<Member> members_;
-};
 
 }  // namespace
 
@@ -268,7 +148,7 @@ Symbols Layer::call(const Symbols& inputs, const CallOptions& options) const {
 
 std::vector<Tensor> Layer::get_weights() const {
   const std::vector<core::Weight*> weights = all_weights(*this);
-  uint64_t place = 0;
+  uint64_t place = state_->first_place;
   for (const State* state : all_states(*state_)) {
     for (core::Weight& weight : state->layer->weights) {
       const uint64_t seed = mix(Hash{state_->seed}, place++).low;
@@ -311,12 +191,12 @@ Functional::Functional(const Symbols& inputs, const Symbols& outputs, const Netw
   state()->seed = options.seed;
   state()->inputs = inputs;
   state()->outputs = outputs;
-  Joiner(*state()).join();
+  join(*state());
 }
 
 Layer Functional::get_layer(std::string_view name) const {
-  for (const auto& child : state()->children) {
-    if (child->layer->name == name) return Layer(child);
+  for (size_t i = 0; i < state()->rows.size(); ++i) {
+    if (state()->rows[i].name == name) return Layer(state()->children[i]);
   }
   fail("the network has no layer '{}'", name);
 }
@@ -327,8 +207,9 @@ std::string Functional::summary() const {
     rows.push_back({input.name + " (InputLayer)", to_string(*input.shape), "0"});
   }
   for (size_t i = 0; const auto& child : state()->children) {
-    rows.push_back({fmt::format("{} ({})", child->layer->name, child->layer->class_name),
-                    to_string(state()->shapes[i++]), std::to_string(Layer(child).count_params())});
+    const auto& [name, shape] = state()->rows[i++];
+    rows.push_back({fmt::format("{} ({})", name, child->layer->class_name), to_string(shape),
+                    std::to_string(Layer(child).count_params())});
   }
   rows.push_back({"Total", "", std::to_string(count_params())});
   std::array<size_t, 3> widths{};
@@ -362,7 +243,9 @@ void Functional::load_weights(const std::filesystem::path& path) const {
 
 Model Functional::model() const {
   get_weights();
-  frontend::Model model = core::make_model(snapshot(state()->layer), kRelease);
+  const std::shared_ptr<core::Layer> copy = snapshot(state()->layer);
+  for (size_t i = 0; i < copy->children.size(); ++i) copy->children[i].layer->name = state()->rows[i].name;
+  frontend::Model model = core::make_model(copy, kRelease);
   model.info.format = "C++ layers";
   return {std::make_shared<const frontend::Model>(std::move(model)), state()->layer->name};
 }
@@ -380,7 +263,7 @@ Sequential& Sequential::add(const Layer& layer) {
   grown.outputs = {layer(grown.outputs[0])};
   if (std::ranges::count(all_states(*layer.state()), state().get()) > 0)
     fail("a network cannot be its own layer");
-  Joiner(grown).join();
+  join(grown);
   *state()->layer = *grown.layer;
   grown.layer = state()->layer;
   *state() = std::move(grown);
