@@ -11,6 +11,7 @@
 #include "devices/catalog.h"
 #include "frontend/model.h"
 #include "runtime/tuner.h"
+#include "support/hash.h"
 #include "support/log.h"
 
 namespace gingham {
@@ -100,11 +101,14 @@ Session::Session(Model model, const SessionOptions& options, std::vector<Device>
       log_message(LogLevel::Notice, "precision: {} on {}", floats == DType::Float16 ? "fp16" : "fp32",
                   device.info().id);
     if (!options.target.empty()) target = devices::retarget(target, options.target);
-    if (state_->executors.empty()) std::tie(state_->target, state_->floats) = std::pair(target, floats);
+    const size_t place = state_->executors.size();
+    if (place == 0) std::tie(state_->target, state_->floats) = std::pair(target, floats);
     const runtime::Winners& winners = state_->winners.emplace_back(
         state_->model.info(), state_->model.definition().tuned, device.info().name, target);
+    // Devices that share a batch must not draw the same numbers for their rows.
+    const uint64_t seed = place == 0 ? options.seed : mix(Hash{options.seed}, place).low;
     const runtime::Options settings{.target = target,
-                                    .seed = options.seed,
+                                    .seed = seed,
                                     .choices = winners.choices(),
                                     .floats = floats,
                                     .memory_budget = options.memory_budget,

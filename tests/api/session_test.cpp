@@ -175,6 +175,14 @@ TEST(SplitTest, SharesABatchBetweenDevicesByTheirSpeed) {
   EXPECT_EQ(first.memory().peak > second.memory().peak, first.info().gflops > second.info().gflops);
 }
 
+TEST(SplitTest, EachDeviceDrawsOtherNumbers) {
+  const layers::Symbol input = layers::Input({64});
+  const Model noisy = layers::Functional(input, layers::Dropout(0.5)(input, {.training = true}));
+  const Tensor ones({2, 64}, std::vector(128, 1.F));
+  const Tensor rows = Session(noisy, {.device = "opencl:0,opencl:0"}).run({ones})[0];
+  EXPECT_FALSE(std::ranges::equal(rows.values<float>().first(64), rows.values<float>().last(64)));
+}
+
 TEST(LogTest, ACallbackGetsWhatTheLevelLetsThrough) {
   const DeviceOptions options{.device = "opencl:0"};
   const Device tested_already(options);
