@@ -15,7 +15,9 @@ TEST_F(CompileCommand, WritesAFileThatGivesTheSameAnswerOnAnotherDevice) {
               HasSubstr("cut.gingham: the file is cut short: it has 5000 of"));
   EXPECT_THAT(gingham({"compile", kModel, "-o", path("model.keras")}, 2).err,
               HasSubstr("must end in .gingham"));
-  gingham({"compile", kModel, "--tune", "0"}, 2);
+  EXPECT_THAT(gingham({"compile", kModel, "--tune", "100", "-o", path("absent/model.gingham")}, 1).err,
+              AllOf(HasSubstr("there is no folder"), Not(HasSubstr("tuning"))));
+  for (const char* seconds : {"0", "nan"}) gingham({"compile", kModel, "--tune", seconds}, 2);
 }
 
 TEST_F(CompileCommand, CtrlCEndsTuningAndKeepsItsWinners) {

@@ -37,9 +37,12 @@ TEST_F(CommandTest, BindsInputsByOrderAndByName) {
   write_tensor(path("a.npy"), a);
   write_tensor(path("b.npy"), b);
   write_tensors(path("both.npz"), {{"b", b}, {"a", a}});
+  write_tensors(path("a.npz"), {{"a", a}});
   write_tensors(path("numbered.npz"), {{"arr_0", a}, {"arr_1", b}});
   for (const Words& inputs : {Words{path("a.npy"), path("b.npy")},
                               {path("b.npy"), "-i", "a=" + path("a.npy")},
+                              {path("b.npy"), path("a.npz")},
+                              {"a=" + path("both.npz"), path("b.npy")},
                               {path("both.npz")},
                               {path("numbered.npz")}}) {
     Words words{"run", kPair, "--device", "opencl", "-o", path("out.npz"), "-i"};
@@ -53,6 +56,22 @@ TEST_F(CommandTest, BindsInputsByOrderAndByName) {
   }
   EXPECT_EQ(gingham({"run", kPair, "--device", "opencl", "-i", path("both.npz")}).out,
             "a/minus:b: float32 1x3\n  4.5 4 3\n=whole: int32 1x3\n  5 6 7\n");
+}
+
+TEST_F(CommandTest, ShapeAndSeedDecideMadeUpInputs) {
+  const auto operations = [](const std::string& rows) {
+    const Json plan = Json::parse(gingham({"inspect", kModel, "--device", "opencl", "--json", "--shape",
+                                           "picture=" + rows + "x28x28x1"})
+                                      .out);
+    return plan["kernels"].back()["operations"].get<int64_t>();
+  };
+  EXPECT_EQ(operations("3"), 3 * operations("1"));
+  const auto checks = [](const std::string& seed) {
+    return gingham({"verify", kModel, "--device", "opencl", "--json", "--seed", seed}).out;
+  };
+  const std::string first = checks("1");
+  EXPECT_EQ(checks("1"), first);
+  EXPECT_NE(checks("2"), first);
 }
 
 TEST_F(CommandTest, WritesAPicture) {
@@ -124,6 +143,9 @@ TEST_F(CommandTest, AFolderGetsARowForEachPictureGoodOrBad) {
                   AllOf(StartsWith("\"b.png\",,,,,"), HasSubstr("cut short")),
                   StartsWith("\"deeper/c.PNG\",7,"), ""));
   std::filesystem::remove(path("in/b.png"));
+  // Without labels, the output may be any vector.
+  EXPECT_THAT(gingham({"run", kModel, "--device", "opencl", "-i", "picture=" + path("in")}).out,
+              ContainsRegex(R"(c.PNG",7,,0.9[0-9]*,([-+.e0-9]+ ){9}[-+.e0-9]+,)"));
   gingham({"run", kModel, "--device", "opencl", "-i", path("in"), "-o", path("rows.jsonl")});
   const Json first = Json::parse(read_line(path("rows.jsonl")).value());
   EXPECT_EQ(first["file"], "=a \"1\".png");

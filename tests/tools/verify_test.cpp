@@ -17,7 +17,7 @@ TEST_F(VerifyCommand, PassesTheBundledModelOnBothApis) {
     }
   }
   gingham({"verify", kModel, "--samples", "0"}, 2);
-  gingham({"verify", kModel, "--tolerance", "nan"}, 1);
+  gingham({"verify", kModel, "--tolerance", "nan"}, 2);
 }
 
 TEST_F(VerifyCommand, NamesTheLayerThatTheDriverMiscompiles) {

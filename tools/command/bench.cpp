@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "console.h"
+#include "destination.h"
 #include "inputs.h"
 #include "kernels.h"
 
@@ -103,16 +104,11 @@ void bench(const Arguments& arguments) {
   const Session session = open_session(model, arguments);
 
   const Stopwatch starting;
-  const PlanReport plan = [&] {
-    const Progress progress("compiling");
-    session.run(inputs);
-    return session.prepare(inputs);
-  }();
+  const PlanReport plan = warm_up(session, inputs);
   const double first_ms = starting.milliseconds();
   const std::vector<double> times = time_runs(session, inputs, arguments.runs);
   const double median_ms = (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
-  // Some drivers make machine code at the first launch, so compiling is whatever the first run took beyond
-  // the others.
+  // Compiling is whatever the first run took beyond the others.
   const double compile_ms = std::max(first_ms - median_ms, 0.0);
   int64_t peak = 0, operations = 0;
   for (const Device& device : session.devices()) peak += device.memory().peak;
@@ -131,6 +127,7 @@ void bench(const Arguments& arguments) {
                 {"peak_device_bytes", peak}};
     report["peak_gflops"] = peaks.gflops;
     report["peak_gb_per_second"] = peaks.gb_per_second;
+    report["kernel_times"] = Json::array();
     for (size_t i = 0; i < kernel_times.size(); ++i) {
       const Roofline roofline(plan.kernels[i], kernel_times[i], peaks);
       report["kernel_times"]

@@ -29,7 +29,7 @@ void inspect(const Arguments& arguments);
 void compile(const Arguments& arguments);
 void run(const Arguments& arguments);
 /// `run` on a folder of pictures.
-void run_folder(const Arguments& arguments);
+void run_folder(const Model& model, const std::filesystem::path& folder, const Arguments& arguments);
 void bench(const Arguments& arguments);
 void verify(const Arguments& arguments);
 

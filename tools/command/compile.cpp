@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "console.h"
+#include "destination.h"
 #include "inputs.h"
 
 namespace gingham::command {
@@ -52,11 +53,7 @@ bool tune(const Session& session, const std::vector<Tensor>& inputs, double seco
 
 void fill_caches(const Session& session, const std::vector<Tensor>& inputs) {
   const Stopwatch watch;
-  const PlanReport plan = [&] {
-    const Progress progress("compiling");
-    session.run(inputs);  // Some drivers make machine code only at the first launch.
-    return session.prepare(inputs);
-  }();
+  const PlanReport plan = warm_up(session, inputs);
   fmt::print("{} kernels for {} are in the cache after {:.0f} ms\n", plan.kernels.size(),
              session.device().info().id, watch.milliseconds());
 }
@@ -73,6 +70,7 @@ void save(const auto& saved, const std::filesystem::path& path) {
 void compile(const Arguments& arguments) {
   if (!arguments.output.empty() && extension(arguments.output) != ".gingham")
     throw UsageError(fmt::format("-o: the name '{}' must end in .gingham", arguments.output));
+  if (!arguments.output.empty()) check_place(arguments.output);  // A model may be saved over itself.
   const Model model = load_model(arguments);
   const std::vector<Tensor> inputs = gather_inputs(model, arguments, Missing::MakeUp);
   if (!arguments.emit.empty() && !arguments.session.target.empty()) {

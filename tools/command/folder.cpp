@@ -5,6 +5,7 @@
 
 #include "classes.h"
 #include "console.h"
+#include "destination.h"
 #include "inputs.h"
 #include "json.h"
 
@@ -12,7 +13,15 @@ namespace gingham::command {
 namespace fs = std::filesystem;
 namespace {
 
-/// Files below the folder that are named as pictures or are pictures, sorted. Hidden ones are left out.
+/// By its name or its content. One that is named so gets a row even if it cannot be read.
+bool looks_like_picture(const fs::path& path) try {
+  const std::string kind = extension(path);
+  return kind == ".png" || kind == ".jpg" || kind == ".jpeg" || is_picture(path);
+} catch (const Error&) {
+  return false;
+}
+
+/// Sorted. Hidden files and folders are left out.
 std::vector<fs::path> find_pictures(const fs::path& folder) {
   std::vector<fs::path> pictures;
   size_t others = 0;
@@ -20,15 +29,13 @@ std::vector<fs::path> find_pictures(const fs::path& folder) {
     const fs::path& path = entry->path();
     if (path.filename().string().starts_with('.')) {
       entry.disable_recursion_pending();
-    } else if (!entry->is_directory()) {
-      const std::string kind = extension(path);
-      bool picture = kind == ".png" || kind == ".jpg" || kind == ".jpeg";
-      try {
-        picture = picture || is_picture(path);
-      } catch (const Error&) {
-        picture = false;
-      }
-      picture ? pictures.push_back(path) : void(++others);
+    } else if (entry->is_directory()) {
+      if (entry->is_symlink())
+        notice(fmt::format("{} is a link to a folder, and is left out", path.string()));
+    } else if (looks_like_picture(path)) {
+      pictures.push_back(path);
+    } else {
+      ++others;
     }
   }
   if (pictures.empty()) throw Error(folder.string() + ": the folder holds no PNG or JPEG picture");
@@ -54,18 +61,28 @@ struct Result {
 
 constexpr std::string_view kCsvHeading = "file,class,label,score,values,error\n";
 
+/// With all the digits that its type has.
+std::string value_text(const Tensor& tensor, int64_t position) {
+  if (!is_float(tensor.dtype())) return std::to_string(tensor.integer(position));
+  return fmt::format("{:.{}g}", tensor.real(position), tensor.dtype() == DType::Float64 ? 17 : 9);
+}
+
 std::string csv_row(const Result& result, const Classes& classes) {
+  std::string best = ",,";
   if (result.best) {
     const auto [index, score] = *result.best;
-    return fmt::format("{},{},{},{:.9g},,\n", csv_text(result.file), index,
-                       classes.labelled() ? csv_text(classes.label(index)) : "", score);
+    best =
+        fmt::format("{},{},{:.9g}", index, classes.labelled() ? csv_text(classes.label(index)) : "", score);
   }
-  std::vector<double> values;
-  for (const Tensor& output : result.outputs) {
-    for (int64_t i = 0; i < output.size(); ++i) values.push_back(output.real(i));
+  // Only labels tell scores of classes from any other vector, such as an embedding.
+  std::vector<std::string> values;
+  if (!result.best || !classes.labelled()) {
+    for (const Tensor& output : result.outputs) {
+      for (int64_t i = 0; i < output.size(); ++i) values.push_back(value_text(output, i));
+    }
   }
-  return fmt::format("{},,,,{:.9g},{}\n", csv_text(result.file), fmt::join(values, " "),
-                     result.error.empty() ? "" : csv_text(result.error));
+  return fmt::format("{},{},{},{}\n", csv_text(result.file), best, fmt::join(values, " "),
+                     result.error.empty() ? "" : csv_text(printable(result.error)));
 }
 
 std::string json_row(const Result& result, const Classes& classes, const Model& model) {
@@ -89,16 +106,14 @@ std::string json_row(const Result& result, const Classes& classes, const Model& 
 
 }  // namespace
 
-void run_folder(const Arguments& arguments) {
+void run_folder(const Model& model, const fs::path& folder, const Arguments& arguments) {
   constexpr size_t kDecodedAhead = 2;
   const std::string kind = arguments.output.empty() ? ".csv" : extension(arguments.output);
   if (kind != ".csv" && kind != ".jsonl")
     throw UsageError("for a folder of pictures, the name after -o must end in .csv or .jsonl");
   if (!arguments.output.empty()) check_destination(arguments.output, arguments);
-  const Model model = load_model(arguments);
   if (arguments.inputs.size() != 1 || model.info().inputs.size() != 1)
     throw UsageError("a folder of pictures must be the model's only input");
-  const fs::path folder = split_input(model, arguments.inputs[0]).second;
   const std::vector<fs::path> pictures = find_pictures(folder);
   const TensorInfo input = shaped_inputs(model, arguments)[0];
   const Classes classes(arguments);
@@ -137,8 +152,13 @@ void run_folder(const Arguments& arguments) {
     fatal = std::current_exception();
   }
   // After a device has failed, the rows so far are kept, but never in place of a whole earlier file.
-  arguments.output.empty() ? fmt::print("{}", rows)
-                           : write_text(arguments.output + (fatal ? ".partial" : ""), rows);
+  if (arguments.output.empty()) {
+    fmt::print("{}", rows);
+  } else {
+    const std::string file = arguments.output + (fatal ? ".partial" : "");
+    write_text(file, rows);
+    if (fatal) complain("the rows so far are in " + file);
+  }
   if (fatal) std::rethrow_exception(fatal);
   notice(fmt::format("ran {} pictures on {} ({})", pictures.size() - failures, session.device().info().id,
                      session.device().info().name));

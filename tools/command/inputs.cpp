@@ -25,52 +25,47 @@ Shape parse_shape(std::string_view text) {
   }
 }
 
+/// The array of that name in the file, or its only one.
+Tensor array_called(const std::string& name, const fs::path& path) {
+  const std::vector<NamedTensor> arrays = read_tensors(path);
+  const auto found =
+      arrays.size() == 1 ? arrays.begin() : std::ranges::find(arrays, name, &NamedTensor::name);
+  if (found == arrays.end())
+    throw Error(fmt::format("{}: none of its {} arrays is called '{}'", path.string(), arrays.size(), name));
+  return found->tensor;
+}
+
 /// The tensors found so far for each of a model's inputs.
 class Bindings {
  public:
-  Bindings(const Model& model, std::vector<TensorInfo> inputs)
-      : model_(model), inputs_(std::move(inputs)), tensors_(inputs_.size()) {}
+  Bindings(const Model& model, const Arguments& arguments)
+      : model_(model),
+        arguments_(arguments),
+        inputs_(shaped_inputs(model, arguments)),
+        tensors_(inputs_.size()) {}
 
-  const TensorInfo& input(size_t position) const { return inputs_[position]; }
-
-  size_t next_free(const fs::path& path) const {
-    const auto found = std::ranges::find_if(tensors_, [](const auto& tensor) { return !tensor; });
-    if (found == tensors_.end()) {
-      throw Error(fmt::format("{}: one input too many; the model takes {}", path.string(), tensors_.size()));
-    }
-    return found - tensors_.begin();
-  }
-
-  void bind(size_t position, Tensor tensor, const fs::path& path) {
-    const TensorInfo& wanted = inputs_[position];
-    try {
-      if (tensors_[position]) throw Error(fmt::format("input '{}' is given twice", wanted.name));
-      tensor = model_.fit_input(position, std::move(tensor));
-      if (wanted.shape != model_.info().inputs[position].shape && tensor.shape() != wanted.shape) {
-        throw Error(fmt::format("--shape says {} for input '{}', but the file has {}",
-                                to_string(*wanted.shape), wanted.name, to_string(tensor.shape())));
-      }
-    } catch (const Error& error) {
-      throw Error(fmt::format("{}: {}", path.string(), error.what()));
-    }
-    tensors_[position] = std::move(tensor);
-  }
-
-  /// By name. Arrays that NumPy numbered itself, and a lone one, go by position.
-  void bind_arrays(const fs::path& path) {
+  /// Takes one file of -i. What has no name waits until all that have one are bound.
+  void add(std::optional<size_t> named, const fs::path& path) {
+    if (is_picture(path)) return named ? bind(*named, {path}) : unnamed_.push_back({path});
+    if (named) return bind(*named, {path, array_called(inputs_[*named].name, path)});
     std::vector<NamedTensor> arrays = read_tensors(path);
     for (auto& [name, tensor] : arrays) {
       if (const auto found = std::ranges::find(inputs_, name, &TensorInfo::name); found != inputs_.end()) {
-        bind(found - inputs_.begin(), std::move(tensor), path);
+        bind(found - inputs_.begin(), {path, std::move(tensor)});
       } else if (name.empty() || name.starts_with("arr_") || (arrays.size() == 1 && inputs_.size() == 1)) {
-        bind(next_free(path), std::move(tensor), path);
+        unnamed_.push_back({path, std::move(tensor)});  // NumPy numbers arrays that were given no name.
       } else {
         unused_.push_back(fmt::format("'{}' in {}", name, path.string()));
       }
     }
   }
 
-  std::vector<Tensor> finish(Missing missing, uint64_t seed) {
+  std::vector<Tensor> finish(Missing missing) {
+    for (const Given& given : unnamed_) bind(next_free(given.path), given);
+    if (!preset_ && !arguments_.preprocess.empty() && arguments_.preprocess != "raw") {
+      throw UsageError(
+          "--preprocess applies to PNG and JPEG inputs, and there is none; arrays are passed as they are");
+    }
     const std::string unused =
         unused_.empty() ? "" : fmt::format("no input is called {}", fmt::join(unused_, " or "));
     std::vector<Tensor> tensors;
@@ -81,7 +76,8 @@ class Bindings {
                                 describe(wanted.dtype, wanted.shape),
                                 unused.empty() ? "give it with -i" : unused));
       }
-      tensors.push_back(tensors_[i] ? *tensors_[i] : model_.sample_input(i, wanted.shape, seed));
+      tensors.push_back(tensors_[i] ? *tensors_[i]
+                                    : model_.sample_input(i, wanted.shape, arguments_.session.seed));
       if (!tensors_[i] && !wanted.shape->empty() &&
           std::count(wanted.shape->begin() + 1, wanted.shape->end(), -1) > 0) {
         notice(fmt::format("taking {} for input '{}' ({}); --shape sets another",
@@ -93,10 +89,44 @@ class Bindings {
   }
 
  private:
+  struct Given {
+    fs::path path;
+    /// Absent for a picture, which is read once its input is known.
+    std::optional<Tensor> array;
+  };
+
+  size_t next_free(const fs::path& path) const {
+    const auto found = std::ranges::find_if(tensors_, [](const auto& tensor) { return !tensor; });
+    if (found == tensors_.end()) {
+      throw Error(fmt::format("{}: one input too many; the model takes {}", path.string(), tensors_.size()));
+    }
+    return found - tensors_.begin();
+  }
+
+  void bind(size_t position, const Given& given) {
+    const TensorInfo& wanted = inputs_[position];
+    if (!given.array && !preset_) preset_ = announce_preset(arguments_);
+    Tensor tensor = given.array ? *given.array : read_picture(given.path, wanted, *preset_);
+    try {
+      if (tensors_[position]) throw Error(fmt::format("input '{}' is given twice", wanted.name));
+      tensor = model_.fit_input(position, std::move(tensor));
+      if (wanted.shape != model_.info().inputs[position].shape && tensor.shape() != wanted.shape) {
+        throw Error(fmt::format("--shape says {} for input '{}', but the file has {}",
+                                to_string(*wanted.shape), wanted.name, to_string(tensor.shape())));
+      }
+    } catch (const Error& error) {
+      throw Error(fmt::format("{}: {}", given.path.string(), error.what()));
+    }
+    tensors_[position] = std::move(tensor);
+  }
+
   const Model& model_;
+  const Arguments& arguments_;
   std::vector<TensorInfo> inputs_;
   std::vector<std::optional<Tensor>> tensors_;
+  std::vector<Given> unnamed_;
   std::vector<std::string> unused_;
+  std::optional<Preprocess> preset_;
 };
 
 }  // namespace
@@ -118,6 +148,12 @@ Session open_session(const Model& model, const Arguments& arguments) {
   return {model, open_devices(arguments.device), arguments.session};
 }
 
+PlanReport warm_up(const Session& session, const std::vector<Tensor>& inputs) {
+  const Progress progress("compiling");
+  session.run(inputs);
+  return session.prepare(inputs);
+}
+
 std::vector<TensorInfo> shaped_inputs(const Model& model, const Arguments& arguments) {
   std::vector<TensorInfo> inputs = model.info().inputs;
   for (const std::string& text : arguments.shapes) {
@@ -134,6 +170,8 @@ std::vector<TensorInfo> shaped_inputs(const Model& model, const Arguments& argum
 std::pair<std::optional<size_t>, fs::path> split_input(const Model& model, const std::string& text) {
   const std::vector<TensorInfo>& inputs = model.info().inputs;
   for (size_t i = 0; i < inputs.size(); ++i) {
+    if (text == inputs[i].name + '=')
+      throw UsageError(fmt::format("-i {}: the file's name is missing", text));
     if (text.starts_with(inputs[i].name + '=')) return {i, text.substr(inputs[i].name.size() + 1)};
   }
   // A file's own name may hold an equals sign.
@@ -154,55 +192,13 @@ Preprocess announce_preset(const Arguments& arguments) {
 }
 
 std::vector<Tensor> gather_inputs(const Model& model, const Arguments& arguments, Missing missing) {
-  Bindings bindings(model, shaped_inputs(model, arguments));
-  std::vector<std::pair<std::optional<size_t>, fs::path>> files;
-  for (const std::string& text : arguments.inputs) files.push_back(split_input(model, text));
-  std::ranges::stable_partition(files, [](const auto& file) { return file.first.has_value(); });
-
-  std::optional<Preprocess> preset;
-  for (const auto& [named, path] : files) {
-    if (is_picture(path)) {
-      const size_t position = named ? *named : bindings.next_free(path);
-      if (!preset) preset = announce_preset(arguments);
-      bindings.bind(position, read_picture(path, bindings.input(position), *preset), path);
-    } else if (named) {
-      const std::vector<NamedTensor> arrays = read_tensors(path);
-      const auto found = std::ranges::find(arrays, bindings.input(*named).name, &NamedTensor::name);
-      bindings.bind(*named,
-                    found != arrays.end() ? found->tensor
-                    : arrays.size() == 1  ? arrays[0].tensor
-                                          : read_tensor(path),
-                    path);
-    } else {
-      bindings.bind_arrays(path);
-    }
+  Bindings bindings(model, arguments);
+  for (const std::string& text : arguments.inputs) {
+    const auto [named, path] = split_input(model, text);
+    bindings.add(named, path);
   }
-  if (!preset && !arguments.preprocess.empty() && arguments.preprocess != "raw") {
-    throw UsageError(
-        "--preprocess applies to PNG and JPEG inputs, and there is none; arrays are passed as they are");
-  }
-  return bindings.finish(missing, arguments.session.seed);
+  return bindings.finish(missing);
 }
-
-void check_destination(const fs::path& path, const Arguments& arguments) {
-  std::error_code ignored;
-  if (path.has_parent_path() && !is_directory(path.parent_path(), ignored)) {
-    throw Error(
-        fmt::format("{}: cannot write: there is no folder {}", path.string(), path.parent_path().string()));
-  }
-  std::vector<std::string> sources{arguments.model, arguments.weights, arguments.labels};
-  for (const std::string& input : arguments.inputs)
-    sources.insert(sources.end(), {input, input.substr(input.find('=') + 1)});
-  for (const std::string& text : arguments.replacements) sources.push_back(text.substr(text.find('=') + 1));
-  for (const std::string& source : sources) {
-    if (is_regular_file(path, ignored) && equivalent(path, source, ignored)) {
-      throw UsageError(
-          fmt::format("{} is one of the command's inputs; write to another file", path.string()));
-    }
-  }
-}
-
-std::string extension(const fs::path& path) { return lower_case(path.extension().string()); }
 
 std::string describe(DType dtype, const std::optional<Shape>& shape) {
   return fmt::format("{} {}", name(dtype), shape ? to_string(*shape) : "of any shape");

@@ -8,6 +8,8 @@ namespace gingham::command {
 
 Model load_model(const Arguments& arguments);
 Session open_session(const Model& model, const Arguments& arguments);
+/// Compiles and runs once, as some drivers make machine code only at the first launch.
+PlanReport warm_up(const Session& session, const std::vector<Tensor>& inputs);
 
 /// The model's inputs, with the shapes of --shape in place of their own.
 std::vector<TensorInfo> shaped_inputs(const Model& model, const Arguments& arguments);
@@ -23,12 +25,6 @@ enum class Missing { Refuse, MakeUp };
 
 /// Reads the files of -i, in the model's order.
 std::vector<Tensor> gather_inputs(const Model& model, const Arguments& arguments, Missing missing);
-
-/// Refuses, before any work is done, a path that cannot be written or that the command reads.
-void check_destination(const std::filesystem::path& path, const Arguments& arguments);
-
-/// The file's extension in lower case, with its dot.
-std::string extension(const std::filesystem::path& path);
 
 /// "float32 1x10".
 std::string describe(DType dtype, const std::optional<Shape>& shape);

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "console.h"
+#include "destination.h"
 #include "inputs.h"
 #include "kernels.h"
 
@@ -78,20 +79,6 @@ void print_plan(const PlanReport& plan) {
 }
 
 }  // namespace
-
-Json to_json(const KernelReport& kernel) {
-  return {{"kind", kernel.kind},
-          {"layers", kernel.layers},
-          {"schedule", kernel.schedule},
-          {"operations", kernel.operations},
-          {"bytes_moved", kernel.bytes_moved}};
-}
-
-std::string layer_list(const KernelReport& kernel) {
-  const std::vector<std::string>& layers = kernel.layers;
-  if (layers.size() <= 4) return fmt::to_string(fmt::join(layers, ", "));
-  return fmt::format("{}, {} more, {}", layers.front(), layers.size() - 2, layers.back());
-}
 
 void inspect(const Arguments& arguments) {
   const Model model = load_model(arguments);

@@ -3,7 +3,7 @@
 #include "commands.h"
 #include "json.h"
 
-// How inspect and bench show a kernel.
+// How inspect, bench and verify show a kernel.
 
 namespace gingham::command {
 

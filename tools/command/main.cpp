@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <CLI/CLI.hpp>
 
 #include "commands.h"
@@ -7,6 +9,14 @@ namespace gingham::command {
 namespace {
 
 enum Status { kDone, kFailed, kWrongUsage };
+
+/// Unlike CLI::Range, it refuses both ends and NaN.
+std::function<std::string(const std::string&)> between(double low, double high) {
+  return [=](const std::string& text) {
+    const double number = std::atof(text.c_str());
+    return number > low && number < high ? "" : fmt::format("'{}' is not between {} and {}", text, low, high);
+  };
+}
 
 /// The grammar of the command line.
 class Parser {
@@ -47,7 +57,7 @@ class Parser {
     compilation
         .add_option("--tune", arguments_.tune_seconds,
                     "Time other schedules for about this long, and keep the fastest")
-        ->check(CLI::Range(0.001, 1e6).description(""))
+        ->check(between(0, 1e6))
         ->type_name("SECONDS")
         ->excludes("--emit");
 
@@ -78,6 +88,7 @@ class Parser {
     checking
         .add_option("--tolerance", arguments_.verification.tolerance,
                     "Of the relative error; 1e-4 by default")
+        ->check(between(0, 1))
         ->type_name("X");
 
     CLI::App& probing = *app_.add_subcommand("probe")->group("");

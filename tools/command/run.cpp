@@ -1,10 +1,10 @@
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <cmath>
 
 #include "classes.h"
 #include "console.h"
+#include "destination.h"
 #include "inputs.h"
 
 namespace gingham::command {
@@ -66,17 +66,14 @@ void write_outputs(const std::string& path, const std::vector<NamedTensor>& outp
                                                : "0 to 255"));
 }
 
-bool is_folder(const std::string& input) {
-  std::error_code ignored;
-  return std::filesystem::is_directory(input, ignored) ||
-         std::filesystem::is_directory(input.substr(input.find('=') + 1), ignored);
-}
-
 }  // namespace
 
 void run(const Arguments& arguments) {
-  if (std::ranges::any_of(arguments.inputs, is_folder)) return run_folder(arguments);
   const Model model = load_model(arguments);
+  for (const std::string& input : arguments.inputs) {
+    const std::filesystem::path path = split_input(model, input).second;
+    if (std::error_code ignored; is_directory(path, ignored)) return run_folder(model, path, arguments);
+  }
   if (!arguments.output.empty()) check_output(model, arguments);
   const Classes classes(arguments);
   const std::vector<Tensor> inputs = gather_inputs(model, arguments, Missing::Refuse);

@@ -61,8 +61,7 @@ void verify(const Arguments& arguments) {
     const std::vector<std::string>& layers = first->layers;
     throw Error(fmt::format(
         "{}: the first to diverge on {} is kernel {}, {}: it gave {:.7g} for {:.7g}, and its error of {:.1e} "
-        "is "
-        "above {:.1e}",
+        "is above {:.1e}",
         model.source(), device, kernels_of(*first),
         layers.empty()
             ? "a copy"

@@ -1,0 +1,34 @@
+#include "destination.h"
+
+#include <fmt/core.h>
+
+namespace gingham::command {
+namespace fs = std::filesystem;
+
+void check_place(const fs::path& path) {
+  std::error_code ignored;
+  if (is_directory(path, ignored))
+    throw Error(fmt::format("{}: cannot write: it is a folder", path.string()));
+  if (path.has_parent_path() && !is_directory(path.parent_path(), ignored)) {
+    throw Error(
+        fmt::format("{}: cannot write: there is no folder {}", path.string(), path.parent_path().string()));
+  }
+}
+
+void check_destination(const fs::path& path, const Arguments& arguments) {
+  check_place(path);
+  std::vector<std::string> sources{arguments.model, arguments.weights, arguments.labels};
+  for (const std::string& input : arguments.inputs)
+    sources.insert(sources.end(), {input, input.substr(input.find('=') + 1)});
+  for (const std::string& text : arguments.replacements) sources.push_back(text.substr(text.find('=') + 1));
+  for (const std::string& source : sources) {
+    if (std::error_code ignored; is_regular_file(path, ignored) && equivalent(path, source, ignored)) {
+      throw UsageError(
+          fmt::format("{} is one of the command's inputs; write to another file", path.string()));
+    }
+  }
+}
+
+std::string extension(const fs::path& path) { return lower_case(path.extension().string()); }
+
+}  // namespace gingham::command
