@@ -5,16 +5,10 @@
 #include <algorithm>
 #include <array>
 
-#include "support/numbers.h"
+#include "support/sizes.h"
 
 namespace gingham::runtime {
 namespace {
-
-size_t bytes_of(DType stored, const Shape& shape) {
-  int64_t count = 1;
-  for (const int64_t size : shape) count *= size;
-  return ceil_div(count * bits(stored), 8);
-}
 
 devices::Buffer& writable(const devices::Binding& piece) {
   return const_cast<devices::Buffer&>(*piece.buffer);
@@ -36,14 +30,14 @@ DeviceArray DeviceArray::resized(devices::Device& device, DType new_dtype, DType
 size_t DeviceArray::growth(DType new_stored, const Shape& new_shape) const {
   size_t room = 0;
   for (const auto& block : blocks) room += block->size();
-  const size_t needed = bytes_of(new_stored, new_shape);
+  const size_t needed = byte_count(new_stored, new_shape);
   // A size that has grown once tends to grow again, as a cache of keys does.
   return needed <= room ? 0 : needed + (room > 0 ? needed / 4 : 0);
 }
 
 Transfer DeviceArray::transfer() const {
   Transfer result{dtype, stored, shape};
-  size_t left = bytes_of(stored, shape);
+  size_t left = byte_count(stored, shape);
   for (const auto& block : blocks) {
     if (left == 0) break;
     left -=

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "support/fail.h"
+#include "support/sizes.h"
 #include "support/text.h"
 
 namespace gingham {
@@ -25,7 +25,7 @@ void check_shape(std::span<const int64_t> shape) {
 
 std::vector<int64_t> table_shape(std::vector<int64_t> shape) {
   check_shape(shape);
-  if (std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies()) > 1 << 28)
+  if (element_count(shape) > 1 << 28)
     fail("it needs a table of shape {}, with more elements than the limit of 2^28", fmt::join(shape, "x"));
   return shape;
 }

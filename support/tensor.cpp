@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "support/fail.h"
+#include "support/limits.h"
 #include "support/numbers.h"
 #include "support/tensor_pool.h"
 
@@ -34,7 +35,6 @@ std::string to_string(const Shape& shape) {
 }
 
 size_t Tensor::describe(DType dtype, Shape shape) {
-  constexpr int64_t kMostElements = int64_t{1} << 40;
   dtype_ = dtype;
   shape_ = std::move(shape);
   size_ = 1;

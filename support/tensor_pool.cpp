@@ -5,7 +5,7 @@
 #include <list>
 #include <mutex>
 
-#include "support/numbers.h"
+#include "support/sizes.h"
 
 namespace gingham {
 namespace {
@@ -66,9 +66,7 @@ struct TensorPool::Return {
 TensorPool::TensorPool() : spares_(std::make_shared<Spares>()) {}
 
 Tensor TensorPool::uninitialized(DType dtype, Shape shape) {
-  int64_t count = 1;
-  for (const int64_t size : shape) count *= size;
-  const int64_t bytes = ceil_div(count * bits(dtype), 8);
+  const int64_t bytes = byte_count(dtype, shape);
   if (bytes < kSmallest) return Tensor::uninitialized(dtype, std::move(shape));
   // Sizes come in steps of an eighth, so that a cache of keys that grows mostly finds its last block.
   Block block = spares_->take(
