@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <spawn.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -59,7 +58,7 @@ ProcessResult run_process(const std::vector<std::string>& arguments, double seco
 
 ProcessResult run_process(const std::vector<std::string>& arguments, double seconds,
                           const Descriptor& input) {
-  const Descriptor out(memfd_create("out", MFD_CLOEXEC)), err(memfd_create("err", MFD_CLOEXEC));
+  const Descriptor out = memory_file({}), err = memory_file({});
   std::vector<char*> argv;
   for (const std::string& argument : arguments) argv.push_back(const_cast<char*>(argument.c_str()));
   argv.push_back(nullptr);
