@@ -2,6 +2,7 @@
 
 #include "ir/trace.h"
 #include "runtime/chain.h"
+#include "runtime/workshop.h"
 
 namespace gingham::runtime {
 

@@ -29,10 +29,7 @@ Draft::Leg Fitter::compile(const ir::Graph& graph, bool compact) const {
 
 Footprint Fitter::need(const Draft& draft) const {
   Footprint all;
-  for (const Draft::Leg& leg : draft.legs) {
-    const Footprint own = footprint(leg.program, target_.limits, present_);
-    all = {all.weights + own.weights, std::max(all.arena, own.arena)};
-  }
+  for (const Draft::Leg& leg : draft.legs) all.add(footprint(leg.program, target_.limits, present_));
   return all;
 }
 

@@ -1,10 +1,6 @@
 #pragma once
 
-#include <map>
-
 #include "runtime/arena.h"
-#include "runtime/budget.h"
-#include "runtime/transfer.h"
 #include "runtime/weights.h"
 
 namespace gingham::runtime {
@@ -18,71 +14,6 @@ struct Plan {
   std::vector<Lifetime> lifetimes;
   std::vector<std::unique_ptr<devices::Program>> kernels;
   std::vector<Weights::Slot> weights;
-};
-
-/// Thrown by a run in which these layers gave results too large for float16. It has changed nothing.
-struct Overflow : std::exception {
-  explicit Overflow(std::vector<std::string> names) : layers(std::move(names)) {}
-
-  std::vector<std::string> layers;
-};
-
-/// A plan at one set of sizes, with its memory placed and its commands recorded. Running it allocates nothing
-/// on the device, and waits only where the host has a part to play.
-class Replay {
- public:
-  /// Throws OverBudget if the arena would need more than `room`.
-  Replay(const Plan& plan, std::vector<int64_t> symbols, devices::Device& device, Arena& arena, int64_t room);
-  ~Replay();
-
-  const std::vector<int64_t>& symbols() const { return symbols_; }
-  int generation() const { return generation_; }
-
-  /// An output that has an array in `keep` stays on the device, in that array's memory if it has room; that
-  /// may be an input's too. With `seconds`, each launch is timed on its own, for each of the program's
-  /// reports. If the buffers of `into` have the sizes of the first outputs, those that need no conversion go
-  /// straight there, and come back as views.
-  std::vector<Operand> run(std::span<const Operand> inputs, std::span<const std::optional<DeviceArray>> keep,
-                           std::vector<double>* seconds = nullptr,
-                           std::span<const std::span<std::byte>> into = {});
-
-  /// The bytes that run() would allocate for these arrays.
-  int64_t growth(std::span<const std::optional<DeviceArray>> keep) const;
-
-  /// Fills the arena with NaN.
-  void poison();
-
-  PlanReport report() const;
-
- private:
-  struct Recording;
-  /// The values of the enclosing loops' steps.
-  using Trips = std::vector<std::pair<ir::Expr, int64_t>>;
-
-  int64_t evaluate(const ir::Expr& size, const Trips& trips = {}) const;
-  devices::Binding binding(int memory, bool written) const;
-  Transfer locate(const codegen::Program::Region& region, const Trips& trips) const;
-  void record(const codegen::Program::Steps& steps, Trips& trips, Recording& recording) const;
-  void find_stand_ins();
-  void stream(int memory);
-  void check_overflows(const Tensor& flags) const;
-  void play(Recording& recording, Courier& courier, std::vector<double>* seconds);
-  void play_step(const codegen::Program::Step& step, Trips trips, std::vector<Recording>& parts,
-                 Courier& courier, std::vector<double>* seconds);
-
-  const Plan& plan_;
-  std::vector<int64_t> symbols_;
-  devices::Device& device_;
-  Arena& arena_;
-  int generation_;
-  std::vector<int64_t> sizes_;
-  ArenaLayout layout_;
-  std::vector<Transfer> inputs_, outputs_;
-  std::optional<Transfer> overflows_;
-  /// By memory, for the inputs and outputs that kernels may use where they lie on the host: that place in the
-  /// run at hand, or null.
-  std::map<int, const std::byte*> stand_ins_;
-  std::unique_ptr<Recording> recording_;
 };
 
 }  // namespace gingham::runtime

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/chain.h"
+#include "runtime/workshop.h"
 
 namespace gingham::runtime {
 

@@ -3,7 +3,7 @@
 #include <list>
 
 #include "runtime/fit.h"
-#include "runtime/plan.h"
+#include "runtime/replay.h"
 
 namespace gingham::runtime {
 

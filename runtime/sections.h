@@ -1,6 +1,7 @@
 #pragma once
 
-#include "runtime/chain.h"
+#include "ir/graph.h"
+#include "runtime/transfer.h"
 
 // Cuts a graph into sections.
 

@@ -115,8 +115,7 @@ bool stream_to_fit(std::span<const Repeated> programs, int64_t room, int64_t mos
     Footprint all;
     for (const Repeated& repeated : programs) {
       separate_reads(*repeated.program);
-      const Footprint own = footprint(*repeated.program, limits, present);
-      all = {all.weights + own.weights, std::max(all.arena, own.arena)};
+      all.add(footprint(*repeated.program, limits, present));
     }
     return all;
   };

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "runtime/weights.h"
 
 namespace gingham::runtime {
@@ -9,6 +11,7 @@ struct Footprint {
   int64_t weights = 0, arena = 0;
 
   int64_t total() const { return weights + arena; }
+  void add(const Footprint& other) { *this = {weights + other.weights, std::max(arena, other.arena)}; }
 };
 
 /// Leaves out the weights that are on the device already.
