@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <deque>
-#include <mutex>
 
 #include "devices/submissions.h"
 #include "support/fail.h"
@@ -22,80 +20,9 @@ void check_range(const Buffer& buffer, size_t offset, size_t length) {
 
 }  // namespace
 
-/// Buffers may be destroyed on any thread, and after their device.
-struct Backend::Pool {
-  static constexpr size_t kMostBlocks = 64;
-
-  /// A cached block that wastes at most a quarter of `bytes`, or null.
-  std::unique_ptr<Block> take(size_t bytes) {
-    const std::lock_guard lock(mutex);
-    const auto found = std::ranges::find_if(
-        cached, [&](const auto& block) { return block->size >= bytes && block->size - bytes <= bytes / 4; });
-    if (found == cached.end()) return nullptr;
-    std::unique_ptr<Block> block = std::move(*found);
-    cached.erase(found);
-    cached_bytes -= block->size;
-    return block;
-  }
-
-  void note_lent(const Block& block, size_t bytes) {
-    const std::lock_guard lock(mutex);
-    lent_bytes += block.size;
-    ++lent_blocks;
-    use.allocated += static_cast<int64_t>(bytes);
-    use.peak = std::max(use.peak, use.allocated);
-  }
-
-  void give_back(std::unique_ptr<Block> block, size_t bytes) {
-    const std::lock_guard lock(mutex);
-    lent_bytes -= block->size;
-    --lent_blocks;
-    use.allocated -= static_cast<int64_t>(bytes);
-    if (block->size > cache_limit) return;
-    cached_bytes += block->size;
-    cached.push_front(std::move(block));
-    for (; cached_bytes > cache_limit || cached.size() > kMostBlocks; cached.pop_back()) {
-      cached_bytes -= cached.back()->size;
-    }
-  }
-
-  size_t blocks() {
-    const std::lock_guard lock(mutex);
-    return lent_blocks + cached.size();
-  }
-
-  std::mutex mutex;
-  MemoryUse use;
-  /// The most recently freed first.
-  std::deque<std::unique_ptr<Block>> cached;
-  size_t lent_blocks = 0, lent_bytes = 0, cached_bytes = 0, cache_limit = 0;
-};
-
-class Backend::PooledBuffer final : public Buffer {
- public:
-  PooledBuffer(std::shared_ptr<Pool> pool, std::unique_ptr<Block> block, size_t size)
-      : pool_(std::move(pool)), block_(std::move(block)), size_(size) {
-    pool_->note_lent(*block_, size_);
-  }
-  ~PooledBuffer() override { pool_->give_back(std::move(block_), size_); }
-
-  size_t size() const override { return size_; }
-  const Block& block() const { return *block_; }
-
- private:
-  std::shared_ptr<Pool> pool_;
-  std::unique_ptr<Block> block_;
-  size_t size_;
-};
-
 Backend::Backend(Description description)
-    : description_(std::move(description)), pool_(std::make_shared<Pool>()) {
-  pool_->cache_limit = std::min(description_.memory_bytes / 16, int64_t{256} << 20);
-}
-
-const Block& Backend::block_of(const Buffer& buffer) {
-  return static_cast<const PooledBuffer&>(buffer).block();
-}
+    : description_(std::move(description)),
+      pool_(std::make_shared<BlockPool>(std::min(description_.memory_bytes / 16, int64_t{256} << 20))) {}
 
 template <typename Action>
 auto Backend::guarded(Action action) {
@@ -118,8 +45,7 @@ auto Backend::guarded(Action action) {
   busy_ = true;
   fail<DeviceError>(
       "{} ({}) was lost, by a reset or a fault of its driver{}. Its sessions and tensors are gone; a new "
-      "Session on a "
-      "newly opened device will work",
+      "Session on a newly opened device will work",
       description_.id(), description_.name, cause);
 }
 
@@ -132,7 +58,7 @@ std::unique_ptr<Buffer> Backend::allocate(size_t bytes) {
   const size_t size = std::max<size_t>(bytes, 4);
   // One allocation is kept back for staging.
   const auto too_many = [&] {
-    return pool_->blocks() + 1 >= static_cast<size_t>(target().limits.allocations);
+    return pool_->count() + 1 >= static_cast<size_t>(target().limits.allocations);
   };
   // OpenCL drivers allocate lazily and would fail only at a launch, so the ledger is asked first.
   const auto fresh = [&]() -> std::unique_ptr<Block> {
@@ -154,7 +80,7 @@ std::unique_ptr<Buffer> Backend::allocate(size_t bytes) {
                       description_.id(), description_.name, size_text(wanted),
                       size_text(memory_use().allocated), size_text(description_.memory_bytes));
   }
-  return std::make_unique<PooledBuffer>(pool_, std::move(block), bytes);
+  return pool_->lend(std::move(block), bytes);
 }
 
 void Backend::begin_queuing() {
@@ -305,23 +231,6 @@ std::vector<double> Backend::time(std::span<const Dispatch> dispatches) {
     for (size_t i = 0; i < each.size(); ++i) seconds[submission.origins[i]] += each[i];
   }
   return seconds;
-}
-
-MemoryUse Backend::memory_use() const {
-  const std::lock_guard lock(pool_->mutex);
-  return {pool_->use.allocated, pool_->use.peak,
-          static_cast<int64_t>(pool_->lent_bytes + pool_->cached_bytes)};
-}
-
-void Backend::reset_peak() {
-  const std::lock_guard lock(pool_->mutex);
-  pool_->use.peak = pool_->use.allocated;
-}
-
-void Backend::release_cached() {
-  const std::lock_guard lock(pool_->mutex);
-  pool_->cached.clear();
-  pool_->cached_bytes = 0;
 }
 
 }  // namespace gingham::devices

@@ -1,18 +1,10 @@
 #pragma once
 
+#include "devices/block_pool.h"
 #include "devices/copier.h"
 #include "devices/description.h"
 
 namespace gingham::devices {
-
-/// One allocation of a driver.
-struct Block {
-  virtual ~Block() = default;
-
-  size_t size = 0;
-  /// Where the host may read and write the block while the device is idle; null if nowhere.
-  std::byte* host = nullptr;
-};
 
 /// What OpenCL and Vulkan share: the ledger, the reuse of blocks, checks against the limits, short
 /// submissions, and transfers, which bypass the driver where the host reaches the device's memory and are
@@ -31,14 +23,14 @@ class Backend : public Device {
   void submit(Commands& commands) final;
   void wait() final;
   std::vector<double> time(std::span<const Dispatch> dispatches) final;
-  MemoryUse memory_use() const final;
-  void reset_peak() final;
-  void release_cached() final;
+  MemoryUse memory_use() const final { return pool_->use(); }
+  void reset_peak() final { pool_->reset_peak(); }
+  void release_cached() final { pool_->release_cached(); }
 
  protected:
   explicit Backend(Description description);
 
-  static const Block& block_of(const Buffer& buffer);
+  static const Block& block_of(const Buffer& buffer) { return BlockPool::block_of(buffer); }
 
   // The driver's part. Whatever these throw is reported as a DeviceError that names the device.
 
@@ -64,9 +56,6 @@ class Backend : public Device {
   const Block& staging() const { return **staging_; }
 
  private:
-  struct Pool;
-  class PooledBuffer;
-
   struct Read {
     const Block* block;
     size_t offset;
@@ -86,7 +75,7 @@ class Backend : public Device {
   void check(std::span<const Dispatch> dispatches) const;
 
   Description description_;
-  std::shared_ptr<Pool> pool_;
+  std::shared_ptr<BlockPool> pool_;
   bool busy_ = false, lost_ = false;
   /// Reads of host-visible blocks with nothing queued after them. wait() does them itself.
   std::vector<Read> last_reads_;
