@@ -2,7 +2,7 @@
 <!-- Every rule that matches a device applies, in order. docs/devices.md describes the attributes. -->
 <catalog version="1">
   <!-- Targets: the vendor's nearest first, then the cards that differ from it. -->
-  <rule vendor="NVIDIA" target="nvidia-ampere"/>
+  <rule vendor="NVIDIA" type="gpu" target="nvidia-ampere"/>
   <rule vendor="NVIDIA" name="H100|H200|H800|B100|B200" target="nvidia-hopper"/>
   <rule vendor="AMD" type="gpu" target="amd-rdna2"/>
   <rule vendor="AMD" type="gpu" name="gfx11|gfx12|navi3|navi4|phoenix|RX 7|RX 9|780M|890M" target="amd-rdna3"/>

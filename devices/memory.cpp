@@ -11,10 +11,13 @@
 namespace gingham::devices {
 namespace {
 
-std::optional<Capacity> ask_sysfs(const std::filesystem::path& card) {
+std::optional<Capacity> ask_sysfs(const std::filesystem::path& card, int64_t memory_bytes) {
   const auto total = read_line(card / "mem_info_vram_total"), used = read_line(card / "mem_info_vram_used");
   if (!total || !used) return std::nullopt;
-  return Capacity{std::atoll(total->c_str()) - std::atoll(used->c_str()), std::atoll(total->c_str())};
+  const int64_t bytes = std::atoll(total->c_str());
+  // An integrated GPU has only a little set aside there, and its driver takes the rest from the system.
+  if (bytes < memory_bytes / 2) return std::nullopt;
+  return Capacity{bytes - std::atoll(used->c_str()), bytes};
 }
 
 std::optional<Capacity> ask_nvml(const std::string& library, const std::string& pci) {
@@ -63,7 +66,8 @@ std::optional<Capacity> MemoryProvider::ask(std::string_view provider, int64_t r
     return device_.adapter->capacity();
   }
   if (device_.pci.empty()) return std::nullopt;
-  if (provider == "amdgpu-sysfs") return ask_sysfs(machine_.pci_devices() / device_.pci);
+  if (provider == "amdgpu-sysfs")
+    return ask_sysfs(machine_.pci_devices() / device_.pci, device_.memory_bytes);
   if (provider == "nvml" && device_.vendor == "NVIDIA") return ask_nvml(machine_.nvml_library, device_.pci);
   return std::nullopt;
 }

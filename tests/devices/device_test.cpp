@@ -155,6 +155,17 @@ TEST_P(DeviceTest, ReportsTheCompilersLog) {
 INSTANTIATE_TEST_SUITE_P(BothApis, DeviceTest,
                          ::testing::Combine(::testing::Values("opencl:0", "vulkan:0"), ::testing::Bool()));
 
+TEST(AllocationsTest, StayWithinTheDriversCount) {
+  Description description = find_device("vulkan:0");
+  description.target.limits.allocations = 3;
+  const auto device = description.adapter->open(description);
+  auto first = device->allocate(100);
+  const auto second = device->allocate(100);
+  EXPECT_THAT([&] { device->allocate(100); }, ThrowsMessage<DeviceError>(HasSubstr("no allocation left")));
+  first.reset();
+  EXPECT_EQ(device->allocate(5000)->size(), 5000);
+}
+
 TEST(VulkanTest, ValidationNoticesAMissingBarrier) {
   const auto device = open_device("vulkan:0", {.validate = true});
   const auto programs = device->compile(std::vector{affine(*device, 2)});

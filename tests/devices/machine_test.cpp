@@ -77,6 +77,12 @@ TEST_F(MachineTest, ReadsFreeMemoryFromTheBestProviderAtHand) {
   EXPECT_EQ(MemoryProvider(card, "nvml", machine).name(), "nvml");
 }
 
+TEST_F(MachineTest, WhatIsSetAsideForAnIntegratedGpuIsNotAllItsMemory) {
+  root.write(slot / "mem_info_vram_total", "536870912\n");
+  root.write(slot / "mem_info_vram_used", "500000000\n");
+  EXPECT_EQ(MemoryProvider(row("opencl:0", Type::Integrated, 8, address), "", machine).name(), "ledger");
+}
+
 TEST_F(MachineTest, AProviderThatDoesNotFitFallsBackWithAWarning) {
   gingham::testing::LogCapture log;
   EXPECT_EQ(MemoryProvider(listed[0], "amdgpu-sysfs", machine).name(), "ledger");

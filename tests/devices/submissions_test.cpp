@@ -1,15 +1,11 @@
-#include <gingham/error.h>
-#include <gmock/gmock.h>
-
-#include "devices/open.h"
 #include "devices/submissions.h"
+
+#include <gmock/gmock.h>
 
 namespace gingham::devices {
 namespace {
 
 using ::testing::ElementsAre;
-using ::testing::HasSubstr;
-using ::testing::ThrowsMessage;
 
 TEST(SubmissionsTest, GatherShortDispatchesAndSliceLongOnes) {
   const ir::Target target{.family = {.compute_units = 2}, .limits = {.submission_work = 100}};
@@ -25,17 +21,6 @@ TEST(SubmissionsTest, GatherShortDispatchesAndSliceLongOnes) {
                                    ElementsAre(3)));
   EXPECT_THAT(starts, ElementsAre(0, 0, 3, 6, 0));
   EXPECT_EQ(cut_into_submissions(dispatches, {}).size(), 1);
-}
-
-TEST(AllocationsTest, StayWithinTheDriversCount) {
-  Description description = find_device("vulkan:0");
-  description.target.limits.allocations = 3;
-  const auto device = description.adapter->open(description);
-  auto first = device->allocate(100);
-  const auto second = device->allocate(100);
-  EXPECT_THAT([&] { device->allocate(100); }, ThrowsMessage<DeviceError>(HasSubstr("no allocation left")));
-  first.reset();
-  EXPECT_EQ(device->allocate(5000)->size(), 5000);
 }
 
 }  // namespace

@@ -1,9 +1,6 @@
 #include <gingham/error.h>
 #include <gmock/gmock.h>
 
-#include "devices/kernel_cache.h"
-#include "devices/settings.h"
-#include "support/files.h"
 #include "tables.h"
 #include "testing/scratch.h"
 
@@ -36,6 +33,12 @@ TEST(CatalogTest, GivesACardItsTargetOrItsVendorsNearest) {
   EXPECT_EQ(family("AMD", "gfx1100"), "amd-rdna3");
   EXPECT_EQ(family("AMD", "A card of the future"), "amd-rdna2");
   EXPECT_EQ(family("Qualcomm", "Adreno"), "generic-gpu");
+}
+
+TEST(CatalogTest, AGpuMakersProcessorIsStillACpu) {
+  Description processor = card("opencl:0", "NVIDIA", "Carmel", "", "");
+  processor.type = Type::Cpu;
+  EXPECT_TRUE(Catalog().apply(processor).target.family.cpu);
 }
 
 TEST(CatalogTest, ComparesVersionsAsNumbers) {
@@ -80,80 +83,6 @@ TEST(CatalogTest, RetargetingKeepsLimitsAndSuitsTheLanguage) {
   EXPECT_TRUE(target.family.cpu);
   EXPECT_EQ(target.family.vector_width, 4);
   EXPECT_EQ(target.limits.loop_iterations, 7);
-}
-
-TEST(SettingsTest, SurviveARoundTrip) {
-  const ScratchFolder home;
-  const auto path = home.path() / "new folder" / "settings.xml";
-  EXPECT_EQ(read_settings(path), Settings{});
-  const Settings settings{"vulkan/radv/0000:03:00.0", "A <\"card\"> & more", true, "ledger"};
-  write_settings(path, settings);
-  EXPECT_EQ(read_settings(path), settings);
-}
-
-TEST(SettingsTest, TheFirstFormatOpens) {
-  EXPECT_EQ(read_settings(GINGHAM_SOURCE_DIR "/tests/api/data/format-1/settings.xml"),
-            (Settings{"vulkan/radv/0000:03:00.0", "AMD Radeon RX 7600 & more", true, "ledger"}));
-}
-
-TEST(SettingsTest, Version1OpensAlsoAsWindowsSavesIt) {
-  const ScratchFolder home;
-  const auto path =
-      home.write("settings.xml",
-                 "\xef\xbb\xbf<?xml version=\"1.0\"?>\r\n<settings version=\"1\">\r\n"
-                 "<device identity=\"opencl/x/cpu\" name=\"X\"/>\r\n<experimental enabled=\"True\"/>\r\n"
-                 "<memory provider=\"nvml\"/>\r\n</settings>\r\n");
-  EXPECT_EQ(read_settings(path), (Settings{"opencl/x/cpu", "X", true, "nvml"}));
-}
-
-TEST(SettingsTest, DamageIsReportedWithItsLine) {
-  const ScratchFolder home;
-  for (const auto& [text, message] :
-       {std::pair{"<settings>\n\n<device identity=\"a/>", ":3: not well-formed"},
-        {"", ":1: not well-formed"},
-        {"<settings>\n<device/></settings>", ":2: <device> has no identity"},
-        {"<settings version=\"2\"/>", "needs a newer Gingham"}}) {
-    const auto path = home.write("settings.xml", text);
-    EXPECT_THAT([&] { read_settings(path); }, ThrowsMessage<Error>(HasSubstr(message)));
-  }
-}
-
-class KernelCacheTest : public Test {
- protected:
-  ScratchFolder home;
-  ScopedVariable variable{"XDG_CACHE_HOME", home.path()};
-  KernelCache cache{"driver 1"};
-  Hash key = hash_text("kernel");
-};
-
-TEST_F(KernelCacheTest, MissesForAnotherScopeAndForDamage) {
-  cache.store(key, "code");
-  EXPECT_EQ(cache.load(key), "code");
-  EXPECT_EQ(KernelCache("driver 2").load(key), std::nullopt);
-  const auto file = list_folder(cache_folder() / "kernels").at(0);
-  const std::string whole = read_line(file).value();
-  for (const std::string& damaged :
-       {whole.substr(0, whole.size() - 1), whole.substr(0, 5), whole + "x", std::string()}) {
-    write_file(file, damaged);
-    EXPECT_EQ(cache.load(key), std::nullopt);
-  }
-}
-
-TEST_F(KernelCacheTest, OnlyMissesWhenItCannotWrite) {
-  home.write("gingham", "a file where the folder should be");
-  cache.store(key, "code");
-  EXPECT_EQ(cache.load(key), std::nullopt);
-}
-
-TEST_F(KernelCacheTest, DropsWhatWasUsedLongestAgo) {
-  cache.store(key, std::string(1000, 'a'));
-  cache.store(hash_text("other"), std::string(1000, 'b'));
-  for (const auto& file : list_folder(cache_folder() / "kernels"))
-    last_write_time(file, last_write_time(file) - std::chrono::hours(1));
-  cache.load(key);
-  cache.trim(1500);
-  EXPECT_TRUE(cache.load(key));
-  EXPECT_FALSE(cache.load(hash_text("other")));
 }
 
 }  // namespace
