@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "support/files.h"
 #include "support/log.h"
 #include "support/text.h"
 
@@ -20,8 +19,8 @@ std::string checksum(Hash entry, std::string_view content) { return mix(entry, h
 
 }  // namespace
 
-KernelCache::KernelCache(std::string_view scope, int64_t limit)
-    : folder_(cache_folder() / "kernels"), scope_(hash_text(scope)), limit_(limit) {}
+KernelCache::KernelCache(std::string_view scope, int64_t limit, fs::path folder)
+    : folder_(std::move(folder)), scope_(hash_text(scope)), limit_(limit) {}
 
 std::optional<std::string> KernelCache::load(Hash key) const {
   const Hash entry = mix(scope_, key);

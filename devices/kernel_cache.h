@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "support/files.h"
 #include "support/hash.h"
 
 namespace gingham::devices {
@@ -15,7 +16,8 @@ class KernelCache {
   static constexpr int64_t kLimitBytes = int64_t{512} << 20;
 
   /// `scope` is whatever else the entries depend on, such as the driver's version.
-  explicit KernelCache(std::string_view scope, int64_t limit = kLimitBytes);
+  explicit KernelCache(std::string_view scope, int64_t limit = kLimitBytes,
+                       std::filesystem::path folder = cache_folder() / "kernels");
 
   std::optional<std::string> load(Hash key) const;
   void store(Hash key, std::string_view content) const;

@@ -1,9 +1,11 @@
+#include "devices/opencl/builder.h"
+
 #include <algorithm>
 #include <map>
 #include <mutex>
 #include <set>
 
-#include "devices/opencl/cl.h"
+#include "devices/opencl/pocl.h"
 #include "devices/opencl/sequencer.h"
 #include "support/fail.h"
 #include "support/log.h"
@@ -58,40 +60,40 @@ std::vector<std::string> cached_groups(const KernelCache& cache, const Kernels& 
 
 }  // namespace
 
-Builder::Builder(cl::Context context, cl::Device device, const Description& description, bool binaries,
-                 bool parallel)
+Builder::Builder(cl::Context context, cl::Device device, const Handle& handle, const Description& description)
     : context_(std::move(context)),
       device_(std::move(device)),
+      handle_(handle),
       groups_("groups/" + description.compiler()),
-      programs_(fmt::format("programs/{}/{}", description.compiler(), kOptions)),
-      binaries_(binaries),
-      parallel_(parallel) {}
+      programs_(fmt::format("programs/{}/{}", description.compiler(), kOptions)) {}
 
-cl::Program Builder::build_program(const std::string& text) const {
+cl::Program Builder::build_program(const cl::Context& context, const std::string& text) const {
+  // PoCL caches its own machine code, and would compile each kernel once more to give a binary.
+  const bool binaries = !handle_.native;
   const Hash key = hash_text(text);
-  if (const auto binary = binaries_ ? programs_.load(key) : std::nullopt) {
+  if (const auto binary = binaries ? programs_.load(key) : std::nullopt) {
     try {
-      cl::Program program(context_, {device_}, cl::Program::Binaries{{binary->begin(), binary->end()}});
+      cl::Program program(context, {device_}, cl::Program::Binaries{{binary->begin(), binary->end()}});
       program.build(device_, kOptions);
       return program;
     } catch (const cl::Error& error) {
       log_message(LogLevel::Info, "the driver refused a cached program: {}", explain(error));
     }
   }
-  cl::Program program(context_, text);
+  cl::Program program(context, text);
   try {
     program.build(device_, kOptions);
   } catch (const cl::BuildError&) {
     fail<DeviceError>("a kernel did not build:\n{}", program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device_));
   }
-  if (binaries_) {
+  if (binaries) {
     const std::vector<unsigned char> binary = program.getInfo<CL_PROGRAM_BINARIES>().at(0);
     if (!binary.empty()) programs_.store(key, std::string(binary.begin(), binary.end()));
   }
   return program;
 }
 
-Entry Builder::build_sequencer(std::span<const KernelSource> sources) const {
+Sequencer Builder::build_sequencer(std::span<const KernelSource> sources) const {
   std::string text = "#define GINGHAM_CALLED\n";
   std::vector<std::string> functions;
   for (const KernelSource& source : sources) {
@@ -99,10 +101,22 @@ Entry Builder::build_sequencer(std::span<const KernelSource> sources) const {
     text += renamed(source.text, kernel);
     functions.push_back(prefix_for(kernel) + "group");
   }
-  return {build_program(text + sequencer_source(sources, functions)), "sequence"};
+  text += sequencer_source(sources, functions);
+  Sequencer sequencer{{.name = "sequence"}};
+  if (handle_.pocl_cache) {
+    const std::string compiler = device_.getInfo<CL_DEVICE_NAME>() + device_.getInfo<CL_DRIVER_VERSION>();
+    sequencer.seal.emplace(*handle_.pocl_cache, mix(hash_text(compiler), hash_text(text)));
+    sequencer.entry.name = sequencer.seal->kernel_name();
+    text = fmt::format("#define sequence {}\n{}", sequencer.entry.name, text);
+  }
+  sequencer.entry.program = build_program(pocl_context(device_), text);
+  count_pocl_source(text.size());
+  if (sequencer.seal) sequencer.seal->renew();
+  return sequencer;
 }
 
 std::vector<Entry> Builder::build(std::span<const KernelSource> sources) const {
+  if (handle_.pocl_cache) handle_.pocl_cache->tend();
   std::vector<Hash> keys;
   Kernels missing;
   for (const KernelSource& source : sources) missing[keys.emplace_back(hash_text(source.text))] = &source;
@@ -115,14 +129,14 @@ std::vector<Entry> Builder::build(std::span<const KernelSource> sources) const {
       missing.erase(kernel);
     }
   };
-  const size_t threads = parallel_ ? allowed_cpus().size() : 1;
+  const size_t threads = handle_.parallel ? allowed_cpus().size() : 1;
 
   const std::vector<std::string> groups = cached_groups(groups_, missing);
   const auto supply = [&](const std::string& group) { return members(group, missing).size(); };
   while (!groups.empty() && !missing.empty()) {
     const std::string& best = *std::ranges::max_element(groups, {}, supply);
     if (supply(best) * kLeastShare * threads < wanted) break;
-    adopt(best, build_program(best));
+    adopt(best, build_program(context_, best));
   }
 
   if (!missing.empty())
@@ -134,7 +148,7 @@ std::vector<Entry> Builder::build(std::span<const KernelSource> sources) const {
   parallel_for(shares.size(), [&](size_t share) {
     const Kernels& fresh = shares[share];
     const auto build_group = [&](const std::string& text) {
-      const cl::Program program = build_program(text);
+      const cl::Program program = build_program(context_, text);
       const std::lock_guard lock(mutex);
       adopt(text, program);
     };

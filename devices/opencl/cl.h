@@ -6,11 +6,12 @@
 #include <CL/opencl.hpp>
 
 #include "devices/description.h"
-#include "devices/kernel_cache.h"
 
 // What the files of this folder share.
 
 namespace gingham::devices::opencl {
+
+class PoclCache;
 
 /// The call that failed and its status.
 std::string explain(const cl::Error& error);
@@ -25,33 +26,10 @@ struct Handle {
   bool pinned = false;
   /// The driver builds several programs at once. PoCL would take them in turn, and Oclgrind crashes.
   bool parallel = false;
+  /// For PoCL, unless the user looks after it. It lasts as long as the process.
+  PoclCache* pocl_cache = nullptr;
 };
 
 std::shared_ptr<Device> open(const Handle& handle, const Description& description);
-
-struct Entry {
-  cl::Program program;
-  std::string name;
-};
-
-/// Builds kernels, many to a program: a driver's fixed cost for each program is most of a warm start.
-class Builder {
- public:
-  /// `binaries`: keep programs as binaries, for a driver that has no good cache of its own.
-  Builder(cl::Context context, cl::Device device, const Description& description, bool binaries,
-          bool parallel);
-
-  std::vector<Entry> build(std::span<const KernelSource> sources) const;
-  /// The sequencer for sources that can all be called.
-  Entry build_sequencer(std::span<const KernelSource> sources) const;
-
- private:
-  cl::Program build_program(const std::string& text) const;
-
-  cl::Context context_;
-  cl::Device device_;
-  KernelCache groups_, programs_;
-  bool binaries_, parallel_;
-};
 
 }  // namespace gingham::devices::opencl

@@ -4,8 +4,9 @@
 #include <utility>
 
 #include "devices/backend.h"
-#include "devices/opencl/cl.h"
+#include "devices/opencl/builder.h"
 #include "devices/opencl/clblast.h"
+#include "devices/opencl/pocl.h"
 #include "devices/opencl/sequencer.h"
 #include "ir/library_gemm.h"
 #include "support/fail.h"
@@ -17,21 +18,12 @@ namespace {
 /// Where commands run: on the device proper, or on PoCL's serial device.
 enum LaneId { kMain, kSerial };
 
-/// PoCL spends most of a second on a context's first compilation, so its contexts last as long as the
-/// process.
-cl::Context lasting_context(const cl::Device& device) {
-  static std::mutex mutex;
-  static auto& contexts = *new std::map<cl_device_id, cl::Context>;
-  const std::lock_guard lock(mutex);
-  return contexts.try_emplace(device(), device).first->second;
-}
-
 struct Lane {
   Lane(const cl::Device& on, const Description& description, const Handle& handle)
       : device(on),
-        context(handle.native ? lasting_context(on) : cl::Context(on)),
+        context(handle.native ? pocl_context(on) : cl::Context(on)),
         queue(context, on),
-        builder(context, on, description, !handle.native, handle.parallel) {}
+        builder(context, on, handle, description) {}
 
   cl::Device device;
   cl::Context context;
@@ -66,11 +58,12 @@ struct PinnedBlock final : Block {
 /// The kernels of one call of compile(), built for a lane when it first needs them.
 struct Batch {
   std::vector<KernelSource> sources;
-  /// Whether the sequencer calls them. Its kernel is then the only entry.
+  /// Whether a sequencer calls them.
   bool sequenced = false;
   /// It has no sources, and stands for CLBlast.
   bool library = false;
   std::array<std::vector<Entry>, 2> entries;
+  std::array<std::optional<Sequencer>, 2> sequencers;
 };
 
 struct ClProgram final : Program {
@@ -80,19 +73,45 @@ struct ClProgram final : Program {
   size_t position = 0;
 };
 
-/// Has a kernel object of its own, so that the arguments are set only once.
-struct Launch {
-  cl::Kernel kernel;
-  cl::NDRange global, local;
-  /// For a launch of the sequencer: its steps, and the copy of them that it works on.
-  std::optional<SequenceTable> steps;
-  std::unique_ptr<Block> table;
+/// What a launch of a sequencer works on.
+struct Sequence {
+  /// Before a launch: gives each binding with a stand-in its address of the moment.
+  void place_stand_ins() const {
+    for (const auto& [word, stand_in] : stand_ins)
+      table()[word] = *stand_in ? reinterpret_cast<uintptr_t>(*stand_in) : steps.words()[word];
+  }
+  uint64_t* table() const { return reinterpret_cast<uint64_t*>(pages.get()); }
+
+  SequenceTable steps;
   /// The words of the table that hold the address of a binding with a stand-in.
   std::vector<std::pair<size_t, const std::byte* const*>> stand_ins;
-  cl::NDRange offset;
-  /// In place of all the rest.
+  /// The copy of the steps that the kernel gets.
+  std::shared_ptr<std::byte> pages;
+  cl::Buffer buffer;
+  PoclSeal* seal = nullptr;
+};
+
+/// Has a kernel object of its own, so that the arguments are set only once.
+struct Launch {
+  cl::CommandQueue queue;
+  cl::Kernel kernel;
+  cl::NDRange global, local, offset;
+  std::optional<Sequence> sequence;
+  /// In place of a kernel.
   std::optional<LibraryGemm> gemm;
 };
+
+void enqueue(const cl::CommandQueue& queue, const Launch& launch, cl::Event* event = nullptr) {
+  if (launch.gemm) return launch.gemm->enqueue(queue, event);
+  if (launch.sequence) launch.sequence->place_stand_ins();
+  PoclSeal* seal = launch.sequence ? launch.sequence->seal : nullptr;
+  const bool makes_code = seal && !seal->complete();
+  if (makes_code) seal->cache().tend();
+  queue.enqueueNDRangeKernel(launch.kernel, launch.offset, launch.global, launch.local, nullptr, event);
+  if (!makes_code) return;
+  queue.finish();
+  seal->renew();
+}
 
 struct ClCommands final : Commands {
   LaneId lane = kMain;
@@ -133,12 +152,12 @@ std::unique_lock<std::mutex> claim(LaneId lane) {
 class ClDevice final : public Backend {
  public:
   ClDevice(const Handle& handle, const Description& description)
-      : Backend(description), native_(handle.native), pinned_(handle.pinned) {
+      : Backend(description), native_(handle.native), pinned_(handle.pinned), pocl_cache_(handle.pocl_cache) {
     lanes_.emplace_back(handle.device, description, handle);
     if (handle.serial) lanes_.emplace_back(*handle.serial, description, handle);
   }
   ~ClDevice() override {
-    clFinish(lanes_[kMain].queue());
+    if (pending_()) clFinish(pending_());
     if (uses_library_) clear_library_programs();
   }
 
@@ -165,35 +184,37 @@ class ClDevice final : public Backend {
     return pinned_ ? std::make_unique<PinnedBlock>(lanes_[kMain], bytes) : nullptr;
   }
 
+  /// Nothing orders the work of two queues, so only one has any at a time.
+  const cl::CommandQueue& turn_to(const cl::CommandQueue& queue) {
+    if (pending_() == queue()) return queue;
+    finish();
+    return pending_ = queue;
+  }
+
   void queue_write(const Block& block, size_t offset, std::span<const std::byte> bytes) override {
-    if (block.host && !pending_) return void(std::memcpy(block.host + offset, bytes.data(), bytes.size()));
-    pending_ = true;
-    lanes_[kMain].queue.enqueueWriteBuffer(buffer_of(block, kMain), CL_FALSE, offset, bytes.size(),
-                                           bytes.data());
-    if (pinned_) lanes_[kMain].queue.flush();
+    if (block.host && !pending_()) return void(std::memcpy(block.host + offset, bytes.data(), bytes.size()));
+    turn_to(lanes_[kMain].queue)
+        .enqueueWriteBuffer(buffer_of(block, kMain), CL_FALSE, offset, bytes.size(), bytes.data());
+    if (pinned_) pending_.flush();
   }
 
   void queue_read(const Block& block, size_t offset, std::span<std::byte> bytes) override {
-    if (block.host && !pending_) return void(std::memcpy(bytes.data(), block.host + offset, bytes.size()));
-    pending_ = true;
-    lanes_[kMain].queue.enqueueReadBuffer(buffer_of(block, kMain), CL_FALSE, offset, bytes.size(),
-                                          bytes.data());
+    if (block.host && !pending_()) return void(std::memcpy(bytes.data(), block.host + offset, bytes.size()));
+    turn_to(lanes_[kMain].queue)
+        .enqueueReadBuffer(buffer_of(block, kMain), CL_FALSE, offset, bytes.size(), bytes.data());
   }
 
   void queue_copy(const Block& from, size_t from_offset, const Block& to, size_t to_offset,
                   size_t length) override {
-    if (from.host && to.host && !pending_)
+    if (from.host && to.host && !pending_())
       return void(std::memcpy(to.host + to_offset, from.host + from_offset, length));
-    pending_ = true;
-    lanes_[kMain].queue.enqueueCopyBuffer(buffer_of(from, kMain), buffer_of(to, kMain), from_offset,
-                                          to_offset, length);
+    turn_to(lanes_[kMain].queue)
+        .enqueueCopyBuffer(buffer_of(from, kMain), buffer_of(to, kMain), from_offset, to_offset, length);
   }
 
   const std::vector<Entry>& entries(Batch& batch, LaneId lane) const {
-    const Builder& builder = lanes_[lane].builder;
     if (!batch.entries[lane].empty()) return batch.entries[lane];
-    if (batch.sequenced) return batch.entries[lane] = {builder.build_sequencer(batch.sources)};
-    const std::vector<Entry> built = builder.build(batch.sources);
+    const std::vector<Entry> built = lanes_[lane].builder.build(batch.sources);
     for (size_t i = 0; i < built.size(); ++i) {
       const cl::Kernel kernel(built[i].program, built[i].name.c_str());
       const int wanted = batch.sources[i].group_size,
@@ -219,12 +240,13 @@ class ClDevice final : public Backend {
       programs.push_back(std::move(program));
       if (!library) batch->sources.push_back(source);
       uses_library_ |= library;
+      if (library && pocl_cache_) pocl_cache_->tend();
     }
     batch->sequenced =
         native_ && kHasSequencer && std::ranges::all_of(batch->sources, [](const KernelSource& source) {
           return source.scratch_bytes.has_value();
         });
-    if (lanes_.size() == 1 && !batch->sources.empty()) entries(*batch, kMain);
+    if (lanes_.size() == 1 && !batch->sequenced && !batch->sources.empty()) entries(*batch, kMain);
     return programs;
   }
 
@@ -236,11 +258,12 @@ class ClDevice final : public Backend {
         gemm.buffers.push_back(buffer_of(block_of(*binding.buffer), lane));
         gemm.offsets.push_back(binding.offset);
       }
-      return {.gemm = std::move(gemm)};
+      return {.queue = lanes_[lane].queue, .gemm = std::move(gemm)};
     }
     const Entry& entry = entries(*program.batch, lane)[program.position];
     const size_t group_size = program.batch->sources[program.position].group_size;
-    Launch launch{cl::Kernel(entry.program, entry.name.c_str()),
+    Launch launch{lanes_[lane].queue,
+                  cl::Kernel(entry.program, entry.name.c_str()),
                   {dispatch.groups[0] * group_size, dispatch.groups[1], dispatch.groups[2]},
                   {group_size, 1, 1}};
     if (const auto& [x, y, z] = dispatch.first_group; x + y + z > 0) launch.offset = {x * group_size, y, z};
@@ -253,14 +276,8 @@ class ClDevice final : public Backend {
     return launch;
   }
 
-  /// One launch for dispatches of one sequenced batch.
-  Launch sequence(std::span<const Dispatch> dispatches, LaneId lane) {
-    const Entry& entry = entries(*program_of(dispatches[0]).batch, lane)[0];
-    const int workers = lane == kSerial ? 1 : target().family.compute_units;
-    Launch launch{cl::Kernel(entry.program, entry.name.c_str()),
-                  {static_cast<size_t>(workers)},
-                  {1},
-                  SequenceTable(workers)};
+  static Sequence list_steps(std::span<const Dispatch> dispatches, int workers) {
+    Sequence sequence{SequenceTable(workers)};
     std::vector<uint64_t> arguments;
     for (const Dispatch& dispatch : dispatches) {
       invariant(dispatch.first_group == std::array<uint32_t, 3>{}, "the sequencer takes whole dispatches");
@@ -268,20 +285,41 @@ class ClDevice final : public Backend {
       for (const Binding& binding : dispatch.bindings)
         arguments.push_back(reinterpret_cast<uintptr_t>(block_of(*binding.buffer).host + binding.offset));
       arguments.insert(arguments.end(), dispatch.scalars.begin(), dispatch.scalars.end());
-      launch.steps->add(program_of(dispatch).position,
-                        uint64_t{dispatch.groups[0]} * dispatch.groups[1] * dispatch.groups[2], arguments);
-      size_t word = launch.steps->words().size() - arguments.size();
+      sequence.steps.add(program_of(dispatch).position,
+                         uint64_t{dispatch.groups[0]} * dispatch.groups[1] * dispatch.groups[2], arguments);
+      size_t word = sequence.steps.words().size() - arguments.size();
       for (const Binding& binding : dispatch.bindings) {
-        if (binding.stand_in) launch.stand_ins.emplace_back(word, binding.stand_in);
+        if (binding.stand_in) sequence.stand_ins.emplace_back(word, binding.stand_in);
         ++word;
       }
     }
-    const std::span<const std::byte> bytes = std::as_bytes(launch.steps->words());
-    launch.table = allocate_block(bytes.size());
-    if (!launch.table) fail<DeviceError>("out of memory for a list of {} kernels", dispatches.size());
-    std::ranges::copy(bytes, launch.table->host);
-    launch.kernel.setArg(0, buffer_of(*launch.table, lane));
-    return launch;
+    return sequence;
+  }
+
+  /// One launch for dispatches of one sequenced batch. It reaches memory by host addresses, so its context
+  /// need not be that of the blocks.
+  Launch bind_sequence(std::span<const Dispatch> dispatches, LaneId id) const {
+    const Lane& lane = lanes_[id];
+    Batch& batch = *program_of(dispatches[0]).batch;
+    if (!batch.sequencers[id]) batch.sequencers[id].emplace(lane.builder.build_sequencer(batch.sources));
+    auto& [entry, seal] = *batch.sequencers[id];
+    const cl::Context context = entry.program.getInfo<CL_PROGRAM_CONTEXT>();
+    const int workers = id == kSerial ? 1 : target().family.compute_units;
+
+    Sequence sequence = list_steps(dispatches, workers);
+    const std::span<const std::byte> bytes = std::as_bytes(sequence.steps.words());
+    sequence.pages = allocate_pages(bytes.size());
+    if (!sequence.pages) fail<DeviceError>("out of memory for a list of {} kernels", dispatches.size());
+    std::ranges::copy(bytes, sequence.pages.get());
+    sequence.buffer = {context, CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, bytes.size(), sequence.pages.get()};
+    sequence.seal = seal ? &*seal : nullptr;
+    cl::Kernel kernel(entry.program, entry.name.c_str());
+    kernel.setArg(0, sequence.buffer);
+    return {.queue = context() == lane.context() ? lane.queue : cl::CommandQueue(context, lane.device),
+            .kernel = std::move(kernel),
+            .global = {static_cast<size_t>(workers)},
+            .local = {1},
+            .sequence = std::move(sequence)};
   }
 
   std::unique_ptr<Commands> prepare(std::span<const Dispatch> dispatches) override {
@@ -292,52 +330,47 @@ class ClDevice final : public Backend {
       size_t count = 1;
       while (batch->sequenced && count < dispatches.size() && program_of(dispatches[count]).batch == batch)
         ++count;
-      commands->launches.push_back(batch->sequenced ? sequence(dispatches.first(count), commands->lane)
+      commands->launches.push_back(batch->sequenced ? bind_sequence(dispatches.first(count), commands->lane)
                                                     : bind(dispatches[0], commands->lane));
       dispatches = dispatches.subspan(count);
     }
     return commands;
   }
 
-  static void enqueue(const cl::CommandQueue& queue, const Launch& launch, cl::Event* event = nullptr) {
-    if (launch.gemm) return launch.gemm->enqueue(queue, event);
-    for (const auto& [word, stand_in] : launch.stand_ins) {
-      reinterpret_cast<uint64_t*>(launch.table->host)[word] =
-          *stand_in ? reinterpret_cast<uintptr_t>(*stand_in) : launch.steps->words()[word];
-    }
-    queue.enqueueNDRangeKernel(launch.kernel, launch.offset, launch.global, launch.local, nullptr, event);
-  }
-
   void queue_commands(Commands& recorded) override {
     const auto& commands = static_cast<const ClCommands&>(recorded);
-    const cl::CommandQueue& queue = lanes_[commands.lane].queue;
     if (commands.lane == kSerial) finish();
     const auto lock = claim(commands.lane);
-    pending_ = commands.lane == kMain;
-    for (const Launch& launch : commands.launches) enqueue(queue, launch);
-    if (commands.lane == kSerial) queue.finish();
+    for (const Launch& launch : commands.launches) enqueue(turn_to(launch.queue), launch);
+    if (commands.lane == kSerial) finish();
     // A driver would otherwise gather all that is queued into one submission.
-    if (!native_) queue.flush();
+    if (!native_) lanes_[kMain].queue.flush();
   }
 
   void finish() override {
-    if (std::exchange(pending_, false)) lanes_[kMain].queue.finish();
+    if (pending_()) std::exchange(pending_, cl::CommandQueue()).finish();
   }
 
   std::vector<double> profile(std::span<const Dispatch> dispatches) override {
     const std::unique_ptr<Commands> recorded = prepare(dispatches);
     const auto& commands = static_cast<const ClCommands&>(*recorded);
-    const Lane& lane = lanes_[commands.lane];
     const auto lock = claim(commands.lane);
-    const cl::CommandQueue queue(lane.context, lane.device, CL_QUEUE_PROFILING_ENABLE);
+    // For each of the launches' queues, one that keeps times.
+    std::map<cl_command_queue, cl::CommandQueue> timed;
     std::vector<cl::Event> events;
     // CLBlast tells of its last kernel alone, so it is timed from a marker before it.
     std::vector<cl::Event> markers(commands.launches.size());
     for (const Launch& launch : commands.launches) {
+      cl::CommandQueue& queue = timed[launch.queue()];
+      if (!queue()) {
+        queue = cl::CommandQueue(launch.queue.getInfo<CL_QUEUE_CONTEXT>(), lanes_[commands.lane].device,
+                                 CL_QUEUE_PROFILING_ENABLE);
+      }
+      turn_to(queue);
       if (launch.gemm) queue.enqueueMarkerWithWaitList(nullptr, &markers[events.size()]);
       enqueue(queue, launch, &events.emplace_back());
     }
-    queue.finish();
+    finish();
     std::vector<double> seconds;
     for (size_t i = 0; i < events.size(); ++i) {
       const Launch& launch = commands.launches[i];
@@ -345,8 +378,7 @@ class ClDevice final : public Backend {
                                    (launch.gemm ? markers[i].getProfilingInfo<CL_PROFILING_COMMAND_END>()
                                                 : events[i].getProfilingInfo<CL_PROFILING_COMMAND_START>());
       for (const double share :
-           launch.steps ? launch.steps->shares(reinterpret_cast<const uint64_t*>(launch.table->host))
-                        : std::vector{1.0}) {
+           launch.sequence ? launch.sequence->steps.shares(launch.sequence->table()) : std::vector{1.0}) {
         seconds.push_back(1e-9 * static_cast<double>(nanoseconds) * share);
       }
     }
@@ -372,9 +404,10 @@ class ClDevice final : public Backend {
   }
 
   bool native_, pinned_;
+  PoclCache* pocl_cache_;
   std::vector<Lane> lanes_;
-  /// Whether the main queue may have work. The serial one never has, between calls.
-  bool pending_ = false;
+  /// The queue that may have work, or null. The serial lane never has any between calls.
+  cl::CommandQueue pending_;
   bool uses_library_ = false;
 };
 

@@ -3,14 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <future>
 #include <mutex>
 #include <utility>
 
-#include "devices/opencl/cl.h"
+#include "devices/opencl/pocl.h"
 #include "devices/opencl/pocl_cache.h"
-#include "support/files.h"
-#include "support/system.h"
 #include "support/text.h"
 
 namespace gingham::devices::opencl {
@@ -156,40 +153,17 @@ Description describe(const cl::Device& device, const std::string& platform) {
   return d;
 }
 
-/// Takes PoCL's single-threaded device out of the list, unless it is the only one.
-std::optional<cl::Device> take_serial_device(std::vector<cl::Device>& devices) {
-  const auto found = std::ranges::find_if(devices, [](const cl::Device& device) {
-    const std::string name = device.getInfo<CL_DEVICE_NAME>();
-    return name.starts_with("basic-") || name.starts_with("cpu-minimal-");
-  });
-  if (found == devices.end() || devices.size() == 1) return std::nullopt;
-  cl::Device serial = *found;
-  devices.erase(found);
-  return serial;
-}
-
 }  // namespace
 
 Discovery discover(const DriverOptions& options) {
-  static std::mutex environment_mutex;
-  const std::lock_guard lock(environment_mutex);
-  // PoCL reads these when it is first asked for devices. It pins thread n to CPU n whatever the process may
-  // use.
-  const std::vector<int> cpus = allowed_cpus();
-  const EnvironmentDefault threads("POCL_MAX_PTHREAD_COUNT", std::to_string(cpus.size()));
-  const bool can_pin =
-      cpus.back() + 1 == cpus.size() && environment("POCL_MAX_PTHREAD_COUNT") == std::to_string(cpus.size());
-  const EnvironmentDefault affinity("POCL_AFFINITY", can_pin ? "1" : "0");
-  const EnvironmentDefault kinds("POCL_DEVICES", "pthread basic");
-  // Without a cache that it can write to, PoCL has no device.
-  const std::filesystem::path folder = writable_or_temporary(cache_folder().parent_path() / "pocl/kcache");
-  // Once, while the drivers load. A folder that the user has named is the user's to look after.
-  static bool tidied = environment("POCL_CACHE_DIR").has_value();
-  const std::future<void> tidying =
-      std::exchange(tidied, true)
-          ? std::future<void>()
-          : std::async(std::launch::async, tidy_pocl_cache, folder, KernelCache::kLimitBytes);
-  const EnvironmentDefault cache("POCL_CACHE_DIR", folder);
+  static std::mutex mutex;
+  static bool started = false;
+  static PoclCache* pocl_cache = nullptr;
+  const std::lock_guard lock(mutex);
+  // Only once, since no other thread can safely read the environment while it changes.
+  std::optional<PoclSettings> settings;
+  if (!std::exchange(started, true) && !settings.emplace().cache_folder().empty())
+    pocl_cache = new PoclCache(settings->cache_folder());
 
   Discovery found;
   std::vector<cl::Platform> platforms;
@@ -211,10 +185,14 @@ Discovery discover(const DriverOptions& options) {
         Description description = describe(device, platform_name);
         description.index = static_cast<int>(found.devices.size());
         const bool native = pocl && description.type == Type::Cpu && !options.as_discrete;
-        description.adapter = std::make_shared<ClAdapter>(
-            Handle{device, native, native ? serial : std::nullopt,
-                   /*pinned=*/description.type == Type::Discrete || options.as_discrete,
-                   /*parallel=*/description.type != Type::Cpu || (pocl && options.as_discrete)});
+        description.adapter = std::make_shared<ClAdapter>(Handle{
+            .device = device,
+            .native = native,
+            .serial = native ? serial : std::nullopt,
+            .pinned = description.type == Type::Discrete || options.as_discrete,
+            .parallel = description.type != Type::Cpu || (pocl && options.as_discrete),
+            .pocl_cache = pocl ? pocl_cache : nullptr,
+        });
         found.devices.push_back(std::move(description));
       }
     } catch (const cl::Error& error) {

@@ -5,7 +5,6 @@
 #include <csignal>
 
 #include "devices/kernel_cache.h"
-#include "devices/opencl/pocl_cache.h"
 #include "devices/settings.h"
 #include "support/files.h"
 #include "testing/file_limit.h"
@@ -24,6 +23,36 @@ class CacheFaults : public ::testing::Test {
   KernelCache cache{"driver"};
   Hash key = hash_text("kernel");
 };
+
+TEST_F(CacheFaults, MissesForAnotherScopeAndForDamage) {
+  cache.store(key, "code");
+  EXPECT_EQ(cache.load(key), "code");
+  EXPECT_EQ(KernelCache("other driver").load(key), std::nullopt);
+  const auto file = list_folder(cache_folder() / "kernels").at(0);
+  const std::string whole = read_line(file).value();
+  for (const std::string& damaged :
+       {whole.substr(0, whole.size() - 1), whole.substr(0, 5), whole + "x", std::string()}) {
+    write_file(file, damaged);
+    EXPECT_EQ(cache.load(key), std::nullopt);
+  }
+}
+
+TEST_F(CacheFaults, OnlyMissesWhenItCannotWrite) {
+  home.write("gingham", "a file where the folder should be");
+  cache.store(key, "code");
+  EXPECT_EQ(cache.load(key), std::nullopt);
+}
+
+TEST_F(CacheFaults, DropsWhatWasUsedLongestAgo) {
+  cache.store(key, std::string(1000, 'a'));
+  cache.store(hash_text("other"), std::string(1000, 'b'));
+  for (const auto& file : list_folder(cache_folder() / "kernels"))
+    last_write_time(file, last_write_time(file) - std::chrono::hours(1));
+  cache.load(key);
+  cache.trim(1500);
+  EXPECT_TRUE(cache.load(key));
+  EXPECT_FALSE(cache.load(hash_text("other")));
+}
 
 TEST_F(CacheFaults, AProcessThatDiesWhileWritingLeavesTheOldEntryAndSettings) {
   const fs::path path = home.path() / "settings.xml";
@@ -55,23 +84,12 @@ TEST_F(CacheFaults, LargeEntriesStayNearTheLimit) {
   EXPECT_TRUE(small.load({39}));
 }
 
-TEST_F(CacheFaults, PoclKeepsItsLatestSoundPrograms) {
-  const auto program = [&](const std::string& name, int hours) {
-    home.write(name + "/program.bc", "code");
-    home.write(name + "/kernel/1-1-1/kernel.so", "code");
-    const fs::path stamp = home.write(name + "/last_accessed", "");
-    fs::last_write_time(stamp, fs::last_write_time(stamp) - std::chrono::hours(hours));
-    return home.path() / name;
-  };
-  const fs::path oldest = program("AA/A", 3), empty = program("AA/B", 0), changed = program("AB/C", 0),
-                 older = program("AB/D", 2), newest = program("AC/E", 1);
-  home.write("AA/B/program.bc", "");
-  fs::last_write_time(changed / "kernel/1-1-1/kernel.so",
-                      fs::file_time_type::clock::now() + std::chrono::seconds(1));
-  opencl::tidy_pocl_cache(home.path(), 512 << 10);
-  for (const fs::path& gone : {oldest, empty, changed}) EXPECT_FALSE(fs::exists(gone)) << gone;
-  for (const fs::path& kept : {older, newest})
-    EXPECT_TRUE(fs::exists(kept / "kernel/1-1-1/kernel.so")) << kept;
+TEST_F(CacheFaults, AFolderThatCannotBeMadeGivesWayToAPrivateTemporaryOne) {
+  const gingham::testing::ScopedVariable temporary("TMPDIR", home.path());
+  EXPECT_EQ(writable_or_temporary(home.path() / "new/folder"), home.path() / "new/folder");
+  const fs::path spare = writable_or_temporary(home.write("file", "") / "folder");
+  EXPECT_EQ(spare.parent_path(), home.path());
+  EXPECT_EQ(fs::status(spare).permissions(), fs::perms::owner_all);
 }
 
 }  // namespace
