@@ -47,17 +47,19 @@ Output to_array(Tensor tensor) {
           to_dlpack(owned->dtype())};
 }
 
-template <typename Run>
-std::vector<Output> run_on_arrays(const std::vector<Input>& arrays, Run run) {
+std::vector<Output> to_arrays(std::vector<Tensor> tensors) {
+  std::vector<Output> arrays;
+  for (Tensor& tensor : tensors) arrays.push_back(to_array(std::move(tensor)));
+  return arrays;
+}
+
+/// Calls a method of `session` on the arrays, without the GIL.
+template <typename Method, typename... More>
+auto call(const Session& session, Method method, const std::vector<Input>& arrays, const More&... more) {
   std::vector<Tensor> tensors;
   for (const Input& array : arrays) tensors.push_back(to_tensor(array));
-  {
-    const nb::gil_scoped_release release;
-    tensors = run(std::move(tensors));
-  }
-  std::vector<Output> outputs;
-  for (Tensor& tensor : tensors) outputs.push_back(to_array(std::move(tensor)));
-  return outputs;
+  const nb::gil_scoped_release release;
+  return (session.*method)(std::move(tensors), more...);
 }
 
 /// Names come from files, and need not be UTF-8.
@@ -174,8 +176,7 @@ void bind_sessions(nb::module_& module) {
           NoGil())
       .def("run",
            [](const Session& session, const std::vector<Input>& arrays) {
-             return run_on_arrays(arrays,
-                                  [&](std::vector<Tensor> inputs) { return session.run(std::move(inputs)); });
+             return to_arrays(call(session, &Session::run, arrays));
            })
       .def("predict",
            [](const Session& session, const std::vector<Input>& arrays, int64_t batch_size,
@@ -184,9 +185,7 @@ void bind_sessions(nb::module_& module) {
                const nb::gil_scoped_acquire acquire;
                progress(done, rows);
              };
-             return run_on_arrays(arrays, [&](std::vector<Tensor> inputs) {
-               return session.predict(std::move(inputs), batch_size, report);
-             });
+             return to_arrays(call(session, &Session::predict, arrays, batch_size, report));
            })
       .def("tune",
            [](const Session& session, const std::vector<Input>& arrays, double seconds,
@@ -196,12 +195,7 @@ void bind_sessions(nb::module_& module) {
                progress(so_far.tried, so_far.candidates);
                return true;
              };
-             TuneReport result;
-             run_on_arrays(arrays, [&](std::vector<Tensor> inputs) {
-               result = session.tune(std::move(inputs), {seconds, report});
-               return std::vector<Tensor>{};
-             });
-             return result;
+             return call(session, &Session::tune, arrays, TuneOptions{seconds, report});
            })
       .def("save", &Session::save, NoGil())
       .def("reset_states", &Session::reset_states, NoGil())

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -21,6 +21,20 @@ atexit.register(_core.route_log, None)
 
 class KerasModel(Protocol):
     def save(self, filepath: Any, /) -> Any: ...
+
+
+class _Recipe(NamedTuple):
+    """All that a pickled session holds."""
+
+    source: Path | bytes
+    weights: Path | None
+    device: str | None
+    experimental: bool
+    memory_provider: str | None
+    target: str | None
+    seed: int
+    precision: str
+    memory_budget: int
 
 
 def _follow_log_level() -> None:
@@ -84,13 +98,13 @@ class Session:
         self.__setstate__((source, weights, device, experimental, memory_provider, target, seed, precision, budget))
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self._recipe
+        return tuple(self._recipe)
 
-    def __setstate__(self, recipe: tuple[Any, ...]) -> None:
-        self._recipe = recipe
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._recipe = _Recipe(*state)
         self._opening = threading.Lock()
         self._session: _core.Session | None = None
-        source, weights = recipe[:2]
+        source, weights = self._recipe.source, self._recipe.weights
         _follow_log_level()
         if not isinstance(source, bytes):
             self._model = _core.load(source, weights)
@@ -105,9 +119,13 @@ class Session:
         with self._opening:
             if self._session is None:
                 _follow_log_level()
-                device, experimental, provider, target, seed, precision, budget = self._recipe[2:]
-                options = _core.DeviceOptions(device or "", experimental, provider or "", False, COMMAND)
-                self._session = _core.Session(self._model, options, target or "", seed, precision, budget)
+                given = self._recipe
+                options = _core.DeviceOptions(
+                    given.device or "", given.experimental, given.memory_provider or "", False, COMMAND
+                )
+                self._session = _core.Session(
+                    self._model, options, given.target or "", given.seed, given.precision, given.memory_budget
+                )
             return self._session
 
     def __enter__(self) -> "Session":
