@@ -134,9 +134,11 @@ TEST_F(CommandTest, AFolderGetsARowForEachPictureGoodOrBad) {
   scratch.write("in/b.png", content(kPicture).substr(0, 100));
   scratch.write("in/deeper/c.PNG", content(kPicture));
   scratch.write("in/notes.txt", "not a picture");
+  std::filesystem::create_directory_symlink(".", path("in/again"));
+  std::filesystem::create_symlink("circle", path("in/circle"));
   const Words words{"run", kModel, "--device", "opencl", "--labels", kLabels, "-i", path("in")};
   const ProcessResult result = gingham(words, 1);
-  EXPECT_THAT(result.err, HasSubstr("1 of 3 pictures failed"));
+  EXPECT_THAT(result.err, AllOf(HasSubstr("1 of 3 pictures failed"), HasSubstr("again is left out")));
   EXPECT_THAT(
       split(result.out, '\n'),
       ElementsAre("file,class,label,score,values,error", StartsWith(R"("'=a ""1"".png",7,"Sneaker",0.9)"),

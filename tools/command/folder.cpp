@@ -21,6 +21,14 @@ bool looks_like_picture(const fs::path& path) try {
   return false;
 }
 
+/// Empty for a folder that can be searched.
+std::string why_not_entered(const fs::directory_entry& folder) {
+  if (folder.is_symlink()) return "it is a link to a folder";
+  std::error_code error;
+  const fs::directory_iterator first(folder, error);
+  return error ? error.message() : "";
+}
+
 /// Sorted. Hidden files and folders are left out.
 std::vector<fs::path> find_pictures(const fs::path& folder) {
   std::vector<fs::path> pictures;
@@ -29,9 +37,11 @@ std::vector<fs::path> find_pictures(const fs::path& folder) {
     const fs::path& path = entry->path();
     if (path.filename().string().starts_with('.')) {
       entry.disable_recursion_pending();
-    } else if (entry->is_directory()) {
-      if (entry->is_symlink())
-        notice(fmt::format("{} is a link to a folder, and is left out", path.string()));
+    } else if (std::error_code ignored; entry->is_directory(ignored)) {
+      if (const std::string reason = why_not_entered(*entry); !reason.empty()) {
+        complain(fmt::format("warning: {} is left out: {}", path.string(), reason));
+        entry.disable_recursion_pending();
+      }
     } else if (looks_like_picture(path)) {
       pictures.push_back(path);
     } else {
