@@ -77,7 +77,7 @@ TEST_P(LongRun, ManyShapes) {
 TEST_P(LongRun, ManyCompilations) {
   if (!environment("GINGHAM_LONG_TESTS")) GTEST_SKIP() << "only with GINGHAM_LONG_TESTS";
   if (device.info().id.starts_with("opencl"))
-    GTEST_SKIP() << "PoCL keeps some bytes of each loop that it builds";
+    GTEST_SKIP() << "PoCL frees what it keeps of each plan only with its context, after many more";
   // A plan in tiles serves one size, and a session keeps fewer plans than there are sizes here.
   const Session session(model, {device}, {.memory_budget = 16 << 10});
   expect_flat(24, 1000, [&](int i) { session.run({sequences(200 + i % 12, 3)}); });
@@ -86,11 +86,17 @@ TEST_P(LongRun, ManyCompilations) {
 
 TEST_P(LongRun, ManySessions) {
   const Tensor x = sequences(2, 3), want = Session(model, {device}).run({x})[0];
-  // Every other one opens the device anew.
-  expect_flat(4, 200, [&](int i) {
-    const Session session = i % 2 == 0 ? Session(model, {device}) : Session(model, {.device = GetParam()});
-    ASSERT_EQ(relative_error(session.run({x})[0], want), 0);
-  });
+  {
+    // lavapipe may free a closed session's kernels only after the device's next submission.
+    const Session lasting(model, {device});
+    // Every other one opens the device anew.
+    expect_flat(4, 200, [&](int i) {
+      const Tensor got =
+          (i % 2 == 0 ? Session(model, {device}) : Session(model, {.device = GetParam()})).run({x})[0];
+      ASSERT_EQ(relative_error(got, want), 0);
+      lasting.run({x});
+    });
+  }
   EXPECT_EQ(device.memory().reserved, 0);
 }
 
