@@ -15,9 +15,7 @@ using layers::Setting;
 
 /// Whether a record's module is Keras itself. Old formats do not tell.
 bool from_keras(const Setting& record) {
-  if (!record.has("module")) return true;
-  const std::string module = record["module"].text("") + ".";
-  return module.starts_with("keras.") || module.starts_with("tf_keras.") || module.starts_with("tensorflow.");
+  return !record.has("module") || layers::is_stock_module(record["module"].text(""));
 }
 
 /// The name in the source of a class that is saved under another.
@@ -158,8 +156,7 @@ std::shared_ptr<Layer> read_architecture(const Setting& model, const layers::Rel
   if (!root->network) {
     fail(
         "the model is of the class '{}', whose computation is Python code and not in the file; rebuild it as "
-        "a "
-        "Sequential or Functional model, or export it to ONNX",
+        "a Sequential or Functional model, or export it to ONNX",
         root->class_name);
   }
   std::string problems;

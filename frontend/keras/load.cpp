@@ -5,6 +5,7 @@
 #include "frontend/keras/architecture.h"
 #include "frontend/keras/json.h"
 #include "frontend/keras/weights.h"
+#include "frontend/layers/lower.h"
 #include "support/fail.h"
 #include "support/text.h"
 
@@ -61,8 +62,7 @@ Described read_hdf5(const SharedBytes& bytes, const LoadOptions& options) {
   if (!config) {
     fail(
         "this file holds only weights. Give its architecture JSON (from model.to_json()) as the model, and "
-        "this "
-        "file as the weights (--weights)");
+        "this file as the weights (--weights)");
   }
   Described model =
       describe(parse_json(*config, "model_config"), file.text("", "keras_version").value_or("1.0"), options);

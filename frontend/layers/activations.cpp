@@ -95,9 +95,7 @@ std::string function_name(const Setting& setting, std::string_view fallback) {
     return name.ends_with("softmax_v2") ? name.substr(0, name.size() - 3) : name;
   }
   const std::string module = setting["module"].text("");
-  const bool stock =
-      module.starts_with("keras.") || module.starts_with("tf_keras.") || module.starts_with("tensorflow.");
-  if (!setting["class_name"].is("function") || !stock) {
+  if (!setting["class_name"].is("function") || !is_stock_module(module)) {
     fail("its activation '{}' is Python code, which is never run; register a replacement for the layer",
          setting["config"].is<std::string>() ? setting["config"].text() : setting["class_name"].text("?"));
   }

@@ -12,14 +12,6 @@ namespace {
 /// True where both are; either may be absent.
 Value both(const Value& a, const Value& b) { return a && b ? ops::zip(a, b, ir::operator&) : a ? a : b; }
 
-Dims between(const Dims& dims, int first, int end) { return {dims.begin() + first, dims.begin() + end}; }
-
-Dims joined(std::initializer_list<Dims> parts) {
-  Dims all;
-  for (const Dims& part : parts) all.insert(all.end(), part.begin(), part.end());
-  return all;
-}
-
 /// (batch, queries, keys), by the layer's formula.
 Value pair_scores(Call& call, const Value& query, const Value& key) {
   const bool additive = call.layer().kind->name == "AdditiveAttention";
@@ -73,13 +65,13 @@ std::vector<Weight> attention_weights(const Layer& layer) {
 /// One of the layer's dense parts: replaces the last `consumed` axes of `x` by `produced`.
 Value project(Call& call, std::string_view holder, const Value& x, int consumed, const Dims& produced) {
   if (x.rank() <= consumed) fail("a tensor of the shape {} has too few axes", ops::describe(x.shape()));
-  const Dims outer = between(x.shape(), 0, x.rank() - consumed);
-  const Dims inner = between(x.shape(), x.rank() - consumed, x.rank());
+  const Dims outer = ops::part(x.shape(), 0, x.rank() - consumed);
+  const Dims inner = ops::part(x.shape(), x.rank() - consumed, x.rank());
   const Expr from = ir::product(inner), to = ir::product(produced);
-  const Value kernel = call.weight("kernel", joined({inner, produced}), holder);
+  const Value kernel = call.weight("kernel", ops::join(inner, produced), holder);
   const Value y =
-      ops::reshape(ops::matmul(ops::reshape(x, joined({outer, {from}})), ops::reshape(kernel, {from, to})),
-                   joined({outer, produced}));
+      ops::reshape(ops::matmul(ops::reshape(x, ops::join(outer, {from})), ops::reshape(kernel, {from, to})),
+                   ops::join(outer, produced));
   const Value bias = call.weight("bias", produced, holder);
   return bias ? ops::add(y, bias) : y;
 }
@@ -119,12 +111,12 @@ struct HeadLayout {
   /// The sizes up to the heads, and those that are attended over.
   std::pair<Dims, Dims> sizes(const Value& x) const {
     const Dims moved = ops::transpose(x, order).shape();
-    return {between(moved, 0, heads + 1), between(moved, heads + 1, x.rank() - 1)};
+    return {ops::part(moved, 0, heads + 1), ops::part(moved, heads + 1, x.rank() - 1)};
   }
 
   Value fold(const Value& x) const {
     const auto [outer, attended] = sizes(x);
-    return ops::reshape(ops::transpose(x, order), {ir::product(between(outer, 0, heads)), outer.back(),
+    return ops::reshape(ops::transpose(x, order), {ir::product(ops::part(outer, 0, heads)), outer.back(),
                                                    ir::product(attended), x.dim(-1)});
   }
 
@@ -132,7 +124,7 @@ struct HeadLayout {
     const auto [outer, attended] = sizes(query);
     std::vector<int> back(order.size());
     for (int i = 0; i < order.size(); ++i) back[order[i]] = i;
-    return ops::transpose(ops::reshape(y, joined({outer, attended, {y.dim(-1)}})), back);
+    return ops::transpose(ops::reshape(y, ops::join(ops::join(outer, attended), {y.dim(-1)})), back);
   }
 
   std::vector<int> order;
@@ -162,7 +154,7 @@ Outputs multi_head(Call& call) {
 
   const HeadLayout layout(call["attention_axes"], q.rank());
   const auto [outer, queries] = layout.sizes(q);
-  const Dims keys = layout.sizes(k).second, scores_shape = joined({outer, queries, keys});
+  const Dims keys = layout.sizes(k).second, scores_shape = ops::join(ops::join(outer, queries), keys);
   const Value folded = layout.fold(q);
   // Keras's fused path leaves a row that is all masked uniform, whatever its Softmax layer does.
   ops::AttentionOptions options{

@@ -4,7 +4,7 @@
 #include <set>
 #include <utility>
 
-#include "frontend/layers/network.h"
+#include "frontend/layers/lower.h"
 #include "frontend/ops/elementwise.h"
 #include "frontend/ops/shape.h"
 #include "ir/build.h"

@@ -6,8 +6,8 @@ const std::vector<Kind>& catalog() {
   static const std::vector<Kind> all = [] {
     Kinds kinds;
     for (const auto add : {add_activations, add_attention, add_audio, add_convolution, add_core, add_encoding,
-                           add_images, add_math_operations, add_merging, add_normalization, add_pooling,
-                           add_recurrent, add_reshaping, add_shape_operations}) {
+                           add_images, add_math_operations, add_merging, add_noise, add_normalization,
+                           add_pooling, add_recurrent, add_reshaping, add_shape_operations}) {
       add(kinds);
     }
     return std::move(kinds.all);
@@ -20,6 +20,11 @@ const Kind* find_kind(std::string_view name, bool operation) {
     if (kind.name == name && kind.operation == operation) return &kind;
   }
   return nullptr;
+}
+
+bool is_stock_module(std::string_view module) {
+  const std::string_view package = module.substr(0, module.find('.'));
+  return package == "keras" || package == "tf_keras" || package == "tensorflow";
 }
 
 void set_kind(Layer& layer, const Kind& kind) {

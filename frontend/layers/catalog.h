@@ -10,6 +10,9 @@ const std::vector<Kind>& catalog();
 /// Null if there is none. A layer and an operation may share a name.
 const Kind* find_kind(std::string_view name, bool operation = false);
 
+/// Whether a Python module is a part of Keras or TensorFlow.
+bool is_stock_module(std::string_view module);
+
 /// Makes `layer` one of this kind, with places for the weights that its configuration calls for.
 void set_kind(Layer& layer, const Kind& kind);
 
@@ -35,6 +38,7 @@ void add_encoding(Kinds& kinds);
 void add_images(Kinds& kinds);
 void add_math_operations(Kinds& kinds);
 void add_merging(Kinds& kinds);
+void add_noise(Kinds& kinds);
 void add_normalization(Kinds& kinds);
 void add_pooling(Kinds& kinds);
 void add_recurrent(Kinds& kinds);

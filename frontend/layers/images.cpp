@@ -197,10 +197,8 @@ void add_images(Kinds& kinds) {
        words("AugMix CutMix Equalization MaxNumBoundingBoxes MixUp Mosaic RandAugment RandomBrightness "
              "RandomColorDegeneration RandomColorJitter RandomContrast RandomElasticTransform RandomErasing "
              "RandomFlip RandomGaussianBlur RandomGrayscale RandomHeight RandomHue RandomInvert "
-             "RandomPerspective "
-             "RandomPosterization RandomRotation RandomSaturation RandomSharpness RandomShear "
-             "RandomTranslation "
-             "RandomWidth RandomZoom Solarization")) {
+             "RandomPerspective RandomPosterization RandomRotation RandomSaturation RandomSharpness "
+             "RandomShear RandomTranslation RandomWidth RandomZoom Solarization")) {
     kinds.add({std::string(name), augmentation, nullptr, Masks::Dropped, "*", "data training"});
   }
   kinds.add_operation("Resize", "images", resize_operation);

@@ -95,7 +95,6 @@ constexpr Binary kBinary[] = {
 };
 
 Values operands(Call& call) { return common_tensors({call["x1"], call["x2"]}); }
-Value operand(Call& call) { return common_tensors({call.first()})[0]; }
 
 /// Truth values are counted as integers.
 Value countable(const Value& x) { return x.dtype() == DType::Bool ? ops::cast(x, DType::Int32) : x; }

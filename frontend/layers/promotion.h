@@ -11,6 +11,9 @@ DType promote(DType a, DType b);
 /// that a fraction makes integers floats.
 Values common_tensors(const std::vector<Setting>& operands);
 
+/// The first argument of an operation, as a tensor.
+inline Value operand(Call& call) { return common_tensors({call.first()})[0]; }
+
 /// `x`, or `x` as float32 if it is no float.
 Value as_float(const Value& x);
 

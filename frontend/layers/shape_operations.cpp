@@ -9,8 +9,6 @@
 namespace gingham::frontend::layers {
 namespace {
 
-Value operand(Call& call) { return common_tensors({call.first()})[0]; }
-
 /// Without an `axis`, NumPy acts on all elements in a row.
 Value operand_or_flat(Call& call) { return call["axis"] ? operand(call) : ops::reshape(operand(call), {-1}); }
 

@@ -63,7 +63,7 @@ Expr Call::scalar(int input) { return only_element((*this)[input]); }
 Dims Call::sizes(int input) { return sizes_in(trace(), (*this)[input]); }
 
 Expr Call::size(int input) {
-  scalar(input);
+  scalar(input);  // Refuses any other count of elements.
   return sizes(input)[0];
 }
 

@@ -65,11 +65,6 @@ struct Sweep {
   }
 };
 
-Axes with(Axes axes, const Axes& more) {
-  axes.insert(axes.end(), more.begin(), more.end());
-  return axes;
-}
-
 /// Joins the last two axes.
 Value merge_channels(const Value& x) {
   return reshape(x, join(part(x.shape(), 0, x.rank() - 2), {x.dim(-2) * x.dim(-1)}));
@@ -145,11 +140,11 @@ Value convolve(const Value& x, const Value& kernel, const Sliding& sliding, int6
   const Sweep sweep(x, sizes, sliding);
   const Expr g = groups == 1 ? Expr(0) : Expr(group);
   const ir::Reduction total =
-      ir::sum(with(sweep.taps, {channel}),
+      ir::sum(sweep.taps + Axes{channel},
               x.at(join(sweep.source, {g * channel.extent() + channel})) *
                   kernel.at(join(ir::position(sweep.taps), {channel, g * filter.extent() + filter})));
-  if (groups == 1) return ir::compute(with(sweep.outer, {filter}), total);
-  return merge_channels(ir::compute(with(sweep.outer, {group, filter}), total));
+  if (groups == 1) return ir::compute(sweep.outer + Axes{filter}, total);
+  return merge_channels(ir::compute(sweep.outer + Axes{group, filter}, total));
 }
 
 Value convolve_depthwise(const Value& x, const Value& kernel, const Sliding& sliding) {
@@ -159,8 +154,8 @@ Value convolve_depthwise(const Value& x, const Value& kernel, const Sliding& sli
   const ir::Reduction total = ir::sum(
       sweep.taps, x.at(join(sweep.source, {channel})) *
                       kernel.at(join(ir::position(sweep.taps), {channel, single ? Expr(0) : Expr(copy)})));
-  if (single) return ir::compute(with(sweep.outer, {channel}), total);
-  return merge_channels(ir::compute(with(sweep.outer, {channel, copy}), total));
+  if (single) return ir::compute(sweep.outer + Axes{channel}, total);
+  return merge_channels(ir::compute(sweep.outer + Axes{channel, copy}, total));
 }
 
 // An output position is coarse * stride + phase, and only every stride-th cell of the kernel meets a given
@@ -197,10 +192,10 @@ Value convolve_transposed(const Value& x, const Value& kernel, const Sliding& sl
   }
   const Expr own = (groups == 1 ? Expr(0) : Expr(group)) * channel.extent() + channel;
   const ir::Reduction total =
-      ir::sum(with(taps, {channel}), x.at(join(source, {own})) * weights.at(join(cell, {filter, own})));
+      ir::sum(taps + Axes{channel}, x.at(join(source, {own})) * weights.at(join(cell, {filter, own})));
   const Value phased = groups == 1
-                           ? ir::compute(with(with(coarse, phases), {filter}), total)
-                           : merge_channels(ir::compute(with(with(coarse, phases), {group, filter}), total));
+                           ? ir::compute(coarse + phases + Axes{filter}, total)
+                           : merge_channels(ir::compute(coarse + phases + Axes{group, filter}, total));
   result.emplace_back(phased.dim(-1));
   return ir::compute(result, phased.at(join(join(coarse_index, phase_index), {result.back()})));
 }
@@ -211,13 +206,13 @@ Value max_pool(const Value& x, const Dims& sizes, const Sliding& sliding) {
   const Dims index = join(sweep.source, {channel});
   const Expr within = ir::inside(part(index, 1, x.rank() - 1), space_of(x));
   const Expr term = select(within, x.at(index), ir::lowest(x.dtype()));
-  return ir::compute(with(sweep.outer, {channel}), ir::Reduction{ir::Reducer::Max, sweep.taps, term});
+  return ir::compute(sweep.outer + Axes{channel}, ir::Reduction{ir::Reducer::Max, sweep.taps, term});
 }
 
 Value sum_pool(const Value& x, const Dims& sizes, const Sliding& sliding) {
   const Sweep sweep(x, sizes, sliding);
   const Axis channel{x.dim(-1)};
-  return ir::compute(with(sweep.outer, {channel}), ir::sum(sweep.taps, x.at(join(sweep.source, {channel}))));
+  return ir::compute(sweep.outer + Axes{channel}, ir::sum(sweep.taps, x.at(join(sweep.source, {channel}))));
 }
 
 Value average_pool(const Value& x, const Dims& sizes, const Sliding& sliding, bool count_padding) {

@@ -3,6 +3,7 @@
 
 #include "frontend/keras/architecture.h"
 #include "frontend/keras/json.h"
+#include "frontend/layers/lower.h"
 #include "harness.h"
 #include "ir/build.h"
 

@@ -9,8 +9,6 @@
 namespace gingham::frontend::onnx {
 namespace {
 
-Expr index_of(const Expr& x) { return ir::cast(DType::Index, x); }
-
 /// Reads the scale and the soft cap. A masked key gets no weight at all.
 AttentionOptions options_of(Call& c) {
   AttentionOptions options{.softcap = c.real("softcap", 0),
@@ -137,6 +135,7 @@ Value padded_attention(Call& c, const Value& query, const Value& key, const Valu
     const Expr batches = query.dim(0), keys = key.dim(2);
     const bool has_starts = padding.rank() == 1 && holds(eq(padding.dim(0), batches * 2));
     if (padding.rank() == 1 && !has_starts) require_shape(padding, {batches}, "the mask");
+    // Refuses a mask that does not fit.
     if (padding.rank() > 1)
       broadcast_to(padding.rank() == 2 ? unsqueeze(padding, {1}) : padding, {batches, query.dim(2), keys});
     const Value counts = mask_where(query, key, [&](const Axis& batch, const Axis& row, const Axis& column) {

@@ -20,8 +20,7 @@ Dims tuple_at(const Value& x, const Value& indices, const Dims& place, int batch
 /// The axes of the tuples in `indices` and of the slices that they name, and the position in `x` for each
 /// point.
 std::pair<Axes, Dims> slices_of(const Value& x, const Value& indices, int batch) {
-  indices.dim(-1);
-  Axes axes = ir::axes_for(part(indices.shape(), 0, indices.rank() - 1));
+  Axes axes = ir::axes_for(part(indices.shape(), 0, normalize_axis(-1, indices.rank())));
   Dims index = tuple_at(x, indices, ir::position(axes), batch);
   while (index.size() < x.rank()) index.push_back(axes.emplace_back(x.shape()[index.size()]));
   return {axes, index};
@@ -89,9 +88,9 @@ Value one_hot(Call& c) {
 }
 
 Value triangle(Call& c) {
-  c[0].dim(-2);
+  const int rows = normalize_axis(-2, c[0].rank());
   const Axes axes = ir::axes_for(c[0].shape());
-  const Expr offset = axes.back() - axes[axes.size() - 2];
+  const Expr offset = axes.back() - axes[rows];
   const Expr diagonal = c.has(1) ? ir::cast(DType::Index, c.scalar(1)) : Expr(0);
   const Expr element = c[0].at(ir::position(axes));
   return ir::compute(axes, select(c.flag("upper", true) ? offset >= diagonal : offset <= diagonal, element,

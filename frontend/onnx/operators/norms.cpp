@@ -130,12 +130,12 @@ Value lp_normalization(Call& c) {
 
 Value local_response_normalization(Call& c) {
   const Value x = widen(c[0]);
-  x.dim(1);
+  const int channels = normalize_axis(1, x.rank());
   const int64_t size = c.count("size");
   const Axes axes = ir::axes_for(x.shape());
   const Axis tap{size};
   Dims index = ir::position(axes);
-  index[1] = index[1] + tap - (size - 1) / 2;
+  index[channels] = index[channels] + tap - (size - 1) / 2;
   const Value squares = ir::compute(axes, ir::sum({tap}, multiply(x, x).at(index)));
   const double alpha = c.real("alpha", 1e-4) / static_cast<double>(size);
   const double beta = c.real("beta", 0.75), bias = c.real("bias", 1);

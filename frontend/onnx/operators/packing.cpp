@@ -105,7 +105,7 @@ Expr decode_half(const Expr& pattern) {
 /// A block of 32 elements holds a Float16 scale, perhaps a Float16 minimum, perhaps 32 fifth bits, and the
 /// codes.
 Value dequantize_packed(Call& c) {
-  c.text("format");
+  if (!c.has("format")) fail("the attribute 'format' is missing");
   const auto [width, has_minimum] = c.choice<std::pair<int, bool>>("format", {{"gguf:q4_0", {4, false}},
                                                                               {"gguf:q4_1", {4, true}},
                                                                               {"gguf:q5_0", {5, false}},

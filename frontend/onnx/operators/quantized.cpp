@@ -7,8 +7,6 @@
 namespace gingham::frontend::onnx {
 namespace {
 
-Expr real(const Expr& x) { return ir::cast(DType::Float32, x); }
-
 /// What integers stand for: (q - zero) * scale. The two are single numbers, or vectors along `axis`, or have
 /// the rank of the tensor with one entry for each `block` elements along `axis`.
 struct Quantization {

@@ -9,9 +9,6 @@
 namespace gingham::frontend::onnx {
 namespace {
 
-Expr real(const Expr& x) { return ir::cast(DType::Float32, x); }
-Expr index_of(const Expr& x) { return ir::cast(DType::Index, x); }
-
 /// floor(size * scale), in exact arithmetic where the scale allows it, so that the size may stay a symbol.
 Expr scaled_size(const Expr& size, double scale) {
   if (!(scale > 0 && scale * static_cast<double>(ir::typical(size)) < 1e9))
@@ -193,8 +190,7 @@ Value deformable_convolution(Call& c) {
                      Interpolation::Linear);
   }
   if (c.has(4)) stencil.weight = stencil.weight * read(c[4], row);
-  Axes axes{batch, channel, tap};
-  axes.insert(axes.end(), places.begin(), places.end());
+  const Axes axes = Axes{batch, channel, tap} + places;
   const Value samples =
       ir::compute(axes, ir::sum(stencil.taps, x.at(join({batch, channel}, stencil.cells)) * stencil.weight));
   const Expr depth = weights.dim(1) * tap.extent();

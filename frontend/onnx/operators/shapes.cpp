@@ -71,7 +71,7 @@ Value real_range(Call& c) {
 Value range(Call& c) {
   Dims whole;
   for (int input = 0; input < 3; ++input) {
-    c.scalar(input);
+    c.scalar(input);  // Refuses any other count of elements.
     const auto known =
         is_float(c[input].dtype()) ? few_known_elements(c.trace(), c[input]) : Dims{c.size(input)};
     const auto index = known ? as_index(known->front()) : std::nullopt;
@@ -136,7 +136,7 @@ Value unsqueeze_axes(Call& c) {
 
 Value expand(Call& c) {
   const Dims shape = broadcast_shapes(c[0].shape(), bounded(c.sizes(1)));
-  return broadcast_to(c[0], zeros(DType::Bool, shape).shape());
+  return broadcast_to(c[0], zeros(DType::Bool, shape).shape());  // zeros() refuses a negative size.
 }
 
 Value slice_axes(Call& c) {

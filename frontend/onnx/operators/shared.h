@@ -7,6 +7,9 @@
 
 namespace gingham::frontend::onnx {
 
+inline Expr real(const Expr& x) { return ir::cast(DType::Float32, x); }
+inline Expr index_of(const Expr& x) { return ir::cast(DType::Index, x); }
+
 /// The activation that an operator of this name computes. `parameter` gives the value of "alpha", "beta" or
 /// "gamma", from its default.
 Activation activation_named(std::string_view name,

@@ -85,7 +85,7 @@ Value mel_weights(Call& c) {
   const int64_t bands = ir::fixed(c.size(0)), length = ir::fixed(c.size(1)), rate = ir::fixed(c.size(2));
   if (bands < 0 || bands > 1 << 20 || rate < 1) fail("there cannot be {} bands at a rate of {}", bands, rate);
   const auto mel = [&](int input) {
-    c.scalar(input);
+    c.scalar(input);  // Refuses any other count of elements.
     return std::log1p(c.floats(input)[0] / 700);
   };
   const double low = mel(3), step = (mel(4) - low) / static_cast<double>(bands + 2);

@@ -10,7 +10,7 @@ namespace {
 
 /// From (a, b, space...) to (space..., b, a).
 Value kernel_of(const Value& weights) {
-  space_of(weights);
+  space_of(weights);  // Refuses too few axes.
   return move_axis(move_axis(weights, 1, -1), 0, -1);
 }
 

@@ -1,0 +1,118 @@
+#include <list>
+
+#include "frontend/keras/weights_layouts.h"
+#include "frontend/layers/call.h"
+
+namespace gingham::frontend::keras {
+namespace {
+
+using layers::Layer;
+using layers::Release;
+using layers::Weight;
+
+/// A long list is saved in numbered pieces.
+std::vector<std::string> read_list(const Hdf5File& file, const std::string& group, const std::string& name) {
+  if (const auto whole = file.strings(group, name)) return *whole;
+  std::vector<std::string> list;
+  for (int i = 0; const auto piece = file.strings(group, name + std::to_string(i)); ++i) {
+    list.insert(list.end(), piece->begin(), piece->end());
+  }
+  return list;
+}
+
+/// The trainable weights below a layer and the others, each in Keras's order and perhaps more than once.
+std::array<std::vector<Weight*>, 2> by_trainability(Layer& layer, const Release& release) {
+  std::array<std::vector<Weight*>, 2> lists;
+  if (!layer.trainable() && release.since(3)) {
+    for (Layer* inner : all_layers(layer)) {
+      for (Weight& weight : inner->weights) lists[1].push_back(&weight);
+    }
+    return lists;
+  }
+  for (Weight& weight : layer.weights) lists[weight.trainable ? 0 : 1].push_back(&weight);
+  for (const Layer::Child& child : layer.children) {
+    const auto inner = by_trainability(*child.layer, release);
+    for (const int i : {0, 1}) lists[i].insert(lists[i].end(), inner[i].begin(), inner[i].end());
+  }
+  if (layer.trainable()) return lists;
+  lists[0].insert(lists[0].end(), lists[1].begin(), lists[1].end());
+  return {{{}, lists[0]}};
+}
+
+std::vector<Weight*> in_saved_order(Layer& layer, const Release& release) {
+  std::vector<Weight*> ordered;
+  std::set<Weight*> seen;
+  for (const auto& list : by_trainability(layer, release)) {
+    std::ranges::copy_if(list, std::back_inserter(ordered),
+                         [&](Weight* weight) { return seen.insert(weight).second; });
+  }
+  return ordered;
+}
+
+struct Group {
+  std::string name, path;
+  std::vector<std::string> weights;
+};
+
+void bind_group(Layer& layer, const std::vector<Weight*>& wanted, const Hdf5File& file, Group group) {
+  const auto read = [&](const std::string& name) { return ir::constant(file.read(group.path + "/" + name)); };
+  std::vector<Layer*> opaque = all_layers(layer);
+  std::erase_if(opaque, std::not_fn(is_opaque));
+  for (Layer* custom : opaque) {
+    custom->weights.clear();
+    std::erase_if(group.weights, [&](const std::string& name) {
+      const bool its_own = (wanted.empty() && opaque.size() == 1) || has_part(name, custom->name);
+      if (its_own) custom->weights.push_back({name, "", true, read(name)});
+      return its_own;
+    });
+  }
+  if (wanted.size() != group.weights.size()) {
+    fail("layer '{}' ({}): it has {} weights, but the file holds {} for it, under '{}'", layer.name,
+         layer.class_name, wanted.size(), group.weights.size(), group.name);
+  }
+  for (size_t i = 0; i < wanted.size(); ++i) wanted[i]->value = read(group.weights[i]);
+}
+
+}  // namespace
+
+void bind_by_position(Layer& model, const Release& release, const Hdf5File& file, const std::string& root) {
+  if (file.text(root, "keras_version").value_or("").starts_with("1.")) {
+    fail("the weights are from Keras 1; load them in Keras 2 and save them again");
+  }
+  const auto convolves = [](const Layer* layer) {
+    return layer->class_name.find("Conv") != std::string::npos;
+  };
+  if (file.text(root, "backend") == "theano" && std::ranges::any_of(all_layers(model), convolves)) {
+    fail(
+        "the weights are from Theano, whose kernels are flipped; load them in Keras 2 on TensorFlow and save "
+        "them again");
+  }
+  std::vector<std::string> names = read_list(file, root, "layer_names");
+  if (file.has_group((root.empty() ? "" : root + "/") + "top_level_model_weights")) {
+    names.emplace_back("top_level_model_weights");
+  }
+  std::list<Group> groups;
+  for (const std::string& name : names) {
+    const std::string path = root.empty() ? name : root + "/" + name;
+    Group group{name, path, read_list(file, path, "weight_names")};
+    // Some releases save the state of a layer's random generator among its weights.
+    std::erase_if(group.weights, [](const std::string& weight) { return weight.ends_with("StateVar:0"); });
+    if (!group.weights.empty()) groups.push_back(std::move(group));
+  }
+  // The lists are made first, while custom layers have no weights.
+  std::vector<std::vector<Weight*>> wanted;
+  for (const Layer::Child& child : model.children) wanted.push_back(in_saved_order(*child.layer, release));
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    Layer& layer = *model.children[i].layer;
+    const bool custom_weights = !groups.empty() && groups.front().name == layer.name &&
+                                std::ranges::any_of(all_layers(layer), is_opaque);
+    if (wanted[i].empty() && !custom_weights) continue;
+    if (groups.empty())
+      fail("layer '{}' ({}): the file holds no weights for it", layer.name, layer.class_name);
+    bind_group(layer, wanted[i], file, groups.front());
+    groups.pop_front();
+  }
+  if (!groups.empty()) fail("the file holds weights under '{}' that no layer has", groups.front().name);
+}
+
+}  // namespace gingham::frontend::keras

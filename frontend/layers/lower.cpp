@@ -1,0 +1,205 @@
+#include "frontend/layers/lower.h"
+
+#include <algorithm>
+
+#include "frontend/layers/call.h"
+
+namespace gingham::frontend::layers {
+namespace {
+
+Flows tensors_in(const Datum& datum) {
+  Flows flows;
+  datum.for_each_leaf([&](const Datum& leaf) {
+    if (leaf.as<Flow>()) flows.push_back(*leaf.as<Flow>());
+  });
+  return flows;
+}
+
+void strip_masks(const Node& call, std::vector<Flows>& results) {
+  Flows stripped = tensors_in(call.arguments);
+  for (const char* key : {"query", "value", "key"}) {
+    std::ranges::copy(tensors_in(Setting("keywords", call.keywords)[key].datum()),
+                      std::back_inserter(stripped));
+  }
+  for (Flows& flows : results) {
+    for (Flow& flow : flows) {
+      if (std::ranges::count(stripped, flow.value, &Flow::value) > 0) flow.mask = {};
+    }
+  }
+}
+
+/// The calls in the order that Keras runs them in.
+std::vector<int> run_order(const Network& network) {
+  std::vector<int> order;
+  const std::vector<int> depth = depths(network, &order);
+  std::ranges::stable_sort(order, std::greater(), [&](int node) { return depth[node]; });
+  return order;
+}
+
+/// Runs `network` on flows that stand for its inputs.
+Flows lower_network(const Network& network, const Flows& inputs, const Scope& scope) {
+  if (inputs.size() != network.inputs.size()) {
+    fail("it takes {} inputs, but is given {}", network.inputs.size(), inputs.size());
+  }
+  std::vector<Flows> results(network.nodes.size());
+  const auto follow = [&](const Link& link) {
+    if (link.output < 0 || link.output >= results[link.node].size()) {
+      const Layer* layer = network.nodes[link.node].layer.get();
+      fail("output {} of '{}' is used, but it has only {}", link.output,
+           layer ? layer->name : network.inputs[link.node].name, results[link.node].size());
+    }
+    return results[link.node][link.output];
+  };
+  const auto resolve = [&](const Datum& leaf) { return leaf.as<Link>() ? follow(*leaf.as<Link>()) : leaf; };
+
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    results[i] = {inputs[i]};
+    results[i][0].value = ops::cast(inputs[i].value, widened(network.inputs[i].dtype));
+  }
+  for (const int index : run_order(network)) {
+    const Node& node = network.nodes[index];
+    Scope inner = scope;
+    inner.path += fmt::format("/{}:{}", node.layer->name, index);
+    const Node call{node.layer, node.arguments.map_leaves(resolve), node.keywords.map_leaves(resolve),
+                    node.recorded_shape};
+    Flows outputs = lower_call(call, inner);
+    if (scope.release.attention_strips_masks && node.layer->class_name == "MultiHeadAttention")
+      strip_masks(call, results);
+    results[index] = std::move(outputs);
+  }
+  Flows outputs;
+  for (const Link& link : network.outputs) outputs.push_back(follow(link));
+  return outputs;
+}
+
+Flows lower_nested(const Node& node, const Scope& scope) {
+  Flows inputs = tensors_in(node.arguments);
+  const std::vector<Setting> masks = Setting("keywords", node.keywords)["mask"].items();
+  for (size_t i = 0; i < std::min(masks.size(), inputs.size()); ++i) {
+    if (masks[i]) inputs[i].mask = ops::cast(masks[i].tensor(), DType::Bool);
+  }
+  return lower_network(*node.layer->network, inputs, scope);
+}
+
+Flows lower_replaced(const Node& node, const Scope&) {
+  Values inputs, weights;
+  for (const Flow& flow : tensors_in(node.arguments)) inputs.push_back(flow.value);
+  for (const auto& [name, keyword] : *node.keywords.as<Datum::Dict>()) {
+    if (name == "mask") continue;
+    for (const Flow& flow : tensors_in(keyword)) inputs.push_back(flow.value);
+  }
+  for (const Layer* layer : all_layers(*node.layer)) {
+    for (const Weight& weight : layer->weights) {
+      weights.push_back(ops::cast(weight.value, widened(weight.value.dtype())));
+    }
+  }
+  Flows outputs;
+  for (const Value& value : node.layer->replacement(inputs, weights)) outputs.push_back({value});
+  return outputs;
+}
+
+Flows lower_stock(const Node& node, const Scope& scope) {
+  Call call(node, scope);
+  return call.finish(node.layer->kind->lower(call).flows);
+}
+
+Values lower_model(const Network& network, const Release& release, ir::Trace& trace) {
+  Flows inputs;
+  for (const Value& input : trace.inputs()) inputs.push_back({input, {}, input.dtype() == DType::Float16});
+  Values outputs;
+  for (const Flow& flow : lower_network(network, inputs, {trace, release})) {
+    const bool narrow = flow.half && flow.value.dtype() == DType::Float32;
+    outputs.push_back(narrow ? ops::cast(flow.value, DType::Float16) : flow.value);
+  }
+  return outputs;
+}
+
+/// An Input node with a new symbol for each free size: `batch` for the first axis, and `length` for others.
+ir::Value placeholder(const TensorInfo& input, int64_t batch, int64_t length, ir::Symbols& symbols) {
+  Dims dims;
+  for (const int64_t size : *input.shape) {
+    dims.push_back(size >= 0 ? Expr(size) : symbols.add(dims.empty() ? batch : length, 1));
+  }
+  return ir::input(input.name, {input.dtype, dims});
+}
+
+/// Lowers the model for made-up sizes, to learn its outputs and to meet its faults early.
+void describe_outputs(Model& model) {
+  bool sizes_known = true;
+  for (const TensorInfo& input : model.info.inputs) {
+    if (!input.shape) return;
+    for (size_t axis = 1; axis < input.shape->size(); ++axis) sizes_known &= (*input.shape)[axis] >= 0;
+  }
+  // A model may regroup its batch, so a fault counts only if it shows for a round batch and for a single
+  // item.
+  for (const int64_t batch : {240, 1}) {
+    const auto symbols = std::make_shared<ir::Symbols>();
+    Values inputs;
+    for (const TensorInfo& input : model.info.inputs)
+      inputs.push_back(placeholder(input, batch, 512, *symbols));
+    ir::Trace trace(inputs, std::vector<Tensor>(inputs.size()));
+    try {
+      for (size_t i = 0; const Value& output : model.lower(trace)) {
+        model.info.outputs[i].dtype = output.dtype();
+        model.info.outputs[i++].shape = declared_shape(output);
+      }
+      return;
+    } catch (const Error&) {
+      if (batch == 1 && sizes_known) throw;
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Flow> lower_call(const Node& node, const Scope& scope) {
+  const Layer& layer = *node.layer;
+  try {
+    // Keras 3 writes `training=False` into calls by itself, and lets a caller's True override it.
+    Scope inner = scope;
+    inner.training = Setting("keywords", node.keywords)["training"].flag(scope.training) ||
+                     (scope.training && scope.release.since(3));
+    const auto lower = layer.replacement ? lower_replaced : layer.network ? lower_nested : lower_stock;
+    Flows outputs = lower(node, inner);
+    for (const Flow& output : outputs) ir::label({output.value}, layer.name);
+    return outputs;
+  } catch (const InternalError&) {
+    throw;
+  } catch (const Error& error) {
+    fail("layer '{}' ({}): {}", layer.name, layer.class_name, error.what());
+  }
+}
+
+Model make_model(const std::shared_ptr<Layer>& root, const Release& release) {
+  Model model;
+  model.info.name = root->name;
+  model.info.inputs = root->network->inputs;
+  for (const TensorInfo& input : model.info.inputs) {
+    // The readers give this type to text and to complex numbers.
+    if (input.dtype == DType::Index) fail("the input '{}' does not hold numbers", input.name);
+  }
+  std::set<std::string> taken;
+  for (const std::string& wanted : root->network->output_names) {
+    std::string name = wanted;
+    for (int n = 1; !taken.insert(name).second; ++n) name = fmt::format("{}_{}", wanted, n);
+    model.info.outputs.push_back({name});
+  }
+  std::set<const Layer*> counted;
+  for (const Layer::Child& child : root->children) {
+    LayerInfo& info = model.info.layers.emplace_back(LayerInfo{child.layer->name, child.layer->class_name});
+    for (const Layer* layer : all_layers(*child.layer)) {
+      if (!counted.insert(layer).second) continue;
+      for (const Weight& weight : layer->weights) {
+        info.parameters += ir::fixed(ir::product(weight.value.shape()));
+        // Now, because lowerings share the weights and may run on several threads.
+        ir::label({weight.value}, layer->name);
+      }
+    }
+  }
+  model.lower = [root, release](ir::Trace& trace) { return lower_model(*root->network, release, trace); };
+  model.layers = std::make_shared<const Definition>(Definition{root, release});
+  describe_outputs(model);
+  return model;
+}
+
+}  // namespace gingham::frontend::layers

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "frontend/layers/network.h"
+
+// Turns a network of layers into a tensor graph.
+
+namespace gingham::frontend::layers {
+
+/// What a call inherits from the calls around it.
+struct Scope {
+  ir::Trace& trace;
+  Release release;
+  /// Tells this call from every other one in the model.
+  std::string path;
+  bool training = false;
+};
+
+/// Lowers a call whose tensors are Flows. Its errors name the layer.
+std::vector<Flow> lower_call(const Node& node, const Scope& scope);
+
+/// The model of a layer that has a network and all its weights. Throws if it cannot be lowered, where that
+/// shows without inputs.
+Model make_model(const std::shared_ptr<Layer>& root, const Release& release);
+
+}  // namespace gingham::frontend::layers
