@@ -43,6 +43,12 @@ TEST(OnnxLowering, AnIndexOutOfRangeReadsZeroAndWritesNothing) {
   EXPECT_THAT(first_output(ports + node("ScatterElements", "x i x", "y"), inputs), ElementsAre(1, 2, 1));
 }
 
+TEST(OnnxLowering, ABackwardSliceStartsAtTheFirstElementAtTheLeast) {
+  const Fields graph = input("x") + weights("far", integers({-9})) + weights("back", integers({-1})) +
+                       node("Slice", "x far far - back", "y") + outputs("y");
+  EXPECT_THAT(first_output(graph, {floats({1, 2, 3})}), ElementsAre(1));
+}
+
 TEST(OnnxLowering, ShapeArithmeticKeepsASizeFree) {
   const Fields graph =
       input("x") + weights("one", integers({1})) + weights("rest", integers({2, -1})) +

@@ -148,7 +148,11 @@ Value slice_axes(Call& c) {
   }
   const std::vector<int> axes = axes_for_list(c.axes(3), starts.size(), c[0].rank());
   Value result = c[0];
-  for (size_t i = 0; i < axes.size(); ++i) result = slice(result, axes[i], starts[i], ends[i], steps[i]);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    // Unlike in Python, a backward slice that starts before the first element includes it.
+    const bool before_first = steps[i] < 0 && holds(starts[i] < -result.dim(axes[i]));
+    result = slice(result, axes[i], before_first ? Expr(0) : starts[i], ends[i], steps[i]);
+  }
   return result;
 }
 
