@@ -42,6 +42,13 @@ bool is_reference(const Setting& setting) {
          (*list)[1].as<int64_t>();
 }
 
+bool has_initial_states(const Node& call) {
+  const layers::Kind* kind = call.layer ? call.layer->kind : nullptr;
+  if (!kind || kind->parameters.find("initial_state") == std::string_view::npos) return false;
+  const std::vector<Setting> arguments = Setting("args", call.arguments).items();
+  return arguments.size() > 1 ? bool(arguments[1]) : bool(Setting("kwargs", call.keywords)["initial_state"]);
+}
+
 class FunctionalReader {
  public:
   FunctionalReader(Layer& model, const layers::Release& release) : model_(model), release_(release) {}
@@ -149,6 +156,9 @@ class FunctionalReader {
         node.keywords = translate_keywords(function.text(), node.keywords);
     }
     if (!node.arguments.as<Datum::List>() || !node.keywords.as<Datum::Dict>()) call.reject("a list of calls");
+    // Keras 3 hands a layer the mask that its input carries only if the call has no other tensor.
+    if (release_.since(3) && has_initial_states(node))
+      (*node.keywords.as<Datum::Dict>())[std::string(layers::kIgnoresCarriedMask)] = true;
     return node;
   }
 

@@ -75,17 +75,23 @@ Value sparsemax(const Value& x, int axis) {
   return ops::map(ops::subtract(x, ops::reduce(candidates, Reducer::Max, {axis}, true)), ops::relu);
 }
 
-/// Activations that act along an axis.
+template <Value (*Apply)(const Value&, int)>
+Value along_one_axis(const Value& x, const std::vector<int>& axes) {
+  if (axes.size() != 1) fail("it acts along one axis, but is given {}", axes.size());
+  return Apply(x, axes[0]);
+}
+
+/// Activations that act along axes.
 struct RowFunction {
   std::string_view name, operation;
-  Value (*apply)(const Value& x, int axis);
+  Value (*apply)(const Value& x, const std::vector<int>& axes);
 };
 
 constexpr RowFunction kRowFunctions[] = {
-    {"softmax", "Softmax", [](const Value& x, int axis) { return ops::softmax(x, {axis}); }},
-    {"log_softmax", "LogSoftmax", [](const Value& x, int axis) { return ops::log_softmax(x, {axis}); }},
-    {"glu", "Glu", glu},
-    {"sparsemax", "Sparsemax", sparsemax},
+    {"softmax", "Softmax", ops::softmax},
+    {"log_softmax", "LogSoftmax", ops::log_softmax},
+    {"glu", "Glu", along_one_axis<glu>},
+    {"sparsemax", "Sparsemax", along_one_axis<sparsemax>},
 };
 
 /// A function is saved as its name, or as a record that also tells where it is from.
@@ -134,13 +140,12 @@ Value threshold(const Value& x, double edge, double otherwise) {
 }
 
 Outputs softmax(Call& call) {
-  const std::vector<int> axes = call["axis"] ? call["axis"].integers() : std::vector{-1};
   const Value x = call.input();
   Value mask = call.flow().mask;
   if (call["mask"] && is_float(call["mask"].tensor().dtype())) {
     mask = ops::map(call["mask"].tensor(), [](const Expr& e) { return e > 0.5; });
   }
-  return masked_softmax(x, mask, axes, call.since(3, 10));
+  return masked_softmax(x, mask, listed_axes(call, x.rank()), call.since(3, 10));
 }
 
 }  // namespace
@@ -173,7 +178,7 @@ Value activate(const Setting& setting, const Value& x, const Release& release) {
   const std::string name = function_name(setting, "linear");
   if (name == "linear") return x;
   const auto* found = std::ranges::find(kRowFunctions, name, &RowFunction::name);
-  if (found != std::end(kRowFunctions)) return found->apply(x, -1);
+  if (found != std::end(kRowFunctions)) return found->apply(x, {-1});
   return ops::map(x, scalar_activation(setting, "linear", release));
 }
 
@@ -207,7 +212,7 @@ void add_activations(Kinds& kinds) {
   }
   for (const RowFunction& function : kRowFunctions) {
     kinds.add_operation(function.operation, "x", [&function](Call& call) {
-      return function.apply(call.input(), call["axis"].integer(-1));
+      return function.apply(call.input(), listed_axes(call, call.input().rank()));
     });
   }
   kinds.add_operation("ReLU", "x", general_relu);

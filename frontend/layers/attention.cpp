@@ -152,6 +152,10 @@ Outputs multi_head(Call& call) {
   const Value k = project(call, "key_dense", key.value, 1, {key_heads, key_depth});
   const Value v = project(call, "value_dense", value.value, 1, {key_heads, depth});
 
+  // Before 3.12 a negative axis counts the heads too, and so names another axis than was meant.
+  if (!call.since(3, 12) &&
+      std::ranges::any_of(call["attention_axes"].integers(), [](int axis) { return axis < 0; }))
+    fail("negative 'attention_axes' are not supported before Keras 3.12");
   const HeadLayout layout(call["attention_axes"], q.rank());
   const auto [outer, queries] = layout.sizes(q);
   const Dims keys = layout.sizes(k).second, scores_shape = ops::join(ops::join(outer, queries), keys);

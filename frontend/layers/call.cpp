@@ -22,8 +22,13 @@ Outputs::Outputs(const Values& values) {
 
 Call::Call(const Node& node, const Scope& scope) : node_(node), scope_(scope) {
   if (layer().kind->operation) {
-    node.arguments.for_each_leaf(
-        [&](const Datum& leaf) { half_ |= leaf.as<Flow>() && leaf.as<Flow>()->half; });
+    bool wider = false;
+    node.arguments.for_each_leaf([&](const Datum& leaf) {
+      const Flow* flow = leaf.as<Flow>();
+      if (flow && is_float(flow->value.dtype())) (flow->half ? half_ : wider) = true;
+    });
+    const Setting asked = (*this)["dtype"];
+    half_ = asked ? asked.is("float16") : half_ && !wider;
     return;
   }
   const Setting policy = layer()["dtype"];
@@ -52,6 +57,11 @@ Setting Call::operator[](std::string_view key) {
   if (position < std::min(parameters.size(), arguments.size())) return {key, arguments[position]};
   const Setting keywords("keywords", node_.keywords);
   return keywords.has(key) ? keywords[key] : layer()[key];
+}
+
+bool Call::is_none(std::string_view key) {
+  return !(*this)[key] &&
+         (Setting("keywords", node_.keywords).has(key) || Setting("config", layer().config).has(key));
 }
 
 Setting Call::first() { return (*this)[words(layer().kind->parameters)[0]]; }
@@ -117,6 +127,7 @@ Flows Call::call_child(size_t child, const Flow& input, Datum::Dict keywords) co
   if (child >= layer().children.size()) fail("it wraps no layer");
   Scope inner = scope_;
   inner.path += "/" + layer().children[child].attribute;
+  if (layer().children[child].listed) inner.path += std::to_string(child);
   return lower_call({layer().children[child].layer, Datum::List{input}, std::move(keywords)}, inner);
 }
 
@@ -139,7 +150,7 @@ Flows Call::finish(Flows outputs) {
   }
   const bool keeps_mask = kind.masks == Masks::Kept || (kind.masks == Masks::KeptSinceKeras3 && since(3));
   if (keeps_mask && !outputs[0].mask) outputs[0].mask = flows()[0].mask;
-  for (Flow& output : outputs) output.half = half_ && !(kind.operation && (*this)["dtype"]);
+  for (Flow& output : outputs) output.half = half_;
   return outputs;
 }
 
@@ -148,6 +159,11 @@ DType widened(DType dtype) { return is_float(dtype) && bits(dtype) == 16 ? DType
 Value mask_for(const Value& mask, const Value& x) {
   if (mask.rank() > x.rank()) fail("the mask has more axes than the tensor");
   return ops::unsqueeze(mask, ops::axis_range(mask.rank(), x.rank()));
+}
+
+std::vector<int> listed_axes(Call& call, int rank) {
+  if (call.is_none("axis")) return ops::axis_range(0, rank);
+  return call["axis"] ? call["axis"].integers() : std::vector{-1};
 }
 
 bool channels_first(Call& call) {

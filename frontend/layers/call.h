@@ -54,6 +54,9 @@ struct Kind {
   bool operation = false;
 };
 
+/// A keyword of a recurrent layer's call that Keras lacks: only a `mask` argument makes the layer skip steps.
+constexpr std::string_view kIgnoresCarriedMask = "ignores_carried_mask";
+
 class Call {
  public:
   Call(const Node& node, const Scope& scope);
@@ -71,6 +74,8 @@ class Call {
 
   /// A positional argument, a keyword or a key of the configuration.
   Setting operator[](std::string_view key);
+  /// Whether a key is given, as None. Often that means something else than leaving it out.
+  bool is_none(std::string_view key);
   /// The first argument, whatever it is called.
   Setting first();
   /// The tensors in the first argument, with their masks: a `mask` keyword overrides those that they carry.
@@ -109,10 +114,13 @@ DType widened(DType dtype);
 /// `mask` with axes of size 1 after its own, so that it broadcasts against `x`.
 Value mask_for(const Value& mask, const Value& x);
 
+/// The axes that `axis` lists: the last if it is left out, and all for None.
+std::vector<int> listed_axes(Call& call, int rank);
+
 /// Whether `data_format` puts channels on axis 1.
 bool channels_first(Call& call);
-/// Applies `function` to the first input, with channels last, and puts them back where `data_format` has
-/// them. The input must have this many spatial axes.
+/// Applies `function` to `x`, with channels last, and puts them back where `data_format` has them. `x` must
+/// have this many spatial axes.
 Value with_channels_last(Call& call, const Value& x, int spatial_rank,
                          const std::function<Value(const Value&)>& function);
 

@@ -107,7 +107,12 @@ Outputs masking(Call& call) {
   return Flow{ops::where(mask_for(mask, x), x, ops::zeros(x.dtype(), {})), mask};
 }
 
-Outputs identity(Call& call) { return call.flows(); }
+Outputs identity(Call& call) {
+  Flows flows = call.flows();
+  if (call.since(3)) return flows;
+  for (Flow& flow : flows) flow.mask = {};
+  return flows;
+}
 
 /// Time joins the batch for the wrapped layer.
 Outputs time_distributed(Call& call) {
@@ -167,8 +172,7 @@ void add_core(Kinds& kinds) {
   kinds.add({"TimeDistributed", time_distributed, nullptr, Masks::Dropped, "layer"});
   kinds.add({"Pipeline", pipeline, nullptr, Masks::Dropped, "layers"});
   // The kernel was normalised in place while training.
-  kinds.add({"SpectralNormalization",
-             [](Call& call) { return call.call_child(0, {call.flow().value})[0].value; },
+  kinds.add({"SpectralNormalization", [](Call& call) { return call.call_child(0, call.flow())[0]; },
              [](const Layer&) { return std::vector<Weight>{{"vector_u", "", false}}; }, Masks::Dropped,
              "layer power_iterations"});
 

@@ -65,8 +65,9 @@ Outputs discretization(Call& call) {
   const Tensor edges = call["bin_boundaries"]
                            ? call["bin_boundaries"].array(DType::Float32)
                            : quantiles(call.stored_weight("summary"), call["num_bins"].size());
+  // NaN goes into the last bin.
   const Value bins = sum_over_table(call.input(), edges,
-                                    [](const Expr& x, const Expr& edge, const Expr&) { return edge <= x; });
+                                    [](const Expr& x, const Expr& edge, const Expr&) { return ~(x < edge); });
   const Value encoded = encode(call, bins, edges.size() + 1, DType::Float32);
   return encoded.dtype() == DType::Int64 && call.since(3, 12) ? bins : encoded;
 }

@@ -29,12 +29,12 @@ Value pad_to_aspect(const Value& x, const Expr& height, const Expr& width, doubl
   return ops::pad(x, margins, margins, ops::PadMode::Constant, fill);
 }
 
-Value resize_pictures(Call& call, const Value& pictures, const Expr& height, const Expr& width) {
+Value resize_pictures(Call& call, const Expr& height, const Expr& width) {
   const ops::Resizing resizing = tensorflow_resizing(call["interpolation"], call["antialias"].flag());
   const bool crop = call["crop_to_aspect_ratio"].flag(), pad = call["pad_to_aspect_ratio"].flag();
   const double fill = call["fill_value"].real(0);
   call["fill_mode"].choice({"constant"});
-  return on_pictures(call, pictures, [&](const Value& x) {
+  return on_pictures(call, resized_input(call), [&](const Value& x) {
     const Value fitted = crop  ? crop_to_aspect(x, height, width)
                          : pad ? pad_to_aspect(x, height, width, fill)
                                : x;
@@ -42,17 +42,13 @@ Value resize_pictures(Call& call, const Value& pictures, const Expr& height, con
   });
 }
 
-Outputs resizing(Call& call) {
-  // Later releases round the result back to the type of an integer picture.
-  const Value x = call.since(3, 6) && !is_float(call.flow().value.dtype()) ? call.flow().value : call.input();
-  return resize_pictures(call, x, call["height"].size(), call["width"].size());
-}
+Outputs resizing(Call& call) { return resize_pictures(call, call["height"].size(), call["width"].size()); }
 
 Outputs resize_operation(Call& call) {
   const Dims size = call.dims(call["size"]);
   if (size.size() != 2) call["size"].reject("a height and a width");
   if (call["preserve_aspect_ratio"].flag()) call["preserve_aspect_ratio"].reject("false");
-  return resize_pictures(call, call.input(), size[0], size[1]);
+  return resize_pictures(call, size[0], size[1]);
 }
 
 Value crop_and_resize(const Value& x, int height, int width) {
@@ -96,8 +92,10 @@ Outputs auto_contrast(Call& call) {
     return ir::select(high > low, (pixel - low) / (high - low) * (range.second - range.first) + range.first,
                       pixel);
   };
+  // Keras takes these axes whatever the data_format.
+  const std::vector<int> space{-3, -2};
   return ops::elementwise(
-      {x, ops::reduce(x, Reducer::Min, {1, 2}, true), ops::reduce(x, Reducer::Max, {1, 2}, true)}, stretch);
+      {x, ops::reduce(x, Reducer::Min, space, true), ops::reduce(x, Reducer::Max, space, true)}, stretch);
 }
 
 /// (batch, rows, columns, channels, 256): what each level becomes in each tile.
@@ -150,12 +148,13 @@ Outputs adaptive_equalization(Call& call) {
 }
 
 Outputs to_grayscale(Call& call) {
-  return on_pictures(call, call.input(), [](const Value& x) {
+  const Value grays = on_pictures(call, call.input(), [](const Value& x) {
     if (!ir::holds(ir::eq(x.dim(3), 3))) fail("the picture must have 3 channels");
     const Axis item(x.dim(0)), row(x.dim(1)), column(x.dim(2)), gray(1);
     const auto colour = [&](int channel) { return x(item, row, column, channel); };
     return ir::compute({item, row, column, gray}, colour(0) * 0.2989 + colour(1) * 0.587 + colour(2) * 0.114);
   });
+  return ops::cast(grays, call.flow().value.dtype());
 }
 
 template <bool ToSpace>
@@ -172,6 +171,10 @@ Outputs move_blocks(Call& call) {
 }
 
 }  // namespace
+
+Value resized_input(Call& call) {
+  return call.since(3, 6) && !is_float(call.flow().value.dtype()) ? call.flow().value : call.input();
+}
 
 ops::Resizing tensorflow_resizing(const Setting& method, bool antialias) {
   using enum ops::Interpolation;

@@ -72,13 +72,56 @@ Flows lower_network(const Network& network, const Flows& inputs, const Scope& sc
   return outputs;
 }
 
-Flows lower_nested(const Node& node, const Scope& scope) {
-  Flows inputs = tensors_in(node.arguments);
-  const std::vector<Setting> masks = Setting("keywords", node.keywords)["mask"].items();
-  for (size_t i = 0; i < std::min(masks.size(), inputs.size()); ++i) {
-    if (masks[i]) inputs[i].mask = ops::cast(masks[i].tensor(), DType::Bool);
+/// The tensors in `given` in the order of a network's inputs. A dictionary that names them all is read by
+/// name.
+Flows in_input_order(const Network& network, const Setting& given, const Release& release) {
+  const auto* keyed = given.datum().as<Datum::Dict>();
+  const auto is_named = [&](const TensorInfo& input) { return given.has(input.name); };
+  // Earlier releases of Keras 3 may take a spare entry for an input.
+  const bool skips_spares = !release.since(3) || release.since(3, 16);
+  if (!keyed || !std::ranges::all_of(network.inputs, is_named) ||
+      (keyed->size() > network.inputs.size() && !skips_spares))
+    return tensors_in(given.datum());
+  Datum::List ordered;
+  for (const TensorInfo& input : network.inputs) ordered.push_back(given[input.name].datum());
+  return tensors_in(ordered);
+}
+
+/// The masks that a call puts on a network's inputs, over those that they carry. Keras 3 deals out those of a
+/// dictionary by its sorted keys, even where it reads the tensors by name.
+Values dealt_masks(const Setting& keyword, const Setting& given, const Release& release) {
+  Values masks;
+  if (!keyword && release.since(3)) {
+    for (const Flow& flow : tensors_in(given.datum())) masks.push_back(flow.mask);
+    return masks;
   }
-  return lower_network(*node.layer->network, inputs, scope);
+  if (keyword.is<Datum::Dict>() && !release.since(3)) keyword.reject("a tensor or a list");
+  keyword.datum().for_each_leaf([&](const Datum& leaf) {
+    if (!leaf.is_null() && !leaf.as<Flow>()) keyword.reject("made of the model's tensors");
+    masks.push_back(leaf.is_null() ? Value{} : ops::cast(leaf.as<Flow>()->value, DType::Bool));
+  });
+  return masks;
+}
+
+/// Keras drops or adds a last axis of size 1 where that gives a tensor the rank that a model declares.
+Value with_declared_rank(const Value& x, const std::optional<Shape>& declared) {
+  if (!declared) return x;
+  if (x.rank() == declared->size() + 1 && ir::holds(ir::eq(x.dim(-1), 1))) return ops::squeeze(x, {-1});
+  return x.rank() + 1 == declared->size() && declared->back() == 1 ? ops::unsqueeze(x, {-1}) : x;
+}
+
+Flows lower_nested(const Node& node, const Scope& scope) {
+  const Network& network = *node.layer->network;
+  const Setting arguments("inputs", node.arguments), keywords("keywords", node.keywords);
+  const size_t count = arguments.items().size();
+  const Setting given = count == 0 ? keywords["inputs"] : count == 1 ? arguments.at(0) : arguments;
+  Flows inputs = in_input_order(network, given, scope.release);
+  const Values masks = dealt_masks(keywords["mask"], given, scope.release);
+  for (size_t i = 0; i < std::min(inputs.size(), network.inputs.size()); ++i) {
+    inputs[i].value = with_declared_rank(inputs[i].value, network.inputs[i].shape);
+    if (i < masks.size() && masks[i]) inputs[i].mask = masks[i];
+  }
+  return lower_network(network, inputs, scope);
 }
 
 Flows lower_replaced(const Node& node, const Scope&) {

@@ -82,7 +82,9 @@ constexpr Binary kBinary[] = {
     {"Maximum", ir::max},
     {"Minimum", ir::min},
     {"Arctan2", ops::atan2, Domain::Float},
-    {"Logaddexp", [](E a, E b) { return ir::max(a, b) + ops::softplus(-ir::abs(a - b)); }, Domain::Float},
+    {"Logaddexp",
+     [](E a, E b) { return ir::max(a, b) + ops::softplus(-ir::select(ir::eq(a, b), 0.0, ir::abs(a - b))); },
+     Domain::Float},
     {"Equal", ir::eq},
     {"NotEqual", ir::ne},
     {"Less", [](E a, E b) { return a < b; }},
@@ -134,6 +136,16 @@ constexpr Summary kSummaries[] = {
      Domain::Float},
 };
 
+/// Keras 3 sums and multiplies small integers in 32 bits. TensorFlow keeps their type, for a mean too.
+Value summed_operand(Call& call, const Summary& row) {
+  const Value x = operand(call);
+  if (is_float(x.dtype()) || x.dtype() == DType::Bool) return convert(x, row.domain);
+  if (row.names == "Mean" && !call.since(3)) return x;
+  if ((row.names == "Sum" || row.names == "Prod") && call.since(3) && bits(x.dtype()) < 32)
+    return ops::cast(x, is_signed(x.dtype()) ? DType::Int32 : DType::UInt32);
+  return convert(x, row.domain);
+}
+
 std::vector<int> summed_axes(Call& call, const Value& x) {
   return call["axis"] ? call["axis"].integers() : ops::axis_range(0, x.rank());
 }
@@ -181,6 +193,7 @@ Outputs matmul(Call& call) {
   for (int i = 0; const std::string side : {"a", "b"}) {
     if (const bool adjoint = call["adjoint_" + side].flag(); call["transpose_" + side].flag() || adjoint)
       factors[i] = ops::move_axis(factors[i], -1, -2);
+    if (factors[i].dtype() == DType::Int8 && call.since(3)) factors[i] = ops::cast(factors[i], DType::Int32);
     ++i;
   }
   return ops::matmul(factors[0], factors[1]);
@@ -226,7 +239,7 @@ Outputs top_k(Call& call) {
 }
 
 ops::Ranked sort(Call& call) {
-  const Value x = operand(call);
+  const Value x = call.is_none("axis") ? ops::reshape(operand(call), {-1}) : operand(call);
   const int axis = call["axis"].integer(-1);
   return ops::top_k(x, x.dim(axis), axis, call["direction"].choice({"ASCENDING", "DESCENDING"}) == 1);
 }
@@ -249,7 +262,7 @@ void add_math_operations(Kinds& kinds) {
   }
   for (const Summary& row : kSummaries) {
     const auto lower = [&row](Call& call) {
-      const Value x = convert(operand(call), row.domain);
+      const Value x = summed_operand(call, row);
       return as_asked(call, row.apply(x, summed_axes(call, x), call["keepdims"].flag()));
     };
     for (const std::string_view name : words(row.names)) kinds.add_operation(name, "x", lower);

@@ -11,13 +11,13 @@ namespace {
 
 /// The axes that `axis` lists, and the shapes of a weight that lies along them.
 struct Along {
-  Along(Call& call, const Value& x, std::string_view key = "axis") : broadcast(x.rank(), 1) {
-    const bool absent = !Setting("config", call.layer().config).has(key) && !call[key];
-    listed = ops::normalize_axes(absent ? std::vector{-1} : call[key].integers(), x.rank());
-    axes = listed;
+  Along(const Value& x, const std::vector<int>& given)
+      : listed(ops::normalize_axes(given, x.rank())), axes(listed), broadcast(x.rank(), 1) {
     std::ranges::sort(axes);
     for (const int axis : axes) shape.push_back(broadcast[axis] = x.dim(axis));
   }
+
+  Along(Call& call, const Value& x) : Along(x, listed_axes(call, x.rank())) {}
 
   Value place(const Value& weight) const { return weight ? ops::reshape(weight, broadcast) : weight; }
 
@@ -63,10 +63,11 @@ Outputs batch_norm(Call& call) {
 /// A layer's weight or an operation's argument, ready to broadcast.
 Value parameter(Call& call, const Value& x, const Along& along, std::string_view name) {
   if (call.layer().kind->operation) {
-    return call[name] ? along.place(ops::cast(call[name].tensor(), x.dtype())) : Value{};
+    const Value given = call[name] ? ops::cast(call[name].tensor(), x.dtype()) : Value{};
+    return given && given.rank() > 0 ? along.place(given) : given;
   }
   Dims shape;
-  for (const int axis : call.since(3) ? along.axes : along.listed) shape.push_back(x.dim(axis));
+  for (const int axis : call.since(3, 14) ? along.axes : along.listed) shape.push_back(x.dim(axis));
   return along.place(call.weight(name, shape));
 }
 
@@ -100,16 +101,14 @@ Outputs group_norm(Call& call) {
 
 Outputs unit_norm(Call& call) {
   const Value x = call.input();
-  const Along along(call, x);
-  return unit_length(x, along.axes.empty() ? ops::axis_range(0, x.rank()) : along.axes,
-                     call.since(3, 4) ? 1e-12 : 1e-6);
+  return unit_length(x, listed_axes(call, x.rank()), call.since(3, 4) ? 1e-12 : 1e-6);
 }
 
 Outputs normalize(Call& call) {
   if (call["order"].integer(2) != 2) call["order"].reject("2");
   const Value x = call.input();
   const Along along(call, x);
-  // TensorFlow's epsilon bounds the square of the norm.
+  // TensorFlow's default of all axes comes as an empty list, and its epsilon bounds the square of the norm.
   return unit_length(x, along.axes.empty() ? ops::axis_range(0, x.rank()) : along.axes,
                      call.since(3) ? call["epsilon"].real(1e-7) : std::sqrt(call["epsilon"].real(1e-12)));
 }
@@ -122,7 +121,8 @@ std::vector<Weight> statistics_weights(const Layer& layer) {
 
 Outputs normalization(Call& call) {
   const Value x = call.input();
-  const Along along(call, x);
+  // Here None means one mean and one variance for all elements.
+  const Along along = call.is_none("axis") ? Along(x, {}) : Along(call, x);
   const auto statistic = [&](std::string_view name) {
     if (!call["mean"]) return along.place(call.weight(name, along.shape));
     Value given = ops::cast(call[name].tensor(), x.dtype());

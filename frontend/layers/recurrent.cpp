@@ -77,12 +77,16 @@ std::pair<Flow, Values> sequence_and_states(Call& call) {
   const Setting keyword = call["initial_state"];
   if (states.empty()) {
     keyword.datum().for_each_leaf([&](const Datum& leaf) {
-      if (leaf.as<Flow>()) states.push_back(leaf.as<Flow>()->value);
+      if (leaf.as<Flow>()) return states.push_back(leaf.as<Flow>()->value);
+      if (Setting("initial_state", leaf).real(0) != 0)
+        fail("constant initial states other than 0 are not supported");
     });
   }
   for (Value& state : states) state = ops::cast(state, call.dtype());
   return {{ops::cast(flows[0].value, call.dtype()), flows[0].mask}, states};
 }
+
+bool ignores_mask(Call& call) { return call[kIgnoresCarriedMask].flag() && !call["mask"]; }
 
 /// The cells that an RNN layer wraps.
 std::vector<std::shared_ptr<Layer>> wrapped_cells(const Layer& layer) {
@@ -127,7 +131,7 @@ Outputs recurrent(Call& call) {
   Value x = input.value;
   if (convolutional) ops::require_rank(x, call.spatial_rank() + 3, "the input");
   if (moved) x = ops::move_axis(x, 2, -1);
-  ops::RecurrenceOptions options{call["go_backwards"].flag(), input.mask,
+  ops::RecurrenceOptions options{call["go_backwards"].flag(), ignores_mask(call) ? Value{} : input.mask,
                                  call["zero_output_for_mask"].flag()};
   if (time_major) x = ops::move_axis(x, 0, 1);
   if (time_major && options.mask) options.mask = ops::move_axis(options.mask, 0, 1);
@@ -184,7 +188,10 @@ Outputs bidirectional(Call& call) {
     Datum::List states;
     for (size_t i = way * given.size() / 2; i < (way + 1) * given.size() / 2; ++i)
       states.emplace_back(Flow{given[i]});
-    ways[way] = call.call_child(way, input, {{"initial_state", states}, {"zero_output_for_mask", sequences}});
+    ways[way] = call.call_child(way, input,
+                                {{"initial_state", states},
+                                 {"zero_output_for_mask", sequences},
+                                 {std::string(kIgnoresCarriedMask), ignores_mask(call)}});
   }
   const Value ahead = ways[0][0].value, mask = ways[0][0].mask;
   const Value back =

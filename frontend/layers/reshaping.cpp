@@ -49,12 +49,12 @@ Outputs up_sampling(Call& call) {
   const int rank = call.spatial_rank();
   const std::vector<int64_t> factors = call["size"].sizes(rank, 2);
   const Setting method = call["interpolation"];
-  return with_channels_last(call, call.flow().value, rank, [&](Value x) {
-    if (rank == 2 && method && !method.is("nearest")) {
+  const bool interpolates = rank == 2 && method && !method.is("nearest");
+  return with_channels_last(call, interpolates ? resized_input(call) : call.flow().value, rank, [&](Value x) {
+    if (interpolates) {
       ops::Resizing resizing = tensorflow_resizing(method, false);
       if (call.scope().release.standalone) resizing.coordinates = ops::Coordinates::Asymmetric;
-      return ops::resize(ops::cast(x, call.dtype()), {{1, x.dim(1) * factors[0]}, {2, x.dim(2) * factors[1]}},
-                         resizing);
+      return ops::resize(x, {{1, x.dim(1) * factors[0]}, {2, x.dim(2) * factors[1]}}, resizing);
     }
     for (int axis = 0; axis < rank; ++axis) x = ops::repeat(x, axis + 1, factors[axis]);
     return x;

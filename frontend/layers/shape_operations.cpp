@@ -194,12 +194,22 @@ Outputs filled(Call& call) {
   return ops::full(widened(call["dtype"].dtype(DType::Float32)), call.dims(call["shape"]), Fill);
 }
 
+/// The start and the step must be whole numbers.
 Outputs arange(Call& call) {
-  const bool both = bool(call["stop"]);
-  const Expr first = one_size(call, call["start"]), start = both ? first : Expr(0);
+  const bool has_start = bool(call["stop"]);
+  std::vector<Setting> given{call["start"]};
+  for (const char* key : {"stop", "step"}) {
+    if (call[key]) given.push_back(call[key]);
+  }
+  const Values bounds = common_tensors(given);
+  const bool real = is_float(bounds[0].dtype());
+  if (has_start && given[0].is<Flow>() && is_float(given[0].tensor().dtype())) given[0].reject("an integer");
+  const Value& end = bounds[has_start ? 1 : 0];
+  const Expr start = has_start ? one_size(call, given[0]) : Expr(0);
+  const Expr stop = one_size(call, Setting("stop", Datum(Flow{real ? ops::map(end, ir::ceil) : end})));
   const int step = call["step"].size(1);
-  const Axis i(ir::max(ir::ceil_div((both ? one_size(call, call["stop"]) : first) - start, step), 0));
-  return ir::compute({i}, ir::cast(widened(call["dtype"].dtype(DType::Int32)), start + i * step));
+  const Axis i(ir::max(ir::ceil_div(stop - start, step), 0));
+  return ir::compute({i}, ir::cast(widened(call["dtype"].dtype(end.dtype())), start + i * step));
 }
 
 Outputs take(Call& call) {
@@ -213,7 +223,11 @@ Outputs take_along_axis(Call& call) {
   const int axis = ops::normalize_axis(call["axis"].integer(0), x.rank());
   Dims shape = x.shape();
   shape[axis] = indices.dim(axis);
-  return ops::gather_elements(x, ops::broadcast_to(indices, shape), axis);
+  ops::require_rank(indices, x.rank(), "the indices");
+  shape = ops::broadcast_shapes(shape, indices.shape());
+  const Value places = ops::broadcast_to(indices, shape);
+  shape[axis] = x.dim(axis);
+  return ops::gather_elements(ops::broadcast_to(x, shape), places, axis);
 }
 
 }  // namespace
@@ -232,7 +246,8 @@ void add_shape_operations(Kinds& kinds) {
   kinds.add_operation("ExpandDims", "x",
                       [](Call& call) { return ops::unsqueeze(operand(call), call["axis"].integers()); });
   kinds.add_operation("Squeeze", "x", [](Call& call) {
-    return call["axis"] ? ops::squeeze(operand(call), call["axis"].integers()) : ops::squeeze(operand(call));
+    const std::vector<int> axes = call["axis"].integers();
+    return axes.empty() ? ops::squeeze(operand(call)) : ops::squeeze(operand(call), axes);
   });
   kinds.add_operation("BroadcastTo", "x",
                       [](Call& call) { return ops::broadcast_to(operand(call), call.dims(call["shape"])); });

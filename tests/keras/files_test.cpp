@@ -136,6 +136,17 @@ TEST_F(KerasFiles, WithUnknownSettingsAreRefusedByName) {
   EXPECT_THAT(refusal_of_edit("\"Sequential\"", "\"MyModel\""), HasSubstr("of the class 'MyModel'"));
 }
 
+TEST_F(KerasFiles, WithCallsThatWeWouldMisreadAreRefused) {
+  const auto refusal_of = [&](const std::string& from, const std::string& to) {
+    const fs::path folder = keras_case(std::string(kKeras2) + "/masked_calls");
+    return refusal(edited(from, to, folder), {folder / "model.weights.h5"});
+  };
+  EXPECT_THAT(refusal_of("\"attention_axes\": [1]", "\"attention_axes\": -2"),
+              HasSubstr("negative 'attention_axes'"));
+  EXPECT_THAT(refusal_of("\"unroll\": true", "\"initial_state\": [[1, 1], [1, 1]]"),
+              HasSubstr("constant initial states"));
+}
+
 TEST_F(KerasFiles, WithABrokenGraphAreRefused) {
   const std::string history = "\"keras_history\": [\"input_layer_2\", 0, 0]";
   EXPECT_THAT(refusal_of_edit(history, "\"keras_history\": [\"nobody\", 0, 0]", "nested"),

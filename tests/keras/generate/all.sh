@@ -18,7 +18,7 @@ earlier_keras_3() {
 }
 earlier_keras_3 3.0.2 sequential masked_attention
 earlier_keras_3 3.3.3 nested masked_merges release_arithmetic
-earlier_keras_3 3.9.2 masked_attention masked_merges masked_sequences
+earlier_keras_3 3.9.2 masked_attention masked_calls masked_merges masked_sequences nested_arguments
 earlier_keras_3 3.12.0 masked_attention release_arithmetic
 
 # Usage: keras_2 RELEASE PYTHON REQUIREMENT...; prints the path of a Python that has that release.

@@ -44,6 +44,16 @@ def nested(c: Case) -> None:
     c.containers += ["json"]
 
 
+@case(RELEASE >= (2, 4))
+def nested_arguments(c: Case) -> None:
+    """A nested model reads a dictionary by name, and drops or adds a last axis of size 1."""
+    right, left = L.Input((3, 3), name="right"), L.Input((3, 3), name="left")
+    difference = keras.Model([right, left], L.Subtract()([L.GlobalAveragePooling1D()(x) for x in (right, left)]))
+    c.keep(difference({"left": c.masked([1, 1, 0], [0, 1, 0]), "right": c.input(3, 3)}))
+    c.keep(keras.Sequential([L.InputLayer((4,)), L.Softmax()])(c.input(4, 1)))
+    c.keep(keras.Sequential([L.InputLayer((4, 1)), L.Dense(2)])(c.input(4)))
+
+
 @case()
 def trained(c: Case) -> None:
     """Saved with optimizers and metrics, and with a nested model as its first layer."""

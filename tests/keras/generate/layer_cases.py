@@ -288,6 +288,19 @@ def masked_sequences(c: Case) -> None:
 
 
 @case(RELEASE >= (2, 4))
+def masked_calls(c: Case) -> None:
+    """Initial states make Keras 3 overlook the mask that a sequence carries, but not one that is an argument."""
+    x, h, m = c.masked([1, 0, 1, 0], [0, 1, 1, 0]), c.input(2), c.input(2)
+    c.keep(L.LSTM(2)(x, initial_state=[h, m]), L.GRU(2)(x, h), L.SimpleRNN(2, unroll=True)(x))
+    c.keep(L.GlobalAveragePooling1D()(L.Bidirectional(L.GRU(2, return_sequences=True))(x, initial_state=[h, m])))
+    c.keep(L.GRU(2)(x, initial_state=h, mask=c.given(np.array([[0, 1, 1, 0], [1, 1, 0, 1]], bool))))
+    c.keep([L.GlobalAveragePooling1D()(layer(x)) for layer in (L.Identity(), L.SpectralNormalization(L.Dense(2)))])
+    plain = c.input(2, 3)
+    c.keep(L.MultiHeadAttention(1, 2)(plain, plain), L.LayerNormalization([2, 1])(plain))
+    c.containers = ["keras" if KERAS_3 else "json"]
+
+
+@case(RELEASE >= (2, 4))
 def masked_merges(c: Case) -> None:
     a, b = (
         L.Dense(3)(c.masked(*rows, free=())) for rows in ([[1, 1, 0, 0], [1, 0, 1, 1]], [[1, 0, 1, 0], [1, 1, 1, 0]])

@@ -62,6 +62,27 @@ def tensor_operations(c: Case) -> None:
     c.keep(ops.dot_product_attention(picture, picture, picture * 2, is_causal=True))
 
 
+@case(RELEASE >= (2, 4))
+def unusual_operands(c: Case) -> None:
+    """Small integers, numbers that are not finite, and None for an axis."""
+    x, picture = c.input(3, 4), c.given(c.numbers(2, 3, 3, low=0, high=255).astype("uint8"))
+    special = c.given(np.array([[-np.inf, np.inf], [np.nan, 1]], "float32"))
+    c.keep(L.Discretization([0.0, 2.0])(special))
+    c.containers = ["keras"]
+    if KERAS_2:
+        c.keep(tf.reduce_mean(tf.cast(picture, "int32"), 1), tf.squeeze(x[:, :1], []), tf.cast(x, "float16"))
+        c.keep(tf.range(tf.cast(tf.shape(x)[1], "float32") / 2), tf.range(1, tf.shape(x, "int64")[0] + 3))
+        return
+    ops = keras.ops
+    c.keep(ops.sort(x, None), ops.argsort(x, None), ops.softmax(x, None), ops.log_softmax(x, None))
+    c.keep(ops.softmax(x, (1, 2)), ops.rms_normalization(x, axis=None), ops.logaddexp(special, special))
+    small = ops.cast(x * 50, "int8")
+    c.keep(ops.sum(picture, 1), ops.prod(small, 1), ops.matmul(small, ops.swapaxes(small, 1, 2)))
+    c.keep(ops.image.resize(picture, (3, 5)), ops.image.rgb_to_grayscale(picture), L.AutoContrast()(picture[0]))
+    c.keep(L.UpSampling2D(interpolation="bilinear")(picture), ops.cast(x, "float16"), ops.cast(x, "float16") + x)
+    c.keep(ops.take_along_axis(x[:, :1], ops.argsort(x), 2))
+
+
 @case(KERAS_2)
 def elementwise_functions(c: Case) -> None:
     x, y, unit = c.input(4), c.input(4), c.input(4, low=0.1, high=0.9)
