@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdlib>
 
 #include "api/device_state.h"
 #include "api/probe.h"
@@ -20,6 +21,15 @@ using devices::Candidate;
 
 /// The process that loaded the drivers; 0 until one has.
 std::atomic<int> driver_process = 0;
+std::atomic<bool> exiting = false;
+
+bool inherited_drivers() { return driver_process != 0 && driver_process != process_id(); }
+
+/// A static object that is older than the drivers is destroyed after theirs, and NVIDIA's then crashes if it
+/// is called.
+void watch_for_exit() {
+  [[maybe_unused]] static const int once = std::atexit([] { exiting = true; });
+}
 
 void refuse_inherited_drivers() {
   if (!inherited_drivers()) return;
@@ -98,7 +108,7 @@ DeviceInfo describe(const Candidate& device, const devices::MemoryProvider& prov
 
 }  // namespace
 
-bool inherited_drivers() { return driver_process != 0 && driver_process != process_id(); }
+bool drivers_last() { return !exiting && !inherited_drivers(); }
 
 DeviceList list_devices(const DeviceOptions& options) {
   const devices::Settings settings = merge_settings(options);
@@ -158,7 +168,8 @@ Device::Device(const DeviceOptions& options) {
               device.reason);
   const devices::MemoryProvider provider(device, settings.memory_provider);
   state_ = {new State{describe(device, provider), device.adapter->open(device), provider},
-            DeleteUnlessForked()};
+            DeleteWhileDriversLast()};
+  watch_for_exit();
 }
 
 const DeviceInfo& Device::info() const { return state_->info; }

@@ -18,15 +18,14 @@ struct Device::State {
   std::mutex mutex;
 };
 
-/// Whether this process is a fork of one that had loaded drivers. It can neither use them nor free what they
-/// made.
-bool inherited_drivers();
+/// False in a fork of a process that had loaded drivers, and once the process is exiting.
+bool drivers_last();
 
 /// A deleter for what holds a driver's objects.
-struct DeleteUnlessForked {
+struct DeleteWhileDriversLast {
   template <typename T>
   void operator()(T* object) const {
-    if (!inherited_drivers()) delete object;
+    if (drivers_last()) delete object;
   }
 };
 

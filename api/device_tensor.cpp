@@ -8,7 +8,7 @@ DeviceTensor::State::~State() {
 }
 
 DeviceTensor::DeviceTensor(Device device, const Tensor& tensor)
-    : state_(new State{std::move(device.state_)}, DeleteUnlessForked()) {
+    : state_(new State{std::move(device.state_)}, DeleteWhileDriversLast()) {
   write(tensor);
 }
 

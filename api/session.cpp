@@ -90,7 +90,7 @@ Session::Session(Model model, const SessionOptions& options)
               open_devices({.device = options.device, .experimental = options.experimental}), options) {}
 
 Session::Session(Model model, const SessionOptions& options, std::vector<Device> devices)
-    : state_(new State{std::move(model), std::move(devices)}, DeleteUnlessForked()) {
+    : state_(new State{std::move(model), std::move(devices)}, DeleteWhileDriversLast()) {
   if (state_->devices.empty()) fail("a session needs a device");
   if (options.memory_budget < 0) fail("the memory budget cannot be {} bytes", options.memory_budget);
   for (const Device& device : state_->devices) {

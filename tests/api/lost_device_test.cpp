@@ -3,9 +3,10 @@
 #include <gmock/gmock.h>
 
 #include <atomic>
+#include <cstdlib>
 
 namespace {
-std::atomic<bool> reset_pending = false;
+std::atomic<bool> reset_pending = false, driver_gone = false;
 }  // namespace
 
 /// Stands between this program and OpenCL's loader, and answers one wait as a driver does after a reset.
@@ -13,6 +14,12 @@ extern "C" __attribute__((visibility("default"))) int clFinish(void* queue) {
   constexpr int kOutOfResources = -5;
   const int status = reinterpret_cast<int (*)(void*)>(dlsym(RTLD_NEXT, "clFinish"))(queue);
   return reset_pending.exchange(false) ? kOutOfResources : status;
+}
+
+/// Likewise, as a driver whose own static objects have been destroyed.
+extern "C" __attribute__((visibility("default"))) int clReleaseKernel(void* kernel) {
+  if (driver_gone) std::_Exit(1);
+  return reinterpret_cast<int (*)(void*)>(dlsym(RTLD_NEXT, "clReleaseKernel"))(kernel);
 }
 
 namespace gingham {
@@ -30,6 +37,21 @@ TEST(LostDeviceTest, StaysAnErrorAndANewSessionWorks) {
   for (int attempt = 0; attempt < 2; ++attempt)
     EXPECT_THAT([&] { first.run(picture); }, ThrowsMessage<DeviceError>(HasSubstr("was lost")));
   EXPECT_EQ(Session(model, {.device = "opencl:0"}).run(picture)[0].real(0), score);
+}
+
+TEST(LostDeviceTest, AStaticSessionLeavesTheDriverAloneAtExit) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto program = [] {
+    // This runs last, and keeps a sanitizer from reporting the session.
+    std::atexit([] { std::_Exit(0); });
+    static std::optional<Session> session;
+    session.emplace(layers::Sequential(layers::Input({4}), layers::Dense({.units = 4})),
+                    SessionOptions{.device = "opencl:0"});
+    session->run({Tensor(DType::Float32, {1, 4})});
+    std::atexit([] { driver_gone = true; });
+    std::exit(2);
+  };
+  EXPECT_EXIT(program(), ::testing::ExitedWithCode(0), "");
 }
 
 }  // namespace
