@@ -4,6 +4,8 @@
 
 #include <gmock/gmock.h>
 
+#include <thread>
+
 #include "devices/open.h"
 #include "devices/opencl/pocl_cache.h"
 #include "testing/scratch.h"
@@ -105,6 +107,9 @@ TEST(PoclContexts, GiveWayWhileTheirProgramsKeepTheirOrder) {
     device->wait();
     EXPECT_THAT(numbers, ::testing::ElementsAre(12341234, 1234));
   }
+  // PoCL's threads let go of a command a little after it has ended.
+  for (int i = 0; i < 1000 && first.getInfo<CL_CONTEXT_REFERENCE_COUNT>() > 1; ++i)
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
   EXPECT_EQ(first.getInfo<CL_CONTEXT_REFERENCE_COUNT>(), 1);
 }
 
