@@ -78,7 +78,7 @@ def unusual_operands(c: Case) -> None:
     c.keep(ops.softmax(x, (1, 2)), ops.rms_normalization(x, axis=None), ops.logaddexp(special, special))
     small = ops.cast(x * 50, "int8")
     c.keep(ops.sum(picture, 1), ops.prod(small, 1), ops.matmul(small, ops.swapaxes(small, 1, 2)))
-    c.keep(ops.image.resize(picture, (3, 5)), ops.image.rgb_to_grayscale(picture), L.AutoContrast()(picture[0]))
+    c.keep(ops.image.resize(picture, (4, 3)), ops.image.rgb_to_grayscale(picture), L.AutoContrast()(picture[0]))
     c.keep(L.UpSampling2D(interpolation="bilinear")(picture), ops.cast(x, "float16"), ops.cast(x, "float16") + x)
     c.keep(ops.take_along_axis(x[:, :1], ops.argsort(x), 2))
 
