@@ -1,2 +1,2 @@
 gingham_layer(ir)
-set_source_files_properties(pairing.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(algorithms/pairing.cpp PROPERTIES COMPILE_OPTIONS -O3)

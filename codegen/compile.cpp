@@ -2,14 +2,16 @@
 
 #include "codegen/compile.h"
 
-#include "codegen/audit.h"
-#include "codegen/chains.h"
-#include "codegen/expand.h"
-#include "codegen/lower.h"
-#include "codegen/pairing.h"
+#include "codegen/algorithms/chains.h"
+#include "codegen/algorithms/choose.h"
+#include "codegen/algorithms/pairing.h"
+#include "codegen/describe.h"
+#include "codegen/fusion/expand.h"
+#include "codegen/fusion/siblings.h"
+#include "codegen/lower/lower.h"
 #include "codegen/program_builder.h"
-#include "codegen/ranking.h"
-#include "codegen/siblings.h"
+#include "codegen/schedule/ranking.h"
+#include "codegen/verify/audit.h"
 #include "support/fail.h"
 
 namespace gingham::codegen {

@@ -112,7 +112,7 @@ void fold_scale_into_weights(Stage& stage, const Constants& constants) {
     const bool first = parent->arg(0) == affine;
     const Expr& other = parent->arg(first ? 1 : 0);
     if (other.op() != Op::Literal && !constants.contains(other)) break;
-    if (used_axes(other, weight_axes).size() != find_all(other, Op::Variable).size()) break;
+    if (!uses_only(other, weight_axes)) break;
     const Op op = parent->op();
     if (op == Op::Add || (op == Op::Sub && first)) {
       shift = apply(op, {shift.value_or(Expr::real(term.type(), 0)), other});

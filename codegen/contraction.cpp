@@ -24,7 +24,8 @@ int64_t longest_depth(const Family& family) { return std::max<int64_t>(family.l2
 
 }  // namespace
 
-bool multiplies_tensors(const Expr& term, const Axes& axes) {
+bool is_contraction(std::optional<Reducer> reducer, const Expr& term, const Axes& axes) {
+  if (reducer != Reducer::Sum) return false;
   const auto both = factors(term);
   if (!both || !both->first->has_loads || !both->second->has_loads) return false;
   return used_axes(both->first, axes) != used_axes(both->second, axes);
@@ -34,9 +35,7 @@ std::optional<Contraction> as_contraction(const Stage& stage, const Constants& c
   constexpr int64_t kFewestColumns = 4;
   if (stage.reductions.size() != 1 || stage.ordered) return {};
   const Stage::Reduction& sum = stage.reductions[0];
-  if (sum.reducer != Reducer::Sum || !multiplies_tensors(sum.term[0], stage.axes)) return {};
-  if (std::ranges::any_of(stage.stores, [](const Stage::Store& store) { return !store.inner.empty(); }))
-    return {};
+  if (!is_contraction(sum.reducer, sum.term[0], stage.axes) || stage.stores_rows()) return {};
 
   const auto is_weights = [&](const Expr& factor) {
     return std::ranges::all_of(find_all(factor, Op::Load),
@@ -62,13 +61,18 @@ std::optional<Contraction> as_contraction(const Stage& stage, const Constants& c
   return contraction;
 }
 
+Axes with_columns_last(Axes axes, const Contraction& contraction) {
+  std::erase_if(axes, [&](const Axis& axis) { return std::ranges::count(contraction.columns, axis) > 0; });
+  return axes + contraction.columns;
+}
+
 bool has_float32_weights(const Contraction& contraction, const Constants& constants) {
   const Expr& weights = contraction.right;
   const auto is_float32 = [](const Expr& part) { return part.type() == DType::Float32; };
   const Axes axes = contraction.batch + contraction.depth + contraction.columns;
   return constants.contains(weights) && is_float32(weights) &&
          std::ranges::all_of(find_all(weights, Op::Load), is_float32) && points(axes).as_integer() &&
-         find_all(weights, Op::Variable).size() == used_axes(weights, axes).size();
+         uses_only(weights, axes);
 }
 
 size_t slab_axes(const Axes& depth, const Family& family) {

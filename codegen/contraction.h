@@ -15,11 +15,17 @@ struct Contraction {
   bool balanced = false;
 };
 
-/// Whether `term` is a product of two tensors' elements, one of which is reused along some of `axes`.
-bool multiplies_tensors(const Expr& term, const Axes& axes);
+/// Whether this sums products of two tensors' elements, one of which is reused along some of `axes`.
+bool is_contraction(std::optional<Reducer> reducer, const Expr& term, const Axes& axes);
+inline bool is_contraction(const Compute& formula) {
+  return is_contraction(formula.reducer, formula.body, formula.axes);
+}
 
 /// The stage as a contraction, if tiling it as one pays.
 std::optional<Contraction> as_contraction(const Stage& stage, const Constants& constants);
+
+/// The order in which results are laid out: as `axes` has them, with the columns moved to the end.
+Axes with_columns_last(Axes axes, const Contraction& contraction);
 
 /// Whether the right operand is float32 constants that depend on the contraction's axes alone, in fixed
 /// sizes.

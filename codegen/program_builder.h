@@ -2,10 +2,8 @@
 
 #include <map>
 
-#include "codegen/algorithms.h"
-#include "codegen/kernel_builder.h"
+#include "codegen/lower/kernel_builder.h"
 #include "codegen/program.h"
-#include "codegen/schedule.h"
 
 namespace gingham::codegen {
 
@@ -30,9 +28,5 @@ class ProgramBuilder {
   /// For each memory, the launches that have written it.
   std::map<int, std::vector<int>> writers_;
 };
-
-/// The kind, the layers and the amount of work of a stage.
-KernelReport describe(const Stage& stage, const Schedule& schedule);
-KernelReport describe(const Pipeline& chain, const std::vector<Schedule>& schedules);
 
 }  // namespace gingham::codegen

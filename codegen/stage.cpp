@@ -42,6 +42,10 @@ std::vector<Expr> Stage::loads() const {
   return found;
 }
 
+bool Stage::stores_rows() const {
+  return std::ranges::any_of(stores, [](const Store& store) { return !store.inner.empty(); });
+}
+
 void Stage::rewrite(Rewriter rewriter) {
   for (Reduction& reduction : reductions) {
     reduction.term = rewriter(reduction.term);
@@ -67,6 +71,12 @@ Stage::Reduction make_reduction(Reducer reducer, Axes axes, State term) {
   Values results;
   for (const Expr& part : term) results.push_back(temporary(part.type(), {}));
   return {reducer, std::move(axes), std::move(term), std::move(results)};
+}
+
+void add_origins(std::vector<std::string>& origins, const std::vector<std::string>& more) {
+  for (const std::string& origin : more) {
+    if (!origin.empty() && std::ranges::find(origins, origin) == origins.end()) origins.push_back(origin);
+  }
 }
 
 Rewriter binding(const Axes& axes, const Dims& values, const std::unordered_map<Value, Expr>& results) {

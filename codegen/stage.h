@@ -48,12 +48,17 @@ struct Stage {
   std::vector<Expr> expressions() const;
   /// The distinct loads of tensors, in the stores' indices too.
   std::vector<Expr> loads() const;
+  /// Whether some store has inner axes.
+  bool stores_rows() const;
   void rewrite(Rewriter rewriter);
   /// Removes the axes of extent 1.
   void drop_single_axes();
 };
 
 Stage::Reduction make_reduction(Reducer reducer, Axes axes, State term);
+
+/// Appends the names that `origins` lacks.
+void add_origins(std::vector<std::string>& origins, const std::vector<std::string>& more);
 
 /// Puts values in place of axes and of the results of reductions.
 Rewriter binding(const Axes& axes, const Dims& values, const std::unordered_map<Value, Expr>& results);
@@ -71,6 +76,9 @@ inline int arithmetic_cost(const Expr& expr) { return arithmetic_cost(std::vecto
 /// How many elements a tensor or some axes have in the run at hand.
 inline int64_t typical_size(const Value& value) { return typical(product(value.shape())); }
 inline int64_t typical_size(const Axes& axes) { return typical(points(axes)); }
+
+/// A count, as the cost models take it.
+inline double real(int64_t count) { return static_cast<double>(count); }
 
 std::string to_string(const Stage& stage, Printer& printer);
 

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstring>
 
+#include "ir/elements.h"
 #include "ir/index_algebra.h"
 #include "ir/index_map.h"
 #include "ir/rewrite.h"
@@ -170,10 +171,7 @@ void BlockProgram::load(Instruction& instruction) const {
   Scalar* __restrict out = instruction.values.data();
   if (tensor.dtype() != DType::Float32 || masked || !masks->integer) {
     for (int64_t i = 0; i < count; ++i) {
-      const int64_t offset = base + within[i].integer;
-      out[i] = !masks[masked ? i : 0].integer ? Scalar{}
-               : is_float(tensor.dtype())     ? Scalar{.real = tensor.real(offset)}
-                                              : Scalar{tensor.integer(offset)};
+      out[i] = masks[masked ? i : 0].integer ? element_of(tensor, base + within[i].integer) : Scalar{};
     }
     return;
   }

@@ -1,8 +1,8 @@
 #include "ir/build.h"
 
 #include <algorithm>
-#include <unordered_set>
 
+#include "ir/elements.h"
 #include "ir/rewrite.h"
 #include "support/fail.h"
 
@@ -30,7 +30,7 @@ Value make_compute(const Axes& axes, const Axes& reduced, std::optional<Reducer>
                   substitute(storable(body), all, position(renamed))};
   const DType term = compute.body.type();
   return make_node(std::move(compute), {},
-                   {{reducer ? finish(*reducer, identity(*reducer, term)).type() : term, extents(axes)}})[0];
+                   {{reducer ? result_of(identity(*reducer, term)).type() : term, extents(axes)}})[0];
 }
 
 Expr choose_element(std::span<const Expr> elements, const Expr& index, int64_t first) {
@@ -112,16 +112,12 @@ Value compute(const Axes& axes, const Expr& body) {
 Value compute(const Axes& axes, const Reduction& reduction) {
   const Expr term = storable(reduction.term);
   Axes reduced;
-  std::ranges::copy_if(reduction.axes, std::back_inserter(reduced),
-                       [](const Axis& axis) { return !axis.extent().is(1); });
-  const Expr body = substitute(term, reduction.axes, [&] {
-    Dims values;
-    for (const Axis& axis : reduction.axes) values.push_back(axis.extent().is(1) ? Expr(0) : Expr(axis));
-    return values;
-  }());
-  if (product(extents(reduced)).is(0))
-    return compute(axes, finish(reduction.reducer, identity(reduction.reducer, term.type())));
-  if (reduced.empty()) return compute(axes, finish(reduction.reducer, lift(reduction.reducer, body, 0)));
+  Dims point;
+  for (const Axis& axis : reduction.axes)
+    point.push_back(axis.extent().is(1) ? Expr(0) : Expr(reduced.emplace_back(axis)));
+  const Expr body = substitute(term, reduction.axes, point);
+  if (points(reduced).is(0)) return compute(axes, result_of(identity(reduction.reducer, term.type())));
+  if (reduced.empty()) return compute(axes, result_of(lift(reduction.reducer, body, 0)));
   return make_compute(axes, reduced, reduction.reducer, body);
 }
 
@@ -133,13 +129,7 @@ Value from_elements(DType dtype, const std::vector<Expr>& elements) {
     return compute({i}, choose_element(typed, i, 0));
   }
   Tensor tensor(dtype, {std::ssize(typed)});
-  for (int64_t i = 0; i < tensor.size(); ++i) {
-    if (is_float(dtype)) {
-      tensor.set_real(i, typed[i]->value.real);
-    } else {
-      tensor.set_integer(i, typed[i]->value.integer);
-    }
-  }
+  for (int64_t i = 0; i < tensor.size(); ++i) set_element(tensor, i, typed[i]->value);
   return constant(std::move(tensor));
 }
 
@@ -156,7 +146,7 @@ Value scatter(const Value& base, const Axes& axes, const Dims& index, const Expr
 }
 
 Value scan(const Value& x, int axis, Reducer reducer) {
-  const DType dtype = finish(reducer, identity(reducer, x.dtype())).type();
+  const DType dtype = result_of(identity(reducer, x.dtype())).type();
   return make_node(Scan{checked_axis(x, axis), reducer}, {x}, {{dtype, x.shape()}})[0];
 }
 

@@ -58,6 +58,10 @@ Expr Expr::real(DType type, double value) {
   return seal({.type = type, .value = {.real = value}});
 }
 
+Expr Expr::literal(DType type, Scalar value) {
+  return is_float(type) ? real(type, value.real) : integer(type, value.integer);
+}
+
 std::optional<int64_t> Expr::as_integer() const {
   if (op() != Op::Literal || is_float(type())) return std::nullopt;
   return node_->value.integer;

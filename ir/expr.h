@@ -45,6 +45,7 @@ class Expr {
   /// A literal of any type.
   static Expr integer(DType type, int64_t value);
   static Expr real(DType type, double value);
+  static Expr literal(DType type, Scalar value);
 
   const ExprNode* operator->() const { return node_.get(); }
   const ExprNode& operator*() const { return *node_; }
@@ -188,6 +189,10 @@ inline Axes operator+(Axes a, const Axes& b) {
   a.insert(a.end(), b.begin(), b.end());
   return a;
 }
+inline Dims operator+(Dims a, const Dims& b) {
+  a.insert(a.end(), b.begin(), b.end());
+  return a;
+}
 inline Dims position(const Axes& axes) { return {axes.begin(), axes.end()}; }
 inline Dims to_dims(const std::vector<int64_t>& shape) { return {shape.begin(), shape.end()}; }
 Expr product(const Dims& dims);
@@ -197,6 +202,8 @@ inline Expr points(const Axes& axes) { return product(extents(axes)); }
 /// Row-major offset of a position, and its inverse.
 Expr flatten_index(const Dims& index, const Dims& shape);
 Dims unflatten_index(const Expr& offset, const Dims& shape);
+/// The values of some axes at a row-major offset among their points.
+inline Dims point_at(const Expr& offset, const Axes& axes) { return unflatten_index(offset, extents(axes)); }
 /// Whether a position lies inside a shape.
 Expr inside(const Dims& index, const Dims& shape);
 

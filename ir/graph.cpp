@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "ir/elements.h"
 #include "ir/index_algebra.h"
 #include "ir/rewrite.h"
 #include "support/fail.h"
@@ -88,8 +89,7 @@ std::optional<Expr> constant_element(const Value& value, const Dims& index) {
   const Tensor& tensor = constant->tensor;
   const auto position = tensor.size() == 1 ? 0 : flatten_index(index, value.shape()).as_integer();
   if (!position || *position < 0 || *position >= tensor.size()) return {};
-  const Expr element = is_float(tensor.dtype()) ? Expr::real(tensor.dtype(), tensor.real(*position))
-                                                : Expr::integer(tensor.dtype(), tensor.integer(*position));
+  const Expr element = Expr::literal(tensor.dtype(), element_of(tensor, *position));
   return select(inside(index, value.shape()), element, Expr::integer(tensor.dtype(), 0));
 }
 

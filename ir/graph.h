@@ -163,6 +163,9 @@ Values results(const std::shared_ptr<const Node>& node);
 /// The tensor that a Load reads.
 inline Value loaded(const Expr& load) { return Value(load->source, static_cast<int>(load->value.integer)); }
 
+/// Whether a Load's position lies inside its tensor.
+inline Expr in_bounds(const Expr& load) { return inside(load.args(), loaded(load).shape()); }
+
 /// The nodes that `values` depend on, operands first. Bodies of loops and branches are not entered.
 std::vector<std::shared_ptr<const Node>> topological_order(const Values& values);
 

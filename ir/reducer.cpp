@@ -49,6 +49,4 @@ State merge(Reducer reducer, const State& a, const State& b) {
   }
 }
 
-Expr finish(Reducer /*reducer*/, const State& state) { return state.back(); }
-
 }  // namespace gingham::ir

@@ -16,6 +16,6 @@ State identity(Reducer reducer, DType term);
 /// The state of one term, found at `position` in row-major order of the reduction's axes.
 State lift(Reducer reducer, const Expr& term, const Expr& position);
 State merge(Reducer reducer, const State& a, const State& b);
-Expr finish(Reducer reducer, const State& state);
+inline Expr result_of(const State& state) { return state.back(); }
 
 }  // namespace gingham::ir

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "ir/elements.h"
 #include "ir/symbols.h"
 #include "support/fail.h"
 
@@ -33,10 +34,6 @@ std::shared_ptr<Array> zeros(DType dtype, const Shape& shape) {
 }
 std::shared_ptr<Array> zeros(const TensorType& type) { return zeros(type.dtype, typical(type.shape)); }
 
-Scalar element_of(const Tensor& tensor, int64_t position) {
-  return is_float(tensor.dtype()) ? Scalar{.real = tensor.real(position)} : Scalar{tensor.integer(position)};
-}
-
 std::shared_ptr<Array> widen(const Tensor& tensor) {
   auto array = zeros(tensor.dtype(), tensor.shape());
   for (int64_t i = 0; i < tensor.size(); ++i) array->elements[i] = element_of(tensor, i);
@@ -47,13 +44,7 @@ std::vector<Tensor> narrow(const Arrays& arrays) {
   std::vector<Tensor> tensors;
   for (const auto& array : arrays) {
     Tensor& tensor = tensors.emplace_back(array->dtype, array->shape);
-    for (int64_t i = 0; i < tensor.size(); ++i) {
-      if (is_float(array->dtype)) {
-        tensor.set_real(i, array->elements[i].real);
-      } else {
-        tensor.set_integer(i, array->elements[i].integer);
-      }
-    }
+    for (int64_t i = 0; i < tensor.size(); ++i) set_element(tensor, i, array->elements[i]);
   }
   return tensors;
 }

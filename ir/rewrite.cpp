@@ -115,6 +115,14 @@ Axes used_axes(const Expr& expr, const Axes& axes) {
   return used;
 }
 
+bool uses_only(const Expr& expr, const Axes& axes) {
+  return find_all(expr, Op::Variable).size() == used_axes(expr, axes).size();
+}
+
+bool reads(const Expr& expr, const Value& tensor) {
+  return std::ranges::count(find_all(expr, Op::Load), tensor, loaded) > 0;
+}
+
 std::vector<Expr> conjuncts(const Expr& condition) {
   std::vector<Expr> parts;
   visit(condition, [&](const Expr& part) {
@@ -172,7 +180,7 @@ Expr inlined(const Compute& formula, const Dims& index) {
   const Expr element = substitute(formula.body, formula.axes, index);
   if (within.is(1) || element.op() != Op::Load) return select(within, element, zero);
   // A load is zero outside its own tensor already.
-  const std::vector<Expr> implied = conjuncts(inside(element.args(), loaded(element).shape()));
+  const std::vector<Expr> implied = conjuncts(in_bounds(element));
   Expr rest = true;
   for (const Expr& condition : conjuncts(within)) {
     if (std::ranges::find(implied, condition) == implied.end()) rest = rest & condition;

@@ -22,6 +22,12 @@ bool uses(const Expr& expr, const Expr& variable);
 /// Those of `axes` that occur in `expr`, in their order.
 Axes used_axes(const Expr& expr, const Axes& axes);
 
+/// Whether no other variable occurs in `expr`.
+bool uses_only(const Expr& expr, const Axes& axes);
+
+/// Whether `expr` loads from `tensor`.
+bool reads(const Expr& expr, const Value& tensor);
+
 /// The conditions that `&` joins in `condition`.
 std::vector<Expr> conjuncts(const Expr& condition);
 

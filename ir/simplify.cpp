@@ -17,8 +17,7 @@ Expr make(Op op, DType type, std::vector<Expr> args) {
   if (!std::ranges::all_of(args, is_literal)) return seal({.op = op, .type = type, .args = std::move(args)});
   std::array<Scalar, 3> values;
   for (size_t i = 0; i < args.size(); ++i) values[i] = args[i]->value;
-  const Scalar value = evaluate(op, type, args.back().type(), {values.data(), args.size()});
-  return is_float(type) ? Expr::real(type, value.real) : Expr::integer(type, value.integer);
+  return Expr::literal(type, evaluate(op, type, args.back().type(), {values.data(), args.size()}));
 }
 
 /// How firmly an operand holds on to its type when it meets another.
@@ -130,8 +129,8 @@ Expr make_select(DType type, std::vector<Expr> args) {
   return make(Op::Select, type, std::move(args));
 }
 
-/// Compares a widened integer with a literal in its own type. That is cheaper, and Mesa 22.3 takes `0 <
-/// int64(x)` as true for 0.
+/// Compares a widened integer with a literal in its own type. That is cheaper, and Mesa 22.3 takes
+/// `0 < int64(x)` as true for 0.
 std::optional<Expr> compare_unwidened(Op op, std::vector<Expr> args) {
   for (const int side : {0, 1}) {
     const Expr wide = args[side];

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "ir/build.h"
+#include "ir/elements.h"
 #include "ir/reference.h"
 #include "ir/rewrite.h"
 #include "support/fail.h"
@@ -48,7 +49,7 @@ std::vector<Expr> unroll(const Compute& compute, const std::unordered_map<Value,
     State state = identity(*compute.reducer, compute.body.type());
     for (int64_t k = 0; k < terms; ++k)
       state = merge(*compute.reducer, state, lift(*compute.reducer, term(i * terms + k), k));
-    elements[i] = finish(*compute.reducer, state);
+    elements[i] = result_of(state);
   }
   // A float is rounded where it is stored, as it would be on a device: a size may depend on the last digit.
   for (Expr& element : elements) {
@@ -69,10 +70,8 @@ bool may_be_known(const Value& value) {
 
 std::vector<Expr> literals(const Tensor& tensor) {
   std::vector<Expr> elements;
-  for (int64_t i = 0; i < tensor.size(); ++i) {
-    elements.push_back(is_float(tensor.dtype()) ? Expr::real(tensor.dtype(), tensor.real(i))
-                                                : Expr::integer(tensor.dtype(), tensor.integer(i)));
-  }
+  for (int64_t i = 0; i < tensor.size(); ++i)
+    elements.push_back(Expr::literal(tensor.dtype(), element_of(tensor, i)));
   return elements;
 }
 

@@ -2,7 +2,7 @@
 
 #include "codegen/compile.h"
 #include "codegen/pieces/piece.h"
-#include "codegen/ranking.h"
+#include "codegen/schedule/ranking.h"
 #include "runtime/streaming.h"
 
 namespace gingham::runtime {

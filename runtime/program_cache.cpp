@@ -1,6 +1,6 @@
 #include "runtime/program_cache.h"
 
-#include "codegen/ranking.h"
+#include "codegen/schedule/ranking.h"
 #include "devices/kernel_cache.h"
 #include "runtime/flat.h"
 #include "support/log.h"

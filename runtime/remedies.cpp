@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "codegen/precision.h"
+#include "codegen/memory/precision.h"
 #include "ir/fold.h"
 #include "support/fail.h"
 #include "support/log.h"

@@ -2,7 +2,7 @@
 
 #include <gingham/signature.h>
 
-#include "codegen/ranking.h"
+#include "codegen/schedule/ranking.h"
 
 // The schedules that tuning found best. As text, each is a line: a stage's key in hex, a space, a schedule.
 

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <unordered_set>
 
-#include "codegen/expand.h"
+#include "codegen/fusion/expand.h"
 #include "codegen/pieces/tile_writer.h"
 #include "codegen/stage.h"
 #include "support/numbers.h"
@@ -15,8 +15,6 @@ namespace {
 
 /// Weights of fewer elements are never sliced.
 constexpr int64_t kLargeWeights = 1 << 12;
-
-double real(int64_t x) { return static_cast<double>(x); }
 
 double elements(const Box& box) {
   double count = 1;

@@ -75,9 +75,7 @@ Value TileWriter::padded(const Value& whole, const Box& box, const std::vector<s
 
 Value TileWriter::formula(const Compute& whole, const Box& box) const {
   const Axes axes = axes_for(sizes_of(box)), reduced = fixed_axes(whole.reduced);
-  Dims point = in_whole(box, axes);
-  point.insert(point.end(), reduced.begin(), reduced.end());
-  const Expr body = bound_to_tile(translated(whole.body, point));
+  const Expr body = bound_to_tile(translated(whole.body, in_whole(box, axes) + position(reduced)));
   return whole.reducer ? compute(axes, Reduction{*whole.reducer, reduced, body}) : compute(axes, body);
 }
 

@@ -7,8 +7,8 @@
 
 #include <algorithm>
 
-#include "codegen/kernel.h"
-#include "codegen/toom_cook.h"
+#include "codegen/algorithms/toom_cook.h"
+#include "codegen/lower/kernel.h"
 #include "devices/catalog.h"
 #include "frontend/ops/matmul.h"
 #include "frontend/ops/norm.h"

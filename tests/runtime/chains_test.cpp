@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "codegen/algorithms.h"
+#include "codegen/schedule/cores.h"
 #include "frontend/ops/attention.h"
 #include "frontend/ops/matmul.h"
 #include "frontend/ops/reduce.h"

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "codegen/ranking.h"
+#include "codegen/schedule/ranking.h"
 #include "devices/open.h"
 #include "frontend/ops/matmul.h"
 #include "frontend/ops/shape.h"

@@ -7,7 +7,7 @@
 #include <bit>
 
 #include "../on_device.h"
-#include "codegen/ranking.h"
+#include "codegen/schedule/ranking.h"
 #include "devices/catalog.h"
 #include "graph.h"
 #include "ir/reference.h"

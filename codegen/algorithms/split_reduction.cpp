@@ -1,0 +1,100 @@
+#include "codegen/algorithms/split_reduction.h"
+
+#include <algorithm>
+
+#include "codegen/schedule/axis_order.h"
+#include "codegen/schedule/schedule.h"
+#include "support/numbers.h"
+
+namespace gingham::codegen {
+namespace {
+
+/// The most terms that one thread should take of the stage's only reduction.
+int64_t longest_useful_sweep(const Stage& stage, const Context& context) {
+  // A float32 sum that is much longer loses digits.
+  constexpr int64_t kLongest = 1 << 15, kShortest = 1 << 12;
+  const Target& target = context.target;
+  const int64_t terms = typical_size(stage.reductions[0].axes),
+                outputs = std::max<int64_t>(typical_size(stage.axes), 1);
+  const int64_t units = target.family.compute_units;
+  const auto contraction = as_contraction(stage, context.constants);
+  if (target.family.cpu)
+    return contraction || outputs >= units ? kLongest : std::clamp(terms / (2 * units), kShortest, kLongest);
+  if (contraction && fills_gpu_tiles(*contraction)) return kLongest;
+  return std::clamp(terms / std::max<int64_t>(4 * units / outputs, 1), kShortest, kLongest);
+}
+
+/// The length of the parts, where a GPU would be left idle by a contraction's tiles alone. The depth then
+/// becomes one axis. The weights are laid out first, so that plans which cut it differently share them.
+std::optional<int64_t> flatten_depth_for_gpu(Stage& stage, const Context& context) {
+  auto contraction = as_contraction(stage, context.constants);
+  if (context.target.family.cpu || stage.keeps_order || !contraction || !fills_gpu_tiles(*contraction))
+    return {};
+  arrange_depth(*contraction, context);
+  const int64_t length = gpu_depth_per_part(*contraction, context);
+  if (length >= typical_size(contraction->depth)) return {};
+  const Axis flat(points(contraction->depth));
+  stage.reductions[0].axes = {flat};
+  stage.reductions[0].term = {substitute(contraction->left * contraction->right, contraction->depth,
+                                         point_at(flat, contraction->depth))};
+  return length;
+}
+
+/// Cuts a long reduction into parts that run side by side; `stage` becomes the one that merges them.
+std::optional<Stage> split_reduction(Stage& stage, const Context& context) {
+  if (stage.reductions.size() != 1 || stage.stores_rows()) return {};
+  Stage::Reduction& whole = stage.reductions[0];
+  int64_t most = longest_useful_sweep(stage, context);
+  const std::optional<int64_t> for_gpu = flatten_depth_for_gpu(stage, context);
+  bool split = for_gpu || typical_size(whole.axes) >= 2 * most;
+  // Staging and nested loops multiply the iterations that a driver counts.
+  if (const int64_t allowed = context.target.limits.loop_iterations / 8; allowed > 0) {
+    most = std::min(most, allowed);
+    split |= !holds(points(whole.axes) <= allowed);
+  }
+  if (!split) return {};
+
+  Stage::Reduction partial = make_reduction(whole.reducer, whole.axes, whole.term);
+  Axis& longest =
+      *std::ranges::max_element(partial.axes, {}, [](const Axis& axis) { return typical(axis.extent()); });
+  const int64_t size = typical(longest.extent());
+  int64_t length = std::clamp<int64_t>(most * size / typical_size(whole.axes), 1, ceil_div(size, 2));
+  if (for_gpu) {
+    length = std::min(*for_gpu, most);
+  } else if (longest.extent().as_integer()) {
+    for (int64_t even = length; even > length / 2; --even) {
+      if (size % even == 0) {
+        length = even;
+        break;
+      }
+    }
+  }
+  const Axis original = longest, part(ceil_div(original.extent(), length)), within(length);
+  longest = within;
+  const Expr place = part * length + within;
+  partial.term = substitution({original}, {place})(partial.term);
+  partial.term = masked_term(partial, place < original.extent());
+
+  Stage first{.axes = Axes{part} + stage.axes, .reductions = {partial}, .keeps_order = for_gpu.has_value()};
+  const Axis merged(part.extent());
+  whole.axes = {merged};
+  for (size_t i = 0; i < whole.term.size(); ++i) {
+    const Value partials = temporary(whole.term[i].type(), extents(first.axes));
+    first.stores.push_back({partials, position(first.axes), partial.result()[i]});
+    whole.term[i] = partials.at(position(Axes{merged} + stage.axes));
+  }
+  return first;
+}
+
+}  // namespace
+
+void append_split(Stage stage, const Context& context, std::vector<Stage>& stages) {
+  if (auto first = split_reduction(stage, context)) {
+    append_split(std::move(*first), context, stages);
+    append_split(std::move(stage), context, stages);
+  } else {
+    stages.push_back(std::move(stage));
+  }
+}
+
+}  // namespace gingham::codegen

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "codegen/algorithms/pipeline.h"
+
+namespace gingham::codegen {
+
+/// A contraction with sliding windows of constant weights as Winograd's algorithm, if that is faster:
+/// transform tiles of the input, multiply each component by its own transformed weights, and transform back
+/// into the epilogue. The windows are found in the index maps, so a user's own convolution gains too.
+std::optional<Pipeline> as_winograd(const Stage& stage, const Context& context);
+
+}  // namespace gingham::codegen

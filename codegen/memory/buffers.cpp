@@ -1,0 +1,71 @@
+#include "codegen/memory/buffers.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "support/fail.h"
+#include "support/log.h"
+
+namespace gingham::codegen {
+
+DType computed_type(DType dtype, const Target& target) {
+  if (dtype == DType::Float64 && !target.features.fp64) {
+    log_once(LogLevel::Warning, "the device has no float64, so it is computed as float32");
+    return DType::Float32;
+  }
+  if ((dtype == DType::Int64 || dtype == DType::UInt64) && !target.features.int64) {
+    log_once(LogLevel::Warning, "the device has no 64-bit integers, so they are computed in 32 bits");
+    return dtype == DType::Int64 ? DType::Int32 : DType::UInt32;
+  }
+  if (dtype == DType::Bool || bits(dtype) >= 32) return dtype;
+  return is_float(dtype) ? DType::Float32 : DType::Int32;
+}
+
+int Buffers::add(Buffer::Kind kind, DType dtype, const Expr& elements) {
+  // Kernels store these as whole words, but read narrow types as they are.
+  const bool read_only = kind == Buffer::Kind::Input || kind == Buffer::Kind::Constant;
+  DType stored = read_only && bits(dtype) < 32 ? dtype : computed_type(dtype, target_);
+  if (stored == DType::Bool && !read_only) stored = DType::Int32;
+  return add_stored(kind, stored, elements);
+}
+
+int Buffers::activation(const Value& value) {
+  // The flags take a binding, which fusion leaves spare only where there are a few.
+  constexpr int kFewestBindings = 8;
+  const Expr elements = product(value.shape());
+  if (!narrowing_.narrows_result(value) || target_.limits.bindings < kFewestBindings)
+    return add(Buffer::Kind::Activation, value.dtype(), elements);
+  const int id = add_stored(Buffer::Kind::Activation, storage().floats, elements);
+  if (storage().floats != DType::Float16) return id;
+  if (watched_.empty()) flags_ = add(Buffer::Kind::Activation, DType::Int32, kFlags);
+  const auto place = std::ranges::find(watched_, value.node().origin) - watched_.begin();
+  if (place == std::ssize(watched_)) watched_.push_back(value.node().origin);
+  all_[id].flag = place % kFlags;
+  return id;
+}
+
+int Buffers::add_stored(Buffer::Kind kind, DType stored, const Expr& elements) {
+  Buffer buffer{kind, stored, elements};
+  const uint64_t most_bytes =
+      std::min({target_.limits.binding_bytes, target_.limits.allocation_bytes, int64_t{1} << 33});
+  buffer.bank_elements =
+      std::min(static_cast<int64_t>(std::bit_floor(most_bytes)) * 8 / bits(stored), int64_t{1} << 30);
+  if (kind != Buffer::Kind::Local && !holds(elements <= buffer.bank_elements)) {
+    if (!holds(elements < int64_t{1} << 31))
+      fail("a tensor has {} elements, and a device addresses fewer than 2^31", typical(elements));
+    buffer.banks = static_cast<int>(fixed(ceil_div(elements, buffer.bank_elements)));
+  }
+  all_.push_back(std::move(buffer));
+  return static_cast<int>(all_.size()) - 1;
+}
+
+int Buffers::constant(const Value& value) {
+  if (const auto found = constants_.find(value); found != constants_.end()) return found->second;
+  const int id =
+      add(Buffer::Kind::Constant, narrowing_.narrows_constant(value) ? storage().floats : value.dtype(),
+          product(value.shape()));
+  all_[id].recipe = value;
+  return constants_[value] = id;
+}
+
+}  // namespace gingham::codegen

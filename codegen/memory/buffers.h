@@ -1,0 +1,67 @@
+#pragma once
+
+#include "codegen/memory/precision.h"
+#include "ir/target.h"
+
+namespace gingham::codegen {
+
+/// A stretch of memory that holds elements of one type.
+struct Buffer {
+  enum class Kind {
+    Activation,
+    /// Written by the host or the weights' loader, never by a kernel.
+    Input,
+    Constant,
+    /// A tile in one work-group's local memory.
+    Local,
+  };
+
+  Kind kind;
+  DType stored;
+  Expr elements;
+  /// A constant's elements, in row-major order.
+  Value recipe;
+  /// A buffer too large for one binding is split into banks of this many elements, each bound on its own.
+  int64_t bank_elements = 0;
+  int banks = 1;
+  /// For float16 activations: the flag that a kernel raises when a value is too large for them.
+  std::optional<int> flag;
+};
+
+/// The type that kernels compute a tensor's elements in: 32 bits at least, and 64 only if the device has
+/// them.
+DType computed_type(DType dtype, const Target& target);
+
+/// All the buffers of a program.
+class Buffers {
+ public:
+  Buffers(const Target& target, Storage storage) : target_(target), narrowing_(std::move(storage)) {}
+
+  /// Each graph is studied before its tensors get buffers.
+  void study(const Values& values) { narrowing_.study(values); }
+  const Storage& storage() const { return narrowing_.storage(); }
+
+  int add(Buffer::Kind kind, DType dtype, const Expr& elements);
+  int add_stored(Buffer::Kind kind, DType stored, const Expr& elements);
+  /// A new buffer for a tensor that passes between kernels, of 16 bits if the storage says so.
+  int activation(const Value& value);
+  /// The buffer of a constant, made at its first use.
+  int constant(const Value& value);
+
+  const Buffer& operator[](int id) const { return all_[id]; }
+
+  /// The layers whose results are stored as float16. Layer i has the flag i % kFlags in the buffer flags().
+  const std::vector<std::string>& watched() const { return watched_; }
+  int flags() const { return flags_; }
+  static constexpr int kFlags = 1024;
+
+ private:
+  const Target& target_;
+  Narrowing narrowing_;
+  std::vector<std::string> watched_;
+  int flags_ = 0;
+  std::vector<Buffer> all_;
+  std::unordered_map<Value, int> constants_;
+};
+
+}  // namespace gingham::codegen

@@ -1,0 +1,102 @@
+#include "codegen/memory/layouts.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace gingham::codegen {
+namespace {
+
+std::vector<size_t> natural_order(const Value& value) {
+  std::vector<size_t> order(value.shape().size());
+  std::iota(order.begin(), order.end(), 0);
+  return order;
+}
+
+/// With the size that they span.
+std::pair<Dims, Expr> padded_strides(const Dims& shape, size_t padded, int64_t padding) {
+  Dims strides(shape.size());
+  Expr size = 1;
+  for (size_t i = strides.size(); i-- > 0;) {
+    strides[i] = size + (i == padded ? padding : 0);
+    size = strides[i] * shape[i];
+  }
+  return {strides, size};
+}
+
+}  // namespace
+
+Layout Layout::row_major(int buffer, const Dims& shape, const Expr& offset) {
+  Layout layout{buffer, offset, Dims(shape.size(), 1)};
+  for (size_t i = shape.size(); i-- > 1;) layout.strides[i - 1] = layout.strides[i] * shape[i];
+  return layout;
+}
+
+Expr Layout::offset_of(const Dims& index) const {
+  Expr sum = offset;
+  for (size_t i = index.size(); i-- > 0;) sum = sum + index[i] * strides[i];
+  return sum;
+}
+
+Value Layouts::add_tile(DType dtype, const Dims& shape, size_t padded, int64_t padding) {
+  const Value value = temporary(dtype, shape);
+  const auto [strides, size] = padded_strides(value.shape(), padded, padding);
+  pin(value, {buffers_.add(Buffer::Kind::Local, value.dtype(), size), 0, strides});
+  return value;
+}
+
+Value Layouts::add_half_tile(const Dims& shape, size_t padded, int64_t padding) {
+  const Value value = temporary(DType::Float32, shape);
+  const auto [strides, size] = padded_strides(shape, padded, padding);
+  pin(value, {buffers_.add_stored(Buffer::Kind::Local, DType::Float16, size), 0, strides});
+  return value;
+}
+
+void Layouts::choose(const Stage::Store& store, const Axes& axes) {
+  if (layouts_.contains(store.target)) return;
+  // A dimension sits where its innermost axis does; among the digits of one axis, the lowest is innermost.
+  std::vector<std::pair<int64_t, int64_t>> depths;
+  for (const Expr& index : store.index) {
+    const Axes used = used_axes(index, axes);
+    if (index->variables == 0) {
+      depths.push_back(depths.empty() ? std::pair<int64_t, int64_t>{-1, 0} : depths.back());
+      continue;
+    }
+    int64_t unit = 1;
+    for (const Expr& division : find_all(index, Op::Div)) unit = std::max(unit, typical(division.arg(1)));
+    depths.emplace_back(used.empty() ? -1 : std::ranges::find(axes, used.back()) - axes.begin(), -unit);
+  }
+  std::vector<size_t> order = natural_order(store.target);
+  std::ranges::stable_sort(order, {}, [&](size_t dimension) { return depths[dimension]; });
+  resolve(store.target, order);
+}
+
+const Layout& Layouts::resolve(const Value& value, const std::vector<size_t>& order) {
+  // Concatenations nest as deep as a dense block is long, so go up to the first tensor with a layout, then
+  // down.
+  Values chain{value};
+  while (!layouts_.contains(chain.back()) && placements_.contains(chain.back()))
+    chain.push_back(placements_.at(chain.back()).whole);
+  if (const Value& root = chain.back(); !layouts_.contains(root)) {
+    Layout layout{buffers_.activation(root), 0, Dims(order.size())};
+    Expr stride = 1;
+    for (size_t i = order.size(); i-- > 0;) {
+      layout.strides[order[i]] = stride;
+      stride = stride * root.shape()[order[i]];
+    }
+    pin(root, layout);
+  }
+  for (size_t i = chain.size() - 1; i-- > 0;) {
+    Layout part = layouts_.at(chain[i + 1]);
+    part.offset = part.offset_of(placements_.at(chain[i]).origin);
+    pin(chain[i], part);
+  }
+  return layouts_.at(value);
+}
+
+const Layout& Layouts::operator[](const Value& value) {
+  if (const auto found = layouts_.find(value); found != layouts_.end()) return found->second;
+  if (!constants_.contains(value)) return resolve(value, natural_order(value));
+  return layouts_[value] = Layout::row_major(buffers_.constant(value), value.shape());
+}
+
+}  // namespace gingham::codegen

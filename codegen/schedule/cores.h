@@ -1,0 +1,27 @@
+#pragma once
+
+#include "codegen/stage.h"
+#include "ir/target.h"
+
+// What the cost models of CPUs share.
+
+namespace gingham::codegen {
+
+/// Whether a work-item has a core to itself, with its caches and whole vectors. A Vulkan driver on a CPU runs
+/// work-items as the lanes of a vector instead.
+inline bool is_native_cpu(const Target& target) {
+  return target.family.cpu && target.language == Language::OpenCL && target.limits.loop_iterations == 0;
+}
+
+/// CPU cores start and run unevenly, so about this share of one more work-group is waited for.
+constexpr double kUnevenness = 0.2;
+/// How long a CPU takes for that many work-groups, as a multiple of the time of one.
+double cpu_turns(int64_t groups, const Family& family, double unevenness = kUnevenness);
+
+/// The widest vector that fits a run of axes. A symbolic size is taken to be long.
+int64_t vector_width(const Axes& run, const Target& target);
+
+/// The tile of at most `most` elements that wastes least on `size`, larger ones being better.
+int64_t even_tile(int64_t size, int64_t most);
+
+}  // namespace gingham::codegen
