@@ -52,15 +52,16 @@ Expr logarithm(const Expr& x) {
 
 /// sin(x + quarters · π/2).
 Expr sine(const Expr& x, int quarters) {
-  // π/2 is taken off in parts of 8 bits, whose multiples are exact up to 2^16 quarter turns.
-  const Expr n = round_even(x * (2 / std::numbers::pi));
-  Expr rest = x;
-  double left = std::numbers::pi / 2;
-  for (const double part : {0x1.92p0, 0x1.fap-12, 0x1.54p-20}) {
-    rest = rest - n * part;
-    left -= part;
-  }
-  rest = clamp(rest - n * left, -1.0, 1.0);
+  // π/2 is taken off in parts of 8 bits, whose multiples are exact up to 2^16. So that this reaches 2^28
+  // quarter turns, `many` of them go first, in steps of 2^12, and `n` more after that.
+  constexpr double kQuarter = std::numbers::pi / 2, kStep = 0x1p12;
+  constexpr double kFirst = 0x1.92p0, kSecond = 0x1.fap-12, kThird = 0x1.54p-20,
+                   kLeft = kQuarter - kFirst - kSecond - kThird;
+  const Expr many = round_even(x * (1 / (kQuarter * kStep))) * kStep,
+             nearer = x - many * kFirst - many * kSecond;
+  const Expr n = round_even((nearer - many * (kThird + kLeft)) * (1 / kQuarter));
+  const Expr rest =
+      clamp(nearer - n * kFirst - many * kThird - n * kSecond - n * kThird - (many + n) * kLeft, -1.0, 1.0);
   const Expr square = rest * rest, turn = cast(DType::Int32, n - floor(n * 0.25) * 4) + quarters;
   const Expr odd = rest * polynomial(square, {1, -1. / 6, 1. / 120, -1. / 5040, 1. / 362880});
   const Expr even = polynomial(square, {1, -1. / 2, 1. / 24, -1. / 720, 1. / 40320, -1. / 3628800});

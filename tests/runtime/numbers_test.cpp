@@ -36,6 +36,8 @@ ir::Lowering each_of(const std::function<std::vector<Expr>(const std::vector<Exp
 TEST_P(OnDevice, ElementaryFunctionsAreAccurateEverywhere) {
   std::vector<float> values{0, 1, -1, 2, -3, 1e-20F, 88.5F, -80, 1000, -1000, kInfinity, -kInfinity, NAN};
   for (int i = -500; i < 500; ++i) values.push_back(static_cast<float>(i) * 0.02371F);
+  // Phases grow this large in long sequences and in synthesised sound.
+  for (int i = 0; i < 200; ++i) values.push_back(4e8F * std::pow(-0.94F, static_cast<float>(i)));
   const std::vector inputs{Tensor({std::ssize(values)}, values)};
   const ir::Lowering functions = each_of([](const std::vector<Expr>& x) {
     return std::vector{exp(x[0]),
