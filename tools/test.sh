@@ -22,7 +22,6 @@ failed=()
 ctest --test-dir build/release --output-on-failure --parallel "$(nproc)" || failed+=("the quick tests")
 if [[ $* == --full ]]; then
   for suite in tests/full/*.sh; do
-    [[ -x $suite ]] || continue
     echo "== $suite"
     "$suite" || failed+=("$suite")
   done
