@@ -152,6 +152,12 @@ class Legalizer {
       const bool may_drop_nan = target_.language == Language::Glsl && !target_.features.float_controls;
       return may_drop_nan && a.op() != Op::Literal ? select(on_floats(Op::IsNan, {a}), a, chosen) : chosen;
     }
+    // Mesa drops a product with zero even if it is `precise`, and would drop a NaN with it.
+    if ((op == Op::Mul || op == Op::Fma) && target_.language == Language::Glsl &&
+        a.type() == DType::Float32 && (a.is(0) || args[1].is(0))) {
+      const Expr finite = (bitcast(DType::Int32, a.is(0) ? args[1] : a) & 0x7fffffff) < 0x7f800000;
+      return select(finite, apply(op, args), std::nan(""));
+    }
     // A shader compiler may assume that there are no NaNs, but it cannot argue with bits.
     if (op == Op::IsNan && target_.language == Language::Glsl) {
       return (bitcast(DType::Int32, cast(DType::Float32, a)) & 0x7fffffff) > 0x7f800000;

@@ -68,6 +68,14 @@ TEST_P(OnDevice, ElementaryFunctionsAreAccurateEverywhere) {
   }
 }
 
+TEST_P(OnDevice, AFactorOfZeroKeepsNaN) {
+  const ir::Lowering total = [](ir::Trace& trace) {
+    const Axis k(2);
+    return Values{ir::compute({}, ir::sum({k}, trace.inputs()[0](k) * 0.0))};
+  };
+  EXPECT_TRUE(std::isnan(executor(total).run(std::vector{Tensor({2}, std::vector{1.F, NAN})})[0].real(0)));
+}
+
 TEST_P(OnDevice, ExactQuotientsAndRootsStayExact) {
   std::vector<float> products, factors;
   for (int a = 1; a < 60; ++a) {
