@@ -53,6 +53,8 @@ struct Program {
     std::array<ir::Expr, 3> groups;
     /// Its place in `reports`.
     int report = 0;
+    /// A measure of each group's work, to tell how that grows with the symbols.
+    ir::Expr rounds = 1;
   };
 
   struct Loop {

@@ -58,7 +58,8 @@ Program::Launch ProgramBuilder::launch(const BoundKernel& kernel, KernelReport r
                          {},
                          kernel.arguments,
                          grid_of(kernel.kernel.group.extent(), target_.limits),
-                         static_cast<int>(program_.reports.size())};
+                         static_cast<int>(program_.reports.size()),
+                         loop_rounds(kernel.kernel.body)};
   std::set<int> reads;
   for (const Array& array : kernel.kernel.arrays) {
     if (array.space != Array::Space::Global) continue;

@@ -9,6 +9,7 @@
 #include "ir/elements.h"
 #include "ir/symbols.h"
 #include "support/fail.h"
+#include "support/sizes.h"
 
 namespace gingham::ir {
 namespace {
@@ -25,12 +26,8 @@ struct Array {
 using Arrays = std::vector<std::shared_ptr<const Array>>;
 using Steps = std::unordered_map<int64_t, int64_t>;
 
-int64_t count(std::span<const int64_t> shape) {
-  return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies{});
-}
-
 std::shared_ptr<Array> zeros(DType dtype, const Shape& shape) {
-  return std::make_shared<Array>(Array{dtype, shape, std::vector<Scalar>(count(shape))});
+  return std::make_shared<Array>(Array{dtype, shape, std::vector<Scalar>(element_count(shape))});
 }
 std::shared_ptr<Array> zeros(const TensorType& type) { return zeros(type.dtype, typical(type.shape)); }
 
@@ -201,7 +198,7 @@ class Formula {
   Scalar at(int64_t position) {
     tape_.seek(position, shape_);
     accumulator_.reset();
-    for (int64_t left = count(reduced_); left > 0; --left, tape_.advance(shape_.size(), reduced_)) {
+    for (int64_t left = element_count(reduced_); left > 0; --left, tape_.advance(shape_.size(), reduced_)) {
       tape_.run();
       if (reduces_) accumulator_.add(tape_[body_]);
     }
@@ -218,8 +215,8 @@ class Formula {
 
 /// Calls `each(first, stride, length)` on every line of an array along an axis.
 void for_each_line(const Shape& shape, int axis, const std::function<void(int64_t, int64_t, int64_t)>& each) {
-  const int64_t stride = count(std::span(shape).subspan(axis + 1)), length = shape[axis];
-  for (int64_t outer = 0; outer < count(std::span(shape).first(axis)); ++outer) {
+  const int64_t stride = element_count(std::span(shape).subspan(axis + 1)), length = shape[axis];
+  for (int64_t outer = 0; outer < element_count(std::span(shape).first(axis)); ++outer) {
     for (int64_t inner = 0; inner < stride; ++inner) each(outer * length * stride + inner, stride, length);
   }
 }
@@ -269,7 +266,7 @@ class Evaluator {
     const size_t update = tape.add(scatter.update);
     const Shape points = typical(extents(scatter.axes));
     Accumulator accumulator(scatter.reducer.value_or(Reducer::Sum), result->dtype);
-    for (int64_t left = count(points); left > 0; --left, tape.advance(0, points)) {
+    for (int64_t left = element_count(points); left > 0; --left, tape.advance(0, points)) {
       tape.run();
       const int64_t offset = tape.locate(*result, index);
       if (offset < 0) continue;

@@ -135,12 +135,15 @@ devices::Dispatch Replay::dispatch_for(const Program::Launch& launch, const Trip
   constexpr double kMostWork = 0x1p60;
   const KernelReport& report = plan_.program.reports[launch.report];
   devices::Dispatch dispatch{.program = plan_.kernels[launch.kernel].get()};
-  auto work = static_cast<double>(report.operations + 4 * report.bytes_moved);
+  // The report is for the sizes that the plan was made at.
+  const auto growth = [&](const ir::Expr& size) {
+    return static_cast<double>(evaluate(size)) / static_cast<double>(std::max<int64_t>(ir::typical(size), 1));
+  };
+  double work = static_cast<double>(report.operations + 4 * report.bytes_moved) * growth(launch.rounds);
   for (size_t i = 0; i < dispatch.groups.size(); ++i) {
     dispatch.groups[i] = std::max<int64_t>(evaluate(launch.groups[i]), 0);
     if (dispatch.groups[i] == 0) return dispatch;
-    // The report is for the sizes that the plan was made at.
-    work *= dispatch.groups[i] / static_cast<double>(std::max<int64_t>(ir::typical(launch.groups[i]), 1));
+    work *= growth(launch.groups[i]);
   }
   dispatch.work = static_cast<int64_t>(std::min(work, kMostWork)) + 1;
   for (const auto& [memory, written] : launch.bindings) dispatch.bindings.push_back(binding(memory, written));

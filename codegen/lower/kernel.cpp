@@ -118,6 +118,17 @@ std::array<Expr, 3> grid_of(const Expr& count, const Limits& limits) {
   return {ceil_div(count, max(layers, 1)), layers, 1};
 }
 
+Expr loop_rounds(const Block& block) {
+  Expr rounds = 0;
+  for (const Statement& statement : block) {
+    if (const auto* loop = std::get_if<For>(&statement.kind)) {
+      const Expr count = loop->end - loop->begin;
+      rounds = rounds + (count->variables == 0 ? count : loop->trips) * loop_rounds(loop->body);
+    }
+  }
+  return max(rounds, 1);
+}
+
 int64_t local_bytes(const Array& array) {
   return array.space == Array::Space::Local ? round_up(array.size * bits(array.stored) / 8, 64) : 0;
 }

@@ -119,6 +119,9 @@ struct Kernel {
 /// Work-groups along x, y and z for `count` of them in all, rounded up where one axis cannot hold them.
 std::array<ir::Expr, 3> grid_of(const ir::Expr& count, const ir::Limits& limits);
 
+/// About how often a thread goes through the innermost loops, in terms of symbols alone.
+ir::Expr loop_rounds(const Block& block);
+
 /// What an array takes of local memory, in whole cache lines.
 int64_t local_bytes(const Array& array);
 

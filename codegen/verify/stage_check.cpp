@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numeric>
 #include <random>
 #include <set>
 
 #include "ir/build.h"
 #include "ir/elements.h"
 #include "ir/reference.h"
+#include "support/sizes.h"
 
 namespace gingham::codegen {
 namespace {
@@ -162,7 +162,7 @@ std::vector<StageCheck::Elements> StageCheck::expect(Memory memory, const Trips&
     const bool is_new = points.insert(point).second;
     for (size_t i = 0; i < results_.size(); ++i) {
       const Shape& inner = results_[i].inner;
-      const int64_t count = std::reduce(inner.begin(), inner.end(), int64_t{1}, std::multiplies{});
+      const int64_t count = element_count(inner);
       if (!ordered_) store(i, point * count + draw_point(inner, sample, random));
       for (int64_t k = 0; ordered_ && is_new && k < count; ++k) store(i, point * count + k);
     }

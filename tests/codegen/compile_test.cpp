@@ -118,6 +118,13 @@ TEST(Compile, LikeLayersShareAKernel) {
   EXPECT_EQ(program.kernels.size(), 1);
 }
 
+TEST(Compile, ALaunchKnowsThatItsWorkGrowsWithASum) {
+  const Value x = activations({64, std::make_shared<ir::Symbols>()->add(100, 2)});
+  const Program program = compiled(x, matmul(x, transpose(x, {1, 0})), "amd-rdna2");
+  const Expr rounds = std::get<Program::Launch>(program.steps.at(0).kind).rounds;
+  EXPECT_GE(evaluate_size(rounds, std::vector<int64_t>{10'000}), 50 * typical(rounds));
+}
+
 TEST(Compile, NamesFromAModelStayOutOfKernels) {
   const Value x = activations({5}), y = relu(x);
   ir::label({y}, "*/ evil\n#error");
