@@ -68,10 +68,9 @@ Value project(Call& call, std::string_view holder, const Value& x, int consumed,
   const Dims outer = ops::part(x.shape(), 0, x.rank() - consumed);
   const Dims inner = ops::part(x.shape(), x.rank() - consumed, x.rank());
   const Expr from = ir::product(inner), to = ir::product(produced);
-  const Value kernel = call.weight("kernel", ops::join(inner, produced), holder);
-  const Value y =
-      ops::reshape(ops::matmul(ops::reshape(x, ops::join(outer, {from})), ops::reshape(kernel, {from, to})),
-                   ops::join(outer, produced));
+  const Value kernel = call.weight("kernel", inner + produced, holder);
+  const Value y = ops::reshape(
+      ops::matmul(ops::reshape(x, outer + Dims{from}), ops::reshape(kernel, {from, to})), outer + produced);
   const Value bias = call.weight("bias", produced, holder);
   return bias ? ops::add(y, bias) : y;
 }
@@ -124,7 +123,7 @@ struct HeadLayout {
     const auto [outer, attended] = sizes(query);
     std::vector<int> back(order.size());
     for (int i = 0; i < order.size(); ++i) back[order[i]] = i;
-    return ops::transpose(ops::reshape(y, ops::join(ops::join(outer, attended), {y.dim(-1)})), back);
+    return ops::transpose(ops::reshape(y, outer + attended + Dims{y.dim(-1)}), back);
   }
 
   std::vector<int> order;
@@ -158,7 +157,7 @@ Outputs multi_head(Call& call) {
     fail("negative 'attention_axes' are not supported before Keras 3.12");
   const HeadLayout layout(call["attention_axes"], q.rank());
   const auto [outer, queries] = layout.sizes(q);
-  const Dims keys = layout.sizes(k).second, scores_shape = ops::join(ops::join(outer, queries), keys);
+  const Dims keys = layout.sizes(k).second, scores_shape = outer + queries + keys;
   const Value folded = layout.fold(q);
   // Keras's fused path leaves a row that is all masked uniform, whatever its Softmax layer does.
   ops::AttentionOptions options{

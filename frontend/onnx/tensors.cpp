@@ -1,11 +1,10 @@
 #include "frontend/onnx/tensors.h"
 
 #include <charconv>
-#include <numeric>
 
 #include "frontend/onnx/types.h"
 #include "support/fail.h"
-#include "support/numbers.h"
+#include "support/sizes.h"
 
 namespace gingham::frontend::onnx {
 namespace {
@@ -15,9 +14,9 @@ using Bytes = std::span<const std::byte>;
 Bytes as_bytes(protozero::data_view view) { return std::as_bytes(std::span(view.data(), view.size())); }
 
 /// The bytes that a tensor needs. A damaged shape must not get as far as an allocation.
-size_t byte_count(DType dtype, const Shape& shape) {
+size_t checked_bytes(DType dtype, const Shape& shape) {
   check_shape(shape);
-  return ceil_div(std::accumulate(shape.begin(), shape.end(), int64_t{bits(dtype)}, std::multiplies()), 8);
+  return byte_count(dtype, shape);
 }
 
 size_t parse_size(const std::string& text) {
@@ -100,7 +99,7 @@ TensorReader::Named TensorReader::dense(protozero::pbf_reader message) {
 }
 
 Tensor TensorReader::decode(const Fields& fields, DType dtype) {
-  const size_t needed = byte_count(dtype, fields.shape);
+  const size_t needed = checked_bytes(dtype, fields.shape);
   if (fields.is_external) {
     const SharedBytes stored = external_bytes(fields.external, needed);
     return Tensor::view(dtype, fields.shape, stored.bytes, stored.owner);
@@ -147,7 +146,7 @@ TensorReader::Named TensorReader::sparse(protozero::pbf_reader message) {
       default: message.skip();
     }
   }
-  allowance_.take(byte_count(values.tensor.dtype(), shape));
+  allowance_.take(checked_bytes(values.tensor.dtype(), shape));
   Tensor result(values.tensor.dtype(), shape);
   // An index is a row-major position, or one coordinate for each axis.
   const Shape sizes = indices.shape().size() == 2 ? shape : Shape{result.size()};

@@ -99,11 +99,10 @@ Value rotate_pairs(const Value& x, const Value& cos, const Value& sin, bool inte
   const Expr is_first = interleaved ? eq(i % 2, 0) : i < pairs;
   const Expr partner = interleaved ? i + 1 - i % 2 * 2 : (i + pairs) % (pairs * 2);
   const auto factor = [&](const Value& table) {
-    const Value spread =
-        broadcast_to(cast(table, x.dtype()), join(part(x.shape(), 0, x.rank() - 1), {pairs}));
-    return spread.at(join(leading, {interleaved ? i / 2 : i % pairs}));
+    const Value spread = broadcast_to(cast(table, x.dtype()), part(x.shape(), 0, x.rank() - 1) + Dims{pairs});
+    return spread.at(leading + Dims{interleaved ? i / 2 : i % pairs});
   };
-  const Expr own = x.at(ir::position(axes)), other = x.at(join(leading, {partner}));
+  const Expr own = x.at(ir::position(axes)), other = x.at(leading + Dims{partner});
   const Expr rotated = own * factor(cos) + select(is_first, -other, other) * factor(sin);
   return ir::compute(axes, select(i < pairs * 2, rotated, own));
 }

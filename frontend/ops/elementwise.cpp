@@ -29,11 +29,6 @@ std::vector<int> axis_range(int first, int end) {
   return axes;
 }
 
-Dims join(Dims dims, const Dims& more) {
-  dims.insert(dims.end(), more.begin(), more.end());
-  return dims;
-}
-
 Dims part(const Dims& dims, int first, int end) {
   invariant(first >= 0 && first <= end && end <= dims.size(), "a part lies outside its shape");
   return {dims.begin() + first, dims.begin() + end};

@@ -21,8 +21,6 @@ std::vector<int> normalize_axes(const std::vector<int>& axes, int rank);
 /// first, first + 1, ..., end - 1.
 std::vector<int> axis_range(int first, int end);
 
-/// `dims` with `more` after it.
-Dims join(Dims dims, const Dims& more);
 /// Entries [first, end) of `dims`.
 Dims part(const Dims& dims, int first, int end);
 

@@ -90,10 +90,10 @@ Value matmul(const Value& a, const Value& b) {
   const auto leading = [](const Value& x) { return part(x.shape(), 0, std::max(x.rank() - 2, 0)); };
   Axes axes = ir::axes_for(broadcast_shapes(leading(a), leading(b)));
   const Axis k{a.dim(-1)};
-  Dims left = ir::position(axes), right = join(left, {k});
+  Dims left = ir::position(axes), right = left + Dims{k};
   if (a.rank() > 1) left.push_back(axes.emplace_back(a.dim(-2)));
   if (b.rank() > 1) right.push_back(axes.emplace_back(b.dim(-1)));
-  return ir::compute(axes, ir::sum({k}, broadcast_at(a, join(left, {k})) * broadcast_at(b, right)));
+  return ir::compute(axes, ir::sum({k}, broadcast_at(a, left + Dims{k}) * broadcast_at(b, right)));
 }
 
 Value einsum(std::string_view equation, const Values& operands) {

@@ -12,7 +12,7 @@ Recurrence recur(const Value& inputs, const Values& initial, const Cell& cell,
   const Value& mask = options.mask;
   if (mask) require_shape(mask, {inputs.dim(0), steps}, "the mask");
   for (const Value& state : initial) {
-    require_shape(state, join({inputs.dim(0)}, part(state.shape(), 1, std::max(state.rank(), 1))), "a state");
+    require_shape(state, Dims{inputs.dim(0)} + part(state.shape(), 1, std::max(state.rank(), 1)), "a state");
   }
   // Under a mask the output differs from the first state, and is carried after the states.
   Values start = initial;

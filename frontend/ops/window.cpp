@@ -67,7 +67,7 @@ struct Sweep {
 
 /// Joins the last two axes.
 Value merge_channels(const Value& x) {
-  return reshape(x, join(part(x.shape(), 0, x.rank() - 2), {x.dim(-2) * x.dim(-1)}));
+  return reshape(x, part(x.shape(), 0, x.rank() - 2) + Dims{x.dim(-2) * x.dim(-1)});
 }
 
 /// Checks what all convolutions need, and returns the window's size.
@@ -135,14 +135,14 @@ Value convolve(const Value& x, const Value& kernel, const Sliding& sliding, int6
   const Dims sizes = kernel_window(x, kernel, -2, groups);
   const Axis group{groups}, filter{per_group(kernel.dim(-1), groups, "filters")}, channel{kernel.dim(-2)};
   if (groups > 1 && channel.extent().is(1)) {
-    return convolve_depthwise(x, reshape(kernel, join(sizes, {groups, filter.extent()})), sliding);
+    return convolve_depthwise(x, reshape(kernel, sizes + Dims{groups, filter.extent()}), sliding);
   }
   const Sweep sweep(x, sizes, sliding);
   const Expr g = groups == 1 ? Expr(0) : Expr(group);
   const ir::Reduction total =
       ir::sum(sweep.taps + Axes{channel},
-              x.at(join(sweep.source, {g * channel.extent() + channel})) *
-                  kernel.at(join(ir::position(sweep.taps), {channel, g * filter.extent() + filter})));
+              x.at(sweep.source + Dims{g * channel.extent() + channel}) *
+                  kernel.at(ir::position(sweep.taps) + Dims{channel, g * filter.extent() + filter}));
   if (groups == 1) return ir::compute(sweep.outer + Axes{filter}, total);
   return merge_channels(ir::compute(sweep.outer + Axes{group, filter}, total));
 }
@@ -152,8 +152,8 @@ Value convolve_depthwise(const Value& x, const Value& kernel, const Sliding& sli
   const Axis channel{kernel.dim(-2)}, copy{kernel.dim(-1)};
   const bool single = copy.extent().is(1);
   const ir::Reduction total = ir::sum(
-      sweep.taps, x.at(join(sweep.source, {channel})) *
-                      kernel.at(join(ir::position(sweep.taps), {channel, single ? Expr(0) : Expr(copy)})));
+      sweep.taps, x.at(sweep.source + Dims{channel}) *
+                      kernel.at(ir::position(sweep.taps) + Dims{channel, single ? Expr(0) : Expr(copy)}));
   if (single) return ir::compute(sweep.outer + Axes{channel}, total);
   return merge_channels(ir::compute(sweep.outer + Axes{channel, copy}, total));
 }
@@ -192,18 +192,18 @@ Value convolve_transposed(const Value& x, const Value& kernel, const Sliding& sl
   }
   const Expr own = (groups == 1 ? Expr(0) : Expr(group)) * channel.extent() + channel;
   const ir::Reduction total =
-      ir::sum(taps + Axes{channel}, x.at(join(source, {own})) * weights.at(join(cell, {filter, own})));
+      ir::sum(taps + Axes{channel}, x.at(source + Dims{own}) * weights.at(cell + Dims{filter, own}));
   const Value phased = groups == 1
                            ? ir::compute(coarse + phases + Axes{filter}, total)
                            : merge_channels(ir::compute(coarse + phases + Axes{group, filter}, total));
   result.emplace_back(phased.dim(-1));
-  return ir::compute(result, phased.at(join(join(coarse_index, phase_index), {result.back()})));
+  return ir::compute(result, phased.at(coarse_index + phase_index + Dims{result.back()}));
 }
 
 Value max_pool(const Value& x, const Dims& sizes, const Sliding& sliding) {
   const Sweep sweep(x, sizes, sliding);
   const Axis channel{x.dim(-1)};
-  const Dims index = join(sweep.source, {channel});
+  const Dims index = sweep.source + Dims{channel};
   const Expr within = ir::inside(part(index, 1, x.rank() - 1), space_of(x));
   const Expr term = select(within, x.at(index), ir::lowest(x.dtype()));
   return ir::compute(sweep.outer + Axes{channel}, ir::Reduction{ir::Reducer::Max, sweep.taps, term});
@@ -212,7 +212,7 @@ Value max_pool(const Value& x, const Dims& sizes, const Sliding& sliding) {
 Value sum_pool(const Value& x, const Dims& sizes, const Sliding& sliding) {
   const Sweep sweep(x, sizes, sliding);
   const Axis channel{x.dim(-1)};
-  return ir::compute(sweep.outer + Axes{channel}, ir::sum(sweep.taps, x.at(join(sweep.source, {channel}))));
+  return ir::compute(sweep.outer + Axes{channel}, ir::sum(sweep.taps, x.at(sweep.source + Dims{channel})));
 }
 
 Value average_pool(const Value& x, const Dims& sizes, const Sliding& sliding, bool count_padding) {

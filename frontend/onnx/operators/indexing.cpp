@@ -12,8 +12,7 @@ Dims tuple_at(const Value& x, const Value& indices, const Dims& place, int batch
     fail("indices of the shape {} do not fit data of {}", describe(indices.shape()), describe(x.shape()));
   }
   Dims index = part(place, 0, batch);
-  for (int i = 0; i < length; ++i)
-    index.push_back(wrap_index(indices.at(join(place, {i})), x.dim(batch + i)));
+  for (int i = 0; i < length; ++i) index.push_back(wrap_index(indices.at(place + Dims{i}), x.dim(batch + i)));
   return index;
 }
 

@@ -45,7 +45,7 @@ Value determinant(Call& c) {
   const Value x = widen(c[0]);
   const Dims leading = part(x.shape(), 0, normalize_axis(-2, x.rank()));
   const Axis batch{ir::product(leading)}, row{x.dim(-1)}, column{x.dim(-1)};
-  require_shape(x, join(leading, {row.extent(), row.extent()}), "the input");
+  require_shape(x, leading + Dims{row.extent(), row.extent()}, "the input");
   const Values start{reshape(x, ir::extents({batch, row, column})), full(x.dtype(), {batch.extent()}, 1)};
   const Values end = ir::loop(row.extent(), start, [&](const Expr& k, const Values& carried) {
     const Value& matrix = carried[0];

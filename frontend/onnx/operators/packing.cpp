@@ -61,7 +61,7 @@ Value assemble(const Value& x, const Expr& count, int64_t parts,
 /// bits.
 Value regroup_bits(const Value& x, int64_t from, int64_t to, const Expr& count, DType dtype) {
   return assemble(x, count, to, [&](const Dims& row, const Expr& place, const Axis& bit) {
-    return ir::cast(dtype, (x.at(join(row, {place / from})) >> (place % from)) & 1) << bit;
+    return ir::cast(dtype, (x.at(row + Dims{place / from}) >> (place % from)) & 1) << bit;
   });
 }
 
@@ -73,7 +73,7 @@ Value pack(Call& c) {
   const Value numbers =
       assemble(codes, ir::ceil_div(codes.dim(-1), groups.size), groups.size,
                [&](const Dims& row, const Expr& place, const Axis& digit) {
-                 return ir::cast(groups.number_type, codes.at(join(row, {place}))) * groups.powers(digit);
+                 return ir::cast(groups.number_type, codes.at(row + Dims{place})) * groups.powers(digit);
                });
   const Expr words = ir::ceil_div(numbers.dim(-1) * groups.width, bits(word));
   return move_axis(cast(regroup_bits(numbers, groups.width, bits(word), words, DType::UInt32), word), -1,
@@ -88,7 +88,7 @@ Value unpack(Call& c) {
   const Value numbers = regroup_bits(words, bits(c[0].dtype()), groups.width,
                                      ir::ceil_div(count, groups.size), groups.number_type);
   const Value codes = assemble(numbers, count, 1, [&](const Dims& row, const Expr& place, const Axis&) {
-    return numbers.at(join(row, {place / groups.size})) / groups.powers(place % groups.size) % groups.radix;
+    return numbers.at(row + Dims{place / groups.size}) / groups.powers(place % groups.size) % groups.radix;
   });
   return move_axis(cast(codes, DType::UInt8), -1, axis);
 }

@@ -129,7 +129,7 @@ Value grid_sample(Call& c) {
   const auto count = static_cast<int>(space.size());
   require_rank(grid, x.rank(), "the grid");
   const Dims points = part(grid.shape(), 1, count + 1);
-  require_shape(grid, join(join({x.dim(0)}, points), {count}), "the grid");
+  require_shape(grid, Dims{x.dim(0)} + points + Dims{count}, "the grid");
   const bool corners = c.flag("align_corners");
   const auto interpolation = c.choice<Interpolation>(
       "mode",
@@ -138,15 +138,15 @@ Value grid_sample(Call& c) {
       c.choice<PadMode>("padding_mode", {{"zeros", PadMode::Constant},
                                          {"border", PadMode::Edge},
                                          {"reflection", corners ? PadMode::Reflect : PadMode::Symmetric}});
-  const Axes axes = ir::axes_for(join({x.dim(0), x.dim(1)}, points));
-  const Dims place = join({axes[0]}, part(ir::position(axes), 2, x.rank()));
+  const Axes axes = ir::axes_for(Dims{x.dim(0), x.dim(1)} + points);
+  const Dims place = Dims{axes[0]} + part(ir::position(axes), 2, x.rank());
   Stencil stencil;
   for (int i = 0; i < count; ++i) {
-    const Expr share = (grid.at(join(place, {count - 1 - i})) + 1.0) * 0.5;
+    const Expr share = (grid.at(place + Dims{count - 1 - i}) + 1.0) * 0.5;
     stencil.add_axis(corners ? share * (space[i] - 1) : share * space[i] - 0.5, interpolation);
     stencil.cells[i] = fold_index(stencil.cells[i], space[i], outside);
   }
-  const Expr term = x.at(join({axes[0], axes[1]}, stencil.cells)) * stencil.weight;
+  const Expr term = x.at(Dims{axes[0], axes[1]} + stencil.cells) * stencil.weight;
   return cast(ir::compute(axes, ir::sum(stencil.taps, term)), c[0].dtype());
 }
 
@@ -156,7 +156,7 @@ Value affine_grid(Call& c) {
   const int count = static_cast<int>(size.size()) - 2;
   if (count < 1) fail("the size must have batch, channel and spatial axes");
   require_shape(theta, {size[0], count, count + 1}, "theta");
-  const Axes axes = ir::axes_for(join(join({size[0]}, part(size, 2, count + 2)), {count}));
+  const Axes axes = ir::axes_for(Dims{size[0]} + part(size, 2, count + 2) + Dims{count});
   Expr total = theta(axes[0], axes.back(), count);
   for (int i = 0; i < count; ++i) {
     const Axis& axis = axes[count - i];
@@ -177,10 +177,10 @@ Value deformable_convolution(Call& c) {
   for (const WindowAxis& window : windows) outputs.push_back(window.output);
   const Axis batch{x.dim(0)}, channel{x.dim(1)}, tap{ir::product(sizes)};
   const Axes places = ir::axes_for(outputs);
-  require_shape(c[2], join({x.dim(0), tap.extent() * offset_groups * count}, outputs), "the offsets");
-  if (c.has(4)) require_shape(c[4], join({x.dim(0), tap.extent() * offset_groups}, outputs), "the mask");
+  require_shape(c[2], Dims{x.dim(0), tap.extent() * offset_groups * count} + outputs, "the offsets");
+  if (c.has(4)) require_shape(c[4], Dims{x.dim(0), tap.extent() * offset_groups} + outputs, "the mask");
   const auto read = [&](const Value& table, const Expr& row) {
-    return cast(table, x.dtype()).at(join({batch, row}, ir::position(places)));
+    return cast(table, x.dtype()).at(Dims{batch, row} + ir::position(places));
   };
   const Expr row = channel / (x.dim(1) / offset_groups) * tap.extent() + tap;
   const Dims cell = ir::unflatten_index(tap, sizes);
@@ -192,12 +192,11 @@ Value deformable_convolution(Call& c) {
   if (c.has(4)) stencil.weight = stencil.weight * read(c[4], row);
   const Axes axes = Axes{batch, channel, tap} + places;
   const Value samples =
-      ir::compute(axes, ir::sum(stencil.taps, x.at(join({batch, channel}, stencil.cells)) * stencil.weight));
+      ir::compute(axes, ir::sum(stencil.taps, x.at(Dims{batch, channel} + stencil.cells) * stencil.weight));
   const Expr depth = weights.dim(1) * tap.extent();
   const Value y = matmul(reshape(widen(weights), {groups, -1, depth}),
                          reshape(samples, {x.dim(0), groups, depth, ir::product(outputs)}));
-  return cast(add_bias(reshape(y, join({x.dim(0), weights.dim(0)}, outputs)), c.optional(3), 1),
-              c[0].dtype());
+  return cast(add_bias(reshape(y, Dims{x.dim(0), weights.dim(0)} + outputs), c.optional(3), 1), c[0].dtype());
 }
 
 Value roi_align(Call& c) {
@@ -226,7 +225,7 @@ Value roi_align(Call& c) {
     samples = samples * count;
     stencil.add_axis(clamp(point, 0.0, real(x.dim(2 + i) - 1)), Interpolation::Linear);
   }
-  const Expr term = select(within, x.at(join({c[2](axes[0]), axes[1]}, stencil.cells)) * stencil.weight, 0.0);
+  const Expr term = select(within, x.at(Dims{c[2](axes[0]), axes[1]} + stencil.cells) * stencil.weight, 0.0);
   const bool average = c.word("mode", {"avg", "max"}) == "avg";
   const Value pooled =
       ir::compute(axes, {average ? Reducer::Sum : Reducer::Max, stencil.taps,
@@ -242,7 +241,7 @@ Value max_roi_pool(Call& c) {
   require_shape(c[1], {c[1].dim(0), 5}, "the regions");
   const Dims pooled = ir::to_dims(c.integers("pooled_shape"));
   if (pooled.size() != 2) fail("the attribute 'pooled_shape' must have two sizes");
-  const Axes axes = ir::axes_for(join({c[1].dim(0), x.dim(1)}, pooled)), cells = ir::axes_for(space_of(x));
+  const Axes axes = ir::axes_for(Dims{c[1].dim(0), x.dim(1)} + pooled), cells = ir::axes_for(space_of(x));
   Expr covered = true, filled = true;
   for (int i = 0; i < 2; ++i) {
     const auto corner = [&](int column) {

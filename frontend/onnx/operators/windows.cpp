@@ -91,7 +91,7 @@ Value pooled_places(Call& c, const Dims& shape) {
   const Dims index = source(ir::position(taps));
   const Expr pooled =
       to_channels_first(max_pool(to_channels_last(x), sizes, sliding_of(c))).at(ir::position(axes));
-  const Expr element = x.at(join({axes[0], axes[1]}, index));
+  const Expr element = x.at(Dims{axes[0], axes[1]} + index);
   const Expr is_best = is_float(x.dtype()) ? eq(element, pooled) | is_nan(element) : eq(element, pooled);
   const Value best =
       ir::compute(axes, {Reducer::ArgMax, taps, ir::cast(DType::Int32, ir::inside(index, space) & is_best)});
@@ -151,9 +151,9 @@ Value columns_to_image(Call& c) {
   for (const WindowAxis& window : windows) counts.push_back(window.output);
   require_shape(columns, {columns.dim(0), columns.dim(1), ir::product(counts)}, "the columns");
   const Dims leading{columns.dim(0), columns.dim(1) / ir::product(block)};
-  const Value cells = reshape(columns, join(join(leading, block), counts));
-  const Axes axes = ir::axes_for(join(leading, space)), taps = ir::axes_for(block);
-  Dims index = join({axes[0], axes[1]}, ir::position(taps));
+  const Value cells = reshape(columns, leading + block + counts);
+  const Axes axes = ir::axes_for(leading + space), taps = ir::axes_for(block);
+  Dims index = Dims{axes[0], axes[1]} + ir::position(taps);
   Expr covers = true;
   for (size_t i = 0; i < windows.size(); ++i) {
     const Expr start = axes[i + 2] - windows[i].source(0, taps[i]);
