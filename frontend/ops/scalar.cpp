@@ -115,8 +115,10 @@ Expr acos(const Expr& x) { return atan(sqrt((1.0 - x) / (1.0 + x))) * 2.0; }
 
 Expr atan2(const Expr& y, const Expr& x) {
   const Expr slope = select(eq(y, 0) & eq(x, 0), number(y, 0), atan(abs(y / x)));
-  const Expr angle = select(x < 0, std::numbers::pi - slope, slope);
-  return select(y < 0, -angle, angle);
+  // The sign of a zero decides between π and -π, as for the phase of a spectrum's first bin.
+  const auto is_negative = [](const Expr& e) { return (e < 0) | (1 / e < 0); };
+  const Expr angle = select(is_negative(x), std::numbers::pi - slope, slope);
+  return select(is_negative(y), -angle, angle);
 }
 
 Expr sinh(const Expr& x) { return tanh(x) * cosh(x); }

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <numbers>
 
 #include "frontend/ops/attention.h"
 #include "frontend/ops/matmul.h"
@@ -33,6 +34,12 @@ std::vector<float> elements(const Value& x) {
 
 double dot(const Value& a, const Value& b) {
   return evaluated(reduce(multiply(a, b), Reducer::Sum, axis_range(0, a.rank()))).real(0);
+}
+
+TEST(Ops, AnAngleFollowsTheSignsOfZeros) {
+  const Value angles = zip(given({4}, {0.F, -0.F, 0.F, -1}), given({4}, {-1, -1, -0.F, -0.F}), atan2);
+  constexpr float kPi = std::numbers::pi_v<float>;
+  EXPECT_THAT(elements(angles), ElementsAre(kPi, -kPi, kPi, -kPi / 2));
 }
 
 TEST(Ops, ScalarFunctionsMatchTheCLibrary) {
