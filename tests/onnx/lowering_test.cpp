@@ -49,6 +49,12 @@ TEST(OnnxLowering, ABackwardSliceStartsAtTheFirstElementAtTheLeast) {
   EXPECT_THAT(first_output(graph, {floats({1, 2, 3})}), ElementsAre(1));
 }
 
+TEST(OnnxLowering, ABackwardSliceTakesTheLargestIntegerAsAnOpenEnd) {
+  const Fields graph = input("x") + weights("end", integers({INT64_MAX})) + weights("back", integers({-1})) +
+                       node("Slice", "x back end - back", "y") + outputs("y");
+  EXPECT_THAT(first_output(graph, {floats({1, 2, 3})}), ElementsAre(3, 2, 1));
+}
+
 TEST(OnnxLowering, ShapeArithmeticKeepsASizeFree) {
   const Fields graph =
       input("x") + weights("one", integers({1})) + weights("rest", integers({2, -1})) +

@@ -151,7 +151,10 @@ Value slice_axes(Call& c) {
   for (size_t i = 0; i < axes.size(); ++i) {
     // Unlike in Python, a backward slice that starts before the first element includes it.
     const bool before_first = steps[i] < 0 && holds(starts[i] < -result.dim(axes[i]));
-    result = slice(result, axes[i], before_first ? Expr(0) : starts[i], ends[i], steps[i]);
+    // ONNX Runtime takes the largest integer as an open end in either direction, so models may rely on that.
+    const bool open = ends[i].as_integer() == INT32_MAX || ends[i].as_integer() == INT64_MAX;
+    result = slice(result, axes[i], before_first ? Expr(0) : starts[i],
+                   open && steps[i] < 0 ? std::nullopt : std::optional(ends[i]), steps[i]);
   }
   return result;
 }
