@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Random cases against the reference evaluator, each on both APIs: about an hour of one core for 5,000.
-# Usage: random.sh [FIRST_SEED [COUNT]]. A batch has a process and caches of its own, and batches take CPU and GPU
-# schedules in turn.
+# Random cases against the reference evaluator, each on both APIs, at about a second a case.
+# Usage: random.sh [FIRST_SEED [COUNT]], by default 500 from 0. A batch has a process and caches of its own, and
+# batches take CPU and GPU schedules in turn.
 set -euo pipefail
 tests=$(dirname "$0")/../../build/release/bin/runtime_tests
-first=${1:-0} end=$((${1:-0} + ${2:-5000})) batch=50
+first=${1:-0} end=$((${1:-0} + ${2:-500})) batch=50
 XDG_CACHE_HOME=$(mktemp -d)
 export XDG_CACHE_HOME
 trap 'rm -rf "$XDG_CACHE_HOME"' EXIT

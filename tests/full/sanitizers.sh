@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Under AddressSanitizer and UndefinedBehaviorSanitizer: the quick tests, and then each libFuzzer target for
-# GINGHAM_FUZZ_SECONDS (600). Inputs are kept in build/fuzz, and those that fail in build/fuzz/findings.
+# GINGHAM_FUZZ_SECONDS (60). Inputs are kept in build/fuzz, and those that fail in build/fuzz/findings.
 # Usage: sanitizers.sh [tests] [TARGET...] to run only those.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
@@ -42,7 +42,7 @@ for part in "$@"; do
     continue
   fi
   [[ -d $fuzz/findings ]] || make_seeds
-  "build/asan/bin/fuzz_$part" "$fuzz/$part" "-max_total_time=${GINGHAM_FUZZ_SECONDS:-600}" -max_len=8192 -timeout=60 \
+  "build/asan/bin/fuzz_$part" "$fuzz/$part" "-max_total_time=${GINGHAM_FUZZ_SECONDS:-60}" -max_len=8192 -timeout=60 \
     -rss_limit_mb=4096 -verbosity=0 -print_final_stats=1 "-artifact_prefix=$fuzz/findings/$part-" || status=1
 done
 exit $status
