@@ -121,6 +121,9 @@ def build(label: str) -> tuple[nn.Module, Inputs]:
         return nn.Sequential(nn.Linear(64, 128), nn.ReLU(), nn.Linear(128, 10)).eval(), {"input": torch.randn(2, 64)}
     options = {"aux_logits": False, "init_weights": True} if name == "googlenet" else {}
     model = (UNet() if name == "unet" else torchvision.models.get_model(name, **options)).eval()
+    if size and name.startswith(("alexnet", "vgg")):
+        # The exporter cannot pool to a grid that does not divide the features.
+        model.avgpool = nn.Upsample(model.avgpool.output_size, mode="bilinear")
     side = int(size or (256 if name == "unet" else 224))
     images = torch.randn(4, 3, side, side)
     calibrate(model, images)
