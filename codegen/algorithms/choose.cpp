@@ -1,13 +1,40 @@
 #include "codegen/algorithms/choose.h"
 
+#include <algorithm>
+
 #include "codegen/algorithms/pairing.h"
 #include "codegen/algorithms/split_reduction.h"
 #include "codegen/algorithms/winograd.h"
 #include "codegen/schedule/axis_order.h"
+#include "codegen/schedule/cores.h"
 #include "ir/index_algebra.h"
+#include "ir/index_map.h"
 
 namespace gingham::codegen {
 namespace {
+
+/// Where each group of a few neighbouring channels gives as many, its columns would fill only part of a CPU's
+/// vector. With one axis for both, a vector takes several groups, and the stage is no contraction any more.
+void join_narrow_groups(Stage& stage, const Context& context) {
+  const auto contraction = as_contraction(stage, context.constants);
+  if (!is_native_cpu(context.target) || !contraction || contraction->rows.empty() ||
+      contraction->batch.size() != 1 || contraction->columns.size() != 1 ||
+      contraction->left.op() != Op::Load || !has_float32_weights(*contraction, context.constants))
+    return;
+  const Axis &group = contraction->batch[0], &column = contraction->columns[0];
+  const Axis channel(group.extent() * column.extent());
+  const int64_t size = typical(column.extent()), width = context.target.family.vector_width;
+  const auto is_member = [&](const Axis& member) {
+    return member.extent().is(size) &&
+           std::ranges::count(contraction->left.args(), group * size + member) > 0;
+  };
+  if (size >= width || width % size != 0 || typical(channel.extent()) < width ||
+      !std::ranges::any_of(contraction->depth, is_member) ||
+      coefficient_of(context.layouts.offset_of(contraction->left), group) != size)
+    return;
+  stage.axes = contraction->rows + Axes{channel};
+  stage.rewrite(substitution({group, column}, {channel / size, channel % size}));
+}
 
 /// Windows over too few channels for a vector are staged poorly. Read from a padded copy, they need no
 /// staging.
@@ -58,6 +85,7 @@ Pipeline choose_algorithm(Stage stage, const Context& context) {
   fold_scale_into_weights(stage, context.constants);
   split_divided_axes(stage);
   stage.drop_single_axes();
+  join_narrow_groups(stage, context);
   std::optional<Pipeline> pipeline = slice_ordered(stage, context.target);
   if (!pipeline) pipeline = as_winograd(stage, context);
   if (!pipeline) {

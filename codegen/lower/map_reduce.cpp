@@ -1,8 +1,11 @@
 // The skeleton of maps and reductions, on CPUs and GPUs alike.
 
+#include <algorithm>
+
 #include "codegen/lower/lower.h"
 #include "codegen/lower/merge_threads.h"
 #include "codegen/schedule/axis_order.h"
+#include "ir/index_map.h"
 
 namespace gingham::codegen {
 namespace {
@@ -57,6 +60,25 @@ class MapReduce {
 
   int64_t lanes() const { return schedule_.dimensions.back().vector * schedule_.sweep.vector; }
 
+  /// A load whose lanes all fall within one vector, as those of narrow groups do, reads that and swizzles it.
+  Rewriter swizzling() const {
+    return load_replacement([this](const Value& tensor, Dims index) -> std::optional<Expr> {
+      const Axis lane = lane_axis(lanes());
+      const auto along = std::ranges::find_if(index, is_vector);
+      if (std::ranges::count_if(index, is_vector) != 1 || coefficient_of(*along, lane)) return {};
+      const Expr wanted = *along, extent = tensor.shape()[along - index.begin()];
+      // The last vector may have been moved back by whole groups.
+      for (int64_t unit = lanes(); unit > 1; unit /= 2) {
+        const Expr first = substitute(wanted, {lane}, {0}) / unit * unit, within = wanted - first;
+        *along = first + lane;
+        if (!within->has_loads && !within->has_symbols && uses_only(within, {lane}) &&
+            inside({within, *along}, {lanes(), extent}).is(1))
+          return substitute(builder_.declare(tensor.at(index), lanes()), {lane}, {within});
+      }
+      return {};
+    });
+  }
+
   void accumulate(Reducer reducer, const State& registers, const State& term) const {
     if (reducer == Reducer::Sum && term[0].op() == Op::Mul && is_float(term[0].type())) {
       return builder_.add_product(registers[0], term[0].arg(0), term[0].arg(1));
@@ -72,8 +94,9 @@ class MapReduce {
     std::vector<State> states;
     for (size_t i = 0; i < points_.size(); ++i) states.push_back(declare(start, lanes()));
     sweep_over(reduction.axes, reduction.term, [&](const Dims& position, const Expr& valid) {
+      Rewriter swizzle = swizzling();
       for (size_t i = 0; i < points_.size(); ++i) {
-        State term = bind(i, reduction.axes, position)(reduction.term);
+        State term = swizzle(bind(i, reduction.axes, position)(reduction.term));
         for (size_t part = 0; part < term.size(); ++part) term[part] = select(valid, term[part], start[part]);
         accumulate(reduction.reducer, states[i], term);
       }

@@ -130,7 +130,9 @@ Dims Nest::position(size_t dimension, const Expr& tile, const Expr& element) con
   if (divisible(size, tiling.tile())) {
     place = tile * tiling.tile() + element;
   } else if (builder_.threads() == 1 && (size >= tiling.tile()).is(1)) {
-    place = min(tile * tiling.tile(), size - tiling.tile()) + element;
+    // With the common factor outside, divisions by it still simplify.
+    const int64_t unit = std::gcd(size.as_integer().value_or(1), tiling.vector);
+    place = min(tile * (tiling.tile() / unit), (size - tiling.tile()) / unit) * unit + element;
   } else if (divisible(size, width)) {
     place = min(vector, size / width - 1) * width + element % width;
   } else {

@@ -126,6 +126,23 @@ TEST_P(OnDevice, GroupedAndTransposedConvolutionsOfChannelsFirst) {
       {random_tensor({2, 8, 7, 5}, 1)});
 }
 
+TEST_P(OnDevice, NarrowGroupsShareAVectorButNotTheirNaNs) {
+  for (const auto& [size, groups] : {std::pair{4, 8}, {4, 7}, {8, 3}, {8, 6}}) {
+    const ir::Lowering network = [size = size, groups = groups](ir::Trace& trace) {
+      const Value& x = trace.inputs()[0];
+      const Value w = weights({3, 3, size, size * groups});
+      return Values{convolve(x, w, kSame, groups), convolve(x, w, {.strides = {2, 2}}, groups)};
+    };
+    Tensor x = random_tensor({2, 7, 11, size * groups}, 1);
+    x.set_real(size + 1, NAN);
+    Executor grouped = executor(network);
+    expect_reference(grouped, network, {x});
+    if (codegen::is_native_cpu(target) && size < target.family.vector_width) {
+      for (const auto& kernel : grouped.prepare(std::vector{x}).kernels) EXPECT_EQ(kernel.kind, "reduction");
+    }
+  }
+}
+
 TEST_P(OnDevice, LargeInputsMayLieAnywhereAndEarlierOutputsStayWhole) {
   const ir::Lowering network = [](ir::Trace& trace) {
     const Value& x = trace.inputs()[0];

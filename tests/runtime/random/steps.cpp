@@ -215,6 +215,10 @@ class Step {
       result = convolve_transposed(value, kernel({rows, columns, filters, channels}, own), slide, groups);
     } else if (kind <= 4) {
       result = convolve_depthwise(value, kernel({rows, columns, channels, dice_.among({1, 1, 2})}, 1), slide);
+    } else if (kind == 5) {
+      const int64_t size = dice_.among({2, 4, 8}), count = 2 + dice_.below(8);
+      const Value spread = matmul(value, weights({channels, size * count}, channels));
+      result = convolve(spread, kernel({rows, columns, size, size * count}, size), slide, count);
     } else {
       result = convolve(value, kernel({rows, columns, own, filters * groups}, own), slide, groups);
     }
