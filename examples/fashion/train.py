@@ -1,6 +1,8 @@
 """Trains the bundled Fashion-MNIST classifier, and writes it here with its labels and one test picture.
 
-Usage: tools/install.sh dataset-fashion-mnist && $(tools/venv.sh frameworks keras tensorflow-cpu pillow)/bin/python train.py
+Usage:
+    tools/install.sh dataset-fashion-mnist
+    $(tools/venv.sh frameworks keras tensorflow-cpu pillow)/bin/python examples/fashion/train.py
 """
 
 import gzip
