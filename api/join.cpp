@@ -5,6 +5,7 @@
 
 #include "api/layer_state.h"
 #include "support/fail.h"
+#include "support/names.h"
 
 namespace gingham::layers {
 namespace {
@@ -103,8 +104,7 @@ class Joiner {
     for (const Member& member : members_) {
       if (member.state->named) continue;
       core::Layer& layer = *member.state->layer;
-      const std::string stem = layer.name = core::snake_case(layer.class_name);
-      for (int n = 1; !taken.insert(layer.name).second; ++n) layer.name = fmt::format("{}_{}", stem, n);
+      layer.name = take_free_name(core::snake_case(layer.class_name), taken);
     }
   }
 

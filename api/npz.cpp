@@ -7,6 +7,7 @@
 #include "api/errors.h"
 #include "api/npy.h"
 #include "support/limits.h"
+#include "support/names.h"
 #include "support/text.h"
 
 namespace gingham {
@@ -62,8 +63,7 @@ std::string encode_npz(const std::vector<NamedTensor>& tensors) {
   Archive archive = open_archive(source, ZIP_TRUNCATE);
   std::set<std::string> taken;
   for (const auto& [given, tensor] : tensors) {
-    std::string name = printable(given);
-    for (int n = 1; !taken.insert(name).second; ++n) name = fmt::format("{}_{}", printable(given), n);
+    const std::string name = take_free_name(printable(given), taken);
     const std::string& content = contents.emplace_back(encode_npy(tensor));
     Source member(zip_source_buffer(archive.get(), content.data(), content.size(), 0));
     const int64_t index = zip_file_add(archive.get(), (name + ".npy").c_str(), member.get(), 0);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frontend/layers/call.h"
+#include "support/names.h"
 
 namespace gingham::frontend::layers {
 namespace {
@@ -222,11 +223,8 @@ Model make_model(const std::shared_ptr<Layer>& root, const Release& release) {
     if (input.dtype == DType::Index) fail("the input '{}' does not hold numbers", input.name);
   }
   std::set<std::string> taken;
-  for (const std::string& wanted : root->network->output_names) {
-    std::string name = wanted;
-    for (int n = 1; !taken.insert(name).second; ++n) name = fmt::format("{}_{}", wanted, n);
-    model.info.outputs.push_back({name});
-  }
+  for (const std::string& wanted : root->network->output_names)
+    model.info.outputs.push_back({take_free_name(wanted, taken)});
   std::set<const Layer*> counted;
   for (const Layer::Child& child : root->children) {
     LayerInfo& info = model.info.layers.emplace_back(LayerInfo{child.layer->name, child.layer->class_name});
