@@ -1,6 +1,7 @@
 #include "api/npy.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <gingham/io.h>
 
 #include <algorithm>

@@ -1,6 +1,7 @@
 #include "api/precision.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <gingham/session.h>
 
 #include "support/fail.h"

@@ -1,6 +1,7 @@
 #include "api/replacement.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "api/errors.h"
 #include "frontend/layers/network.h"

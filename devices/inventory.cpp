@@ -1,6 +1,7 @@
 #include "devices/inventory.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <utility>
 

@@ -1,6 +1,7 @@
 #include "devices/memory.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

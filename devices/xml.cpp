@@ -1,6 +1,7 @@
 #include "devices/xml.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

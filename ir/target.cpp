@@ -1,6 +1,7 @@
 #include "ir/target.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "support/fail.h"
 

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "codegen/source/dialect.h"
 #include "ir/symbols.h"

@@ -1,6 +1,7 @@
 #include "devices/opencl/discover.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <mutex>

@@ -1,6 +1,7 @@
 #include "devices/vulkan/discover.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,7 @@
 #include "frontend/onnx/load.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "frontend/neighbours.h"
 #include "frontend/onnx/operators/table.h"

@@ -1,6 +1,7 @@
 #include "frontend/onnx/scope.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "frontend/onnx/operators/table.h"
 #include "support/limits.h"

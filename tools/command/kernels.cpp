@@ -1,6 +1,7 @@
 #include "kernels.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace gingham::command {
 
