@@ -25,10 +25,7 @@ lavapipe() {
     GINGHAM_VALIDATE=0 build/matrix/bin/runtime_tests --gtest_brief=1 --gtest_filter='*/Vulkan*'
 }
 
-if ! command -v micromamba >/dev/null; then
-  echo "The newer drivers are skipped, since they come from conda-forge and micromamba is not on the PATH."
-  exit 0
-fi
+tools/conda.sh --check
 (($#)) || set -- pocl intel lavapipe
 status=0
 for driver; do

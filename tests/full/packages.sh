@@ -14,5 +14,5 @@ dpkg-deb --extract deb/*.deb unpacked
 
 cp -r "$root/examples" .
 cmake -S examples -B fetched -G Ninja "-DGINGHAM_URL=file://$root" "-DGINGHAM_TAG=$(git -C "$root" rev-parse HEAD)"
-cmake --build fetched --target classify
+CCACHE_BASEDIR=$scratch cmake --build fetched --target classify
 [[ $(fetched/classify "$fashion/model.keras" "$fashion/labels.txt" "$fashion/sneaker.png") == *": Sneaker" ]]

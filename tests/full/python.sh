@@ -8,12 +8,15 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 
+# With the flags of the release preset, ccache has most of the objects already.
+flags=--config-settings=cmake.define.GINGHAM_WERROR=ON
+
 python3 -m venv clean
-clean/bin/pip install --quiet "git+file://$root"
+TMPDIR=$scratch CCACHE_BASEDIR=$scratch clean/bin/pip install --quiet "$flags" "git+file://$root"
 [[ $(clean/bin/pip show gingham | grep ^Requires:) == "Requires: numpy" ]]
 clean/bin/python -c "import gingham; assert gingham.devices()"
 clean/bin/gingham run "$root"/examples/fashion/model.keras -i "$root"/examples/fashion/sneaker.png | grep -m1 'float32 1x10'
 
-"$frameworks/bin/python" -m pip wheel --quiet --no-deps --wheel-dir wheels "$root"
+"$frameworks/bin/python" -m pip wheel --quiet "$flags" --no-deps --wheel-dir wheels "$root"
 "$frameworks/bin/python" -m pip install --quiet --no-deps --target site wheels/gingham-*.whl
 PYTHONPATH=$scratch/site "$frameworks/bin/python" -B -m pytest -q -rs -p no:cacheprovider "$root/tests/python"

@@ -6,6 +6,9 @@ cd "$(dirname "$0")/../.."
 export PYTHONDONTWRITEBYTECODE=1
 
 tools/install.sh clang-15 rocm-device-libs libclc-15 intel-opencl-icd
+if ! command -v ptxas >/dev/null; then
+  PATH=$PATH:$(tools/conda.sh ptxas cuda-nvcc-tools)/bin
+fi
 python=$(tools/venv.sh frameworks torch torchvision transformers onnx)/bin/python
 "$python" bench/make_models.py build/models resnet50 mobilenet_v2 bert_base
 cmake --build --preset release --target gingham_command radv_statistics >&2

@@ -113,9 +113,6 @@ def main() -> int:
 
     failed = False
     for name in options.compilers:
-        if name == "sm_90" and not shutil.which("ptxas"):
-            print("sm_90 is skipped, since CUDA's ptxas is not on the PATH.")
-            continue
         kernels = emit(name, options)
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             usages = list(pool.map(COMPILERS[name][2], kernels, [options] * len(kernels)))
