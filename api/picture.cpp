@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "api/errors.h"
-#include "api/pixels.h"
+#include "api/picture/pixels.h"
 #include "api/sniff.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -84,6 +84,7 @@ Tensor to_input(std::span<const std::byte> bytes, const TensorInfo& input, Prepr
          name(preprocess));
   }
   Pixels pixels = decode_picture(bytes, static_cast<int>(layout.channels));
+  for (float& value : pixels.values) value /= pixels.white() / 255;
   if (layout.height < 0) layout.height = pixels.height;
   if (layout.width < 0) layout.width = pixels.width;
   pixels = resized(std::move(pixels), layout.height, layout.width);
@@ -167,7 +168,7 @@ Preprocess write_picture(const std::filesystem::path& path, const Tensor& tensor
       value = range == Preprocess::Tf     ? (value + 1) * 127.5F
               : range == Preprocess::Unit ? value * 255
                                           : value;
-    write_file(path, encode_png(pixels));
+    write_file(path, encode_picture(pixels, FileKind::Png));
     return range;
   });
 }
