@@ -17,6 +17,12 @@ constexpr std::string_view kBuiltIn =
 #include "catalog.inc"
     ;
 
+#if defined(__x86_64__) || defined(__i386__)
+constexpr const char* kNarrowestCpu = "cpu-sse";
+#else
+constexpr const char* kNarrowestCpu = "cpu-neon";
+#endif
+
 /// What is assumed of an integrated GPU whose driver does not count them.
 constexpr int kIntegratedUnits = 3;
 /// What one lane does in 100 ms at 1.25 GHz, in a kernel that reaches 40% of the peak.
@@ -53,7 +59,16 @@ std::string default_family(const Description& device) {
   if (device.type != Type::Cpu) return "generic-gpu";
   const int width = device.target.family.vector_width;
   if (width >= 16 && device.vendor.find("AMD") != std::string::npos) return "cpu-zen4";
-  return width >= 16 ? "cpu-avx512" : width >= 8 ? "cpu-avx2" : "cpu-neon";
+  return width >= 16 ? "cpu-avx512" : width >= 8 ? "cpu-avx2" : kNarrowestCpu;
+}
+
+/// How many of what a GPU's driver counts make one ir::ComputeUnit.
+int counts_per_unit(const Description& device, std::string_view family) {
+  const bool vendors_opencl = device.api == Api::OpenCL && !mentions(device.driver, "rusticl");
+  // Intel's own driver counts execution units, and Rusticl the subslices that hold them.
+  if (device.vendor == "Intel") return vendors_opencl ? 16 : 1;
+  // Only AMD's own OpenCL counts work-group processors. The others count their halves.
+  return family.starts_with("amd-rdna") && !vendors_opencl ? 2 : 1;
 }
 
 /// The named family, with the numbers that are known of the device itself.
@@ -62,16 +77,18 @@ ir::Target complete(const Description& device, std::string_view family) {
   const auto prefer = [](auto& number, auto known) { number = known > 0 ? known : number; };
   prefer(target.family.compute_units, device.target.family.compute_units);
   prefer(target.family.subgroup_size, device.target.family.subgroup_size);
+  prefer(target.family.registers, device.target.family.registers);
   if (device.type == Type::Cpu) {
     prefer(target.family.l1_bytes, cpu_cache_bytes(1));
     prefer(target.family.l2_bytes, cpu_cache_bytes(2));
     return target;
   }
   int& units = target.family.compute_units;
-  if (device.target.family.compute_units == 0 && device.type == Type::Integrated) units = kIntegratedUnits;
-  // Vulkan counts the halves of a work-group processor.
-  if (device.target.family.compute_units > 1 && device.api == Api::Vulkan && family.starts_with("amd-rdna"))
-    units /= 2;
+  if (const int each = counts_per_unit(device, family); device.target.family.compute_units > 0) {
+    units = std::max(1, (units + each / 2) / each);
+  } else if (device.type == Type::Integrated) {
+    units = kIntegratedUnits;
+  }
   target.limits.submission_work = kWorkOfLane * units * target.family.unit.lanes;
   return target;
 }
@@ -95,8 +112,8 @@ Catalog Catalog::with_user_rules() {
 void Catalog::add(std::string file_name, std::string_view xml) {
   const XmlFile file(std::move(file_name), xml, "catalog");
   for (const XmlFile::Element* element : file.children(file.root(), {"rule"})) {
-    file.allow_attributes(*element, {"api", "type", "vendor", "driver", "name", "since", "before", "tier",
-                                     "target", "disable", "loop-iterations", "reason"});
+    file.allow_attributes(*element, {"api", "type", "vendor", "driver", "name", "except", "since", "before",
+                                     "tier", "target", "disable", "loop-iterations", "reason"});
     const auto get = [&](const char* name, XmlFile::Names choices = {}) {
       return file.attribute(*element, name, choices);
     };
@@ -112,6 +129,7 @@ void Catalog::add(std::string file_name, std::string_view xml) {
         .vendor = get("vendor"),
         .driver = get("driver"),
         .name = get("name"),
+        .except = get("except"),
         .since = version("since"),
         .before = version("before"),
         .tier = get("tier", {"supported", "experimental", "unusable"}),
@@ -137,7 +155,8 @@ bool Catalog::Rule::matches(const Description& device) const {
   return mentions(devices::name(device.api), api) &&
          mentions(devices::name(device.type), type == "gpu" ? "discrete|integrated" : type) &&
          mentions(device.vendor, vendor) && mentions(device.driver, driver) && mentions(device.name, name) &&
-         version >= since && (before.empty() || version < before);
+         (except.empty() || !mentions(device.name, except)) && version >= since &&
+         (before.empty() || version < before);
 }
 
 Candidate Catalog::apply(Description device, bool experimental) const {
@@ -171,7 +190,12 @@ Candidate Catalog::apply(Description device, bool experimental) const {
 }
 
 ir::Target retarget(ir::Target device, std::string_view family) {
-  device.family = ir::find_family(family);
+  const ir::Family own = std::exchange(device.family, ir::find_family(family));
+  // A CPU's limit may be more than the local memory of its unit, which is what the driver has. Only kernels
+  // that are made for a CPU can use the rest.
+  if (own.cpu && device.family.cpu) device.family.unit.local_bytes = own.unit.local_bytes;
+  if (own.cpu && !device.family.cpu)
+    device.limits.local_memory_bytes = std::min(device.limits.local_memory_bytes, own.unit.local_bytes);
   if (device.language != ir::Language::Glsl) return device;
   device.family.vector_width = std::min(device.family.vector_width, 4);
   // NVIDIA's Vulkan driver gives even its largest chips no more.
@@ -197,7 +221,7 @@ ir::Target typical_target(ir::Language language, std::string_view family) {
   target.features.subgroups = glsl || !amd;
   target.features.ptx = nvidia && !glsl;
   target.features.fp16 = family != "amd-gcn" && !target.features.ptx;
-  target.features.matrix_units = nvidia || (glsl && family == "amd-rdna3");
+  target.features.matrix_units = (nvidia && family != "nvidia-kepler") || (glsl && family == "amd-rdna3");
   if (target.features.matrix_units) target.features.matrix_shape = {16, 16, 16};
   return target;
 }

@@ -35,7 +35,7 @@ class Catalog {
 
  private:
   struct Rule {
-    std::string api, type, vendor, driver, name;
+    std::string api, type, vendor, driver, name, except;
     std::vector<int> since, before;
     std::string tier, target, disable, reason;
     int64_t loop_iterations = -1;

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <cstring>
 
-#include "support/system.h"
+#include "support/quotas.h"
 
 namespace gingham::devices {
 
@@ -17,7 +17,7 @@ void Copier::copy(std::span<const Copy> copies) {
     return;
   }
   if (helpers_.empty()) {
-    for (size_t i = std::min(allowed_cpus().size(), kMostThreads); i > 1; --i)
+    for (size_t i = std::min<size_t>(usable_cores(), kMostThreads); i > 1; --i)
       helpers_.emplace_back([this](const std::stop_token& stop) { help(stop); });
   }
   pieces_.clear();

@@ -16,6 +16,9 @@ namespace {
 
 constexpr std::array kApis{Api::OpenCL, Api::Vulkan};
 
+/// What a kernel half as fast as the self-test's product does in 100 ms, for each GFLOP/s of that product.
+constexpr double kWorkOfGflops = 50e6;
+
 bool awaits_test(const Candidate& device) { return device.tier != Tier::Unusable && device.gflops == 0; }
 
 }  // namespace
@@ -50,6 +53,8 @@ const Candidate& Inventory::tested(const Candidate& copy) {
   device.gflops = verdict.gflops;
   if (verdict.gflops > 0) {
     device.reason += ", and it passed the self-test";
+    int64_t& work = device.target.limits.submission_work;
+    work = std::min(work, 1 + static_cast<int64_t>(kWorkOfGflops * verdict.gflops));
     if (!verdict.failure.empty() && std::exchange(device.target.features.matrix_units, false))
       device.overrides.push_back(fmt::format("matrix-units is off on {}: {}", device.id(), verdict.failure));
   } else {

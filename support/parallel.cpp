@@ -4,7 +4,7 @@
 #include <atomic>
 #include <future>
 
-#include "support/system.h"
+#include "support/quotas.h"
 
 namespace gingham {
 
@@ -14,7 +14,7 @@ void parallel_for(size_t count, const std::function<void(size_t)>& work) {
     for (size_t i = next++; i < count; i = next++) work(i);
   };
   std::vector<std::future<void>> others;
-  for (size_t i = std::min(count, allowed_cpus().size()); i > 1; --i) {
+  for (size_t i = std::min<size_t>(count, usable_cores()); i > 1; --i) {
     others.push_back(std::async(std::launch::async, drain));
   }
   drain();

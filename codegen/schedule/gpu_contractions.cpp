@@ -41,6 +41,9 @@ class ChunkModel {
         is_half(contraction.left, context.layouts) && is_half(contraction.right, context.layouts) &&
         bits(contraction.left.type()) <= 32)
       list_for_matrices();
+    // Schedules that spill are kept only if there is no other.
+    const auto spills = [&](const Schedule& each) { return registers(each) > target_.family.registers; };
+    if (!std::ranges::all_of(schedules_, spills)) std::erase_if(schedules_, spills);
   }
 
   /// Those that fit the device.

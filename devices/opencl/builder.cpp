@@ -10,7 +10,7 @@
 #include "support/fail.h"
 #include "support/log.h"
 #include "support/parallel.h"
-#include "support/system.h"
+#include "support/quotas.h"
 
 namespace gingham::devices::opencl {
 namespace {
@@ -101,7 +101,8 @@ Sequencer Builder::build_sequencer(std::span<const KernelSource> sources) const 
     text += renamed(source.text, kernel);
     functions.push_back(prefix_for(kernel) + "group");
   }
-  text += sequencer_source(sources, functions);
+  text +=
+      sequencer_source(sources, functions, static_cast<int64_t>(device_.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>()));
   Sequencer sequencer{{.name = "sequence"}};
   if (handle_.pocl_cache) {
     const std::string compiler = device_.getInfo<CL_DEVICE_NAME>() + device_.getInfo<CL_DRIVER_VERSION>();
@@ -129,7 +130,7 @@ std::vector<Entry> Builder::build(std::span<const KernelSource> sources) const {
       missing.erase(kernel);
     }
   };
-  const size_t threads = handle_.parallel ? allowed_cpus().size() : 1;
+  const size_t threads = handle_.parallel ? usable_cores() : 1;
 
   const std::vector<std::string> groups = cached_groups(groups_, missing);
   const auto supply = [&](const std::string& group) { return members(group, missing).size(); };

@@ -10,6 +10,7 @@
 #include "devices/opencl/sequencer.h"
 #include "ir/library_gemm.h"
 #include "support/fail.h"
+#include "support/numbers.h"
 #include "support/system.h"
 
 namespace gingham::devices::opencl {
@@ -155,6 +156,9 @@ class ClDevice final : public Backend {
       : Backend(description), native_(handle.native), pinned_(handle.pinned), pocl_cache_(handle.pocl_cache) {
     lanes_.emplace_back(handle.device, description, handle);
     if (handle.serial) lanes_.emplace_back(*handle.serial, description, handle);
+    if (target().limits.local_memory_bytes <= handle.device.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>()) return;
+    scratch_ = allocate_pages(target().family.compute_units * scratch_bytes());
+    if (!scratch_) fail<OutOfMemory>("there is no memory left for the work-groups of {}", description.id());
   }
   ~ClDevice() override {
     if (pending_()) clFinish(pending_());
@@ -162,6 +166,9 @@ class ClDevice final : public Backend {
   }
 
  private:
+  /// Of each of the sequencer's workers.
+  int64_t scratch_bytes() const { return round_up(target().limits.local_memory_bytes, 4096); }
+
   std::unique_ptr<Block> allocate_block(size_t bytes) override {
     auto block = std::make_unique<ClBlock>();
     block->size = bytes;
@@ -276,8 +283,8 @@ class ClDevice final : public Backend {
     return launch;
   }
 
-  static Sequence list_steps(std::span<const Dispatch> dispatches, int workers) {
-    Sequence sequence{SequenceTable(workers)};
+  Sequence list_steps(std::span<const Dispatch> dispatches, int workers) const {
+    Sequence sequence{SequenceTable(workers, scratch_.get(), scratch_bytes())};
     std::vector<uint64_t> arguments;
     for (const Dispatch& dispatch : dispatches) {
       invariant(dispatch.first_group == std::array<uint32_t, 3>{}, "the sequencer takes whole dispatches");
@@ -406,6 +413,8 @@ class ClDevice final : public Backend {
   bool native_, pinned_;
   PoclCache* pocl_cache_;
   std::vector<Lane> lanes_;
+  /// Stands in for local memory where the driver has less of that than the target; else null.
+  std::shared_ptr<std::byte> scratch_;
   /// The queue that may have work, or null. The serial lane never has any between calls.
   cl::CommandQueue pending_;
   bool uses_library_ = false;

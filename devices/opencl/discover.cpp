@@ -9,6 +9,7 @@
 
 #include "devices/opencl/pocl.h"
 #include "devices/opencl/pocl_cache.h"
+#include "devices/opencl/sequencer.h"
 #include "support/text.h"
 
 namespace gingham::devices::opencl {
@@ -84,11 +85,11 @@ int find_subgroup_size(const cl::Device& device, bool ptx) {
 ir::Target find_target(const cl::Device& device, bool cpu) {
   ir::Target target{ir::Language::OpenCL, unknown_family()};
   target.family.compute_units = static_cast<int>(device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>());
-  // Intel counts execution units, and Family::unit describes sixteen of them.
-  if (!cpu && vendor_name(device.getInfo<CL_DEVICE_VENDOR_ID>()) == "Intel")
-    target.family.compute_units = (target.family.compute_units + 8) / 16;
-  if (cpu)
+  target.family.cpu = cpu;
+  if (cpu) {
     target.family.vector_width = static_cast<int>(device.getInfo<CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT>());
+    target.family.unit.local_bytes = static_cast<int64_t>(device.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>());
+  }
 
   constexpr int64_t kScalarBytes = 128, kBindingBytes = 16;
   ir::Limits& limits = target.limits;
@@ -111,6 +112,11 @@ ir::Target find_target(const cl::Device& device, bool cpu) {
                                  : 0;
   constexpr cl_uint kKepler = 3, kVolta = 7;
   const bool ptx = generation >= kKepler;
+  // Up to compute capability 3.0, an instruction has six bits for a register's number.
+  if (generation > 0 &&
+      std::pair(generation, query<cl_uint>(device, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV).value_or(0)) <=
+          std::pair(kKepler, 0u))
+    target.family.registers = 63;
   limits.subgroup_size = find_subgroup_size(device, ptx);
   target.features = {
       .fp16 = has_extension(device, "cl_khr_fp16"),
@@ -186,6 +192,9 @@ Discovery discover(const DriverOptions& options) {
         Description description = describe(device, platform_name);
         description.index = static_cast<int>(found.devices.size());
         const bool native = pocl && description.type == Type::Cpu && !options.as_discrete;
+        // PoCL may report as little as L1, but the sequencer can bring memory of its own.
+        if (int64_t& bytes = description.target.limits.local_memory_bytes; native && kHasSequencer)
+          bytes = std::max(bytes, cpu_cache_bytes(2));
         description.adapter = std::make_shared<ClAdapter>(Handle{
             .device = device,
             .native = native,

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "support/files.h"
+#include "support/quotas.h"
 
 namespace gingham::devices::opencl {
 namespace {
@@ -20,14 +21,23 @@ Contexts& contexts() {
   return current;
 }
 
+/// Every release of PoCL reads the first of these, and prefers it to the others, which came with PoCL 4.
+std::string thread_count() {
+  for (const char* name : {"POCL_MAX_PTHREAD_COUNT", "POCL_CPU_MAX_CU_COUNT", "POCL_MAX_COMPUTE_UNITS"}) {
+    if (const std::optional<std::string> count = environment(name)) return *count;
+  }
+  return std::to_string(usable_cores());
+}
+
 }  // namespace
 
 PoclSettings::PoclSettings() {
   const std::vector<int> cpus = allowed_cpus();
-  const std::string count = std::to_string(cpus.size());
+  const std::string count = thread_count();
   threads_.emplace("POCL_MAX_PTHREAD_COUNT", count);
-  // PoCL pins thread n to CPU n, whatever the process may use.
-  const bool can_pin = cpus.back() + 1 == cpus.size() && environment("POCL_MAX_PTHREAD_COUNT") == count;
+  // PoCL pins thread n to CPU n, whatever the process may use. With fewer threads than CPUs, all processes
+  // would crowd onto the first few.
+  const bool can_pin = cpus.back() + 1 == cpus.size() && count == std::to_string(cpus.size());
   affinity_.emplace("POCL_AFFINITY", can_pin ? "1" : "0");
   kinds_.emplace("POCL_DEVICES", "pthread basic");
   if (environment("POCL_CACHE_DIR")) return;

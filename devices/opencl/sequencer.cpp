@@ -9,13 +9,19 @@ namespace {
 
 // The table is made of 64-bit words. Each counter has 16 to itself, so that no two share a pair of cache
 // lines:
-//   0: the number of steps, the clock at the start, and work-items that have come
+//   0: the number of steps, the clock at the start, work-items that have come, and the address and the
+//      bytes of each work-item's scratch memory if that is the host's
 //   16: work-items that have left
 //   32: tickets done
 //   48 + 16 w: the next ticket of work-item w
 // Then come the steps: kernel, groups, number of arguments, the clock at its end, and the arguments.
 // Counters only grow. Each step adds the same number of tickets to each work-item's share.
 constexpr size_t kLine = 16, kCounters = 3, kClock = 3;
+
+// On a CPU, local memory is ordinary memory, so a block of the host's can stand in for it.
+constexpr std::string_view kLocalScratch = "local char scratch[{}] __attribute__((aligned(64)))",
+                           kHostScratch =
+                               "local char* scratch = (local char*)(table[3] + table[4] * get_group_id(0))";
 
 constexpr std::string_view kSequencer = R"(
 #ifdef __x86_64__
@@ -29,7 +35,7 @@ static ulong sequence_clock() {{ ulong ticks; __asm__ volatile("mrs %0, cntvct_e
 #endif
 __attribute__((reqd_work_group_size(1, 1, 1), min_vector_width(512)))
 kernel void sequence(global ulong* table) {{
-  local char scratch[{}] __attribute__((aligned(64)));
+  {};
   const ulong workers = get_num_groups(0), self = get_group_id(0);
   global ulong *left = table + 16, *done = table + 32, *tickets = table + 48, *step = tickets + 16 * workers;
   if (__atomic_fetch_add(table + 2, 1, __ATOMIC_RELAXED) == 0) table[1] = sequence_clock();
@@ -64,7 +70,8 @@ kernel void sequence(global ulong* table) {{
 
 }  // namespace
 
-std::string sequencer_source(std::span<const KernelSource> sources, std::span<const std::string> functions) {
+std::string sequencer_source(std::span<const KernelSource> sources, std::span<const std::string> functions,
+                             int64_t local_bytes) {
   std::string cases;
   int64_t scratch = 1;
   for (size_t kernel = 0; kernel < sources.size(); ++kernel) {
@@ -75,10 +82,16 @@ std::string sequencer_source(std::span<const KernelSource> sources, std::span<co
     cases += "scratch, group); break;\n";
     scratch = std::max(scratch, *source.scratch_bytes);
   }
-  return fmt::format(kSequencer, scratch, cases);
+  return fmt::format(kSequencer,
+                     scratch <= local_bytes ? fmt::format(kLocalScratch, scratch) : std::string(kHostScratch),
+                     cases);
 }
 
-SequenceTable::SequenceTable(int workers) : words_(kLine * (kCounters + workers)) {}
+SequenceTable::SequenceTable(int workers, const std::byte* scratch, int64_t scratch_bytes)
+    : words_(kLine * (kCounters + workers)) {
+  words_[3] = reinterpret_cast<uintptr_t>(scratch);
+  words_[4] = scratch_bytes;
+}
 
 void SequenceTable::add(size_t kernel, uint64_t groups, std::span<const uint64_t> arguments) {
   ++words_[0];

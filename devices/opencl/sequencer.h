@@ -20,14 +20,17 @@ constexpr bool kHasSequencer =
     false;
 #endif
 
-/// The kernel `sequence`, which takes a table and calls `functions[i]` for kernel i of `sources`.
-std::string sequencer_source(std::span<const KernelSource> sources, std::span<const std::string> functions);
+/// The kernel `sequence`, which takes a table and calls `functions[i]` for kernel i of `sources`. If they
+/// need more than the driver's `local_bytes`, they get the table's scratch memory instead.
+std::string sequencer_source(std::span<const KernelSource> sources, std::span<const std::string> functions,
+                             int64_t local_bytes);
 
 /// The table that the sequencer walks. It keeps its counters there too, and leaves them ready for the next
 /// launch.
 class SequenceTable {
  public:
-  explicit SequenceTable(int workers);
+  /// `scratch` has `scratch_bytes` for each worker, or is null if the driver's local memory is enough.
+  SequenceTable(int workers, const std::byte* scratch, int64_t scratch_bytes);
 
   /// `arguments` are the addresses of the bindings, then the scalars.
   void add(size_t kernel, uint64_t groups, std::span<const uint64_t> arguments);

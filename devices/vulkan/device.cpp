@@ -69,7 +69,6 @@ vk::raii::Device create_device(const vk::raii::PhysicalDevice& physical, uint32_
   core.shaderFloat64 = wanted.fp64;
   core.shaderInt64 = wanted.int64;
   vk::PhysicalDevice16BitStorageFeatures storage(/*storageBuffer16BitAccess=*/true);
-  vk::PhysicalDeviceShaderFloat16Int8Features arithmetic(/*shaderFloat16=*/true);
   vk::PhysicalDeviceSubgroupSizeControlFeatures subgroups(/*subgroupSizeControl=*/true,
                                                           /*computeFullSubgroups=*/true);
   std::vector<const char*> extensions;
@@ -79,12 +78,13 @@ vk::raii::Device create_device(const vk::raii::PhysicalDevice& physical, uint32_
     if (on) features.pNext = std::exchange(chain, &features);
     if (on && extension) extensions.push_back(extension);
   };
-  enable(wanted.fp16, storage, nullptr);
-  enable(wanted.fp16, arithmetic, VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME);
+  enable(wanted.fp16 || wanted.matrix_units, storage, nullptr);
   enable(wanted.subgroups, subgroups, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME);
 #ifdef GINGHAM_COOPERATIVE_MATRIX
   vk::PhysicalDeviceVulkanMemoryModelFeatures memory_model(/*vulkanMemoryModel=*/true);
   vk::PhysicalDeviceCooperativeMatrixFeaturesKHR matrices(/*cooperativeMatrix=*/true);
+  vk::PhysicalDeviceShaderFloat16Int8Features arithmetic(/*shaderFloat16=*/true);
+  enable(wanted.matrix_units, arithmetic, VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME);
   enable(wanted.matrix_units, memory_model, VK_KHR_VULKAN_MEMORY_MODEL_EXTENSION_NAME);
   enable(wanted.matrix_units, matrices, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME);
 #endif

@@ -8,7 +8,7 @@
 #include "devices/vulkan/vk.h"
 #include "support/fail.h"
 #include "support/log.h"
-#include "support/system.h"
+#include "support/quotas.h"
 
 namespace gingham::devices::vulkan {
 namespace {
@@ -75,7 +75,7 @@ class VulkanAdapter final : public Adapter {
 
 /// 0 if the driver does not say.
 uint32_t compute_units(const vk::raii::PhysicalDevice& device, Type type) {
-  if (type == Type::Cpu) return allowed_cpus().size();
+  if (type == Type::Cpu) return usable_cores();
   if (has_extension(device, VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) {
     return properties<vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV>(device).shaderSMCount;
   }
@@ -109,6 +109,8 @@ std::array<int, 3> find_matrix_shape([[maybe_unused]] const vk::raii::PhysicalDe
 #ifdef GINGHAM_COOPERATIVE_MATRIX
   if (!has_extension(device, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME) ||
       !has_extension(device, VK_KHR_VULKAN_MEMORY_MODEL_EXTENSION_NAME) ||
+      !has_extension(device, VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME) ||
+      !features<vk::PhysicalDeviceShaderFloat16Int8Features>(device).shaderFloat16 ||
       !features<vk::PhysicalDeviceCooperativeMatrixFeaturesKHR>(device).cooperativeMatrix)
     return best;
   using Component = vk::ComponentTypeKHR;
@@ -154,9 +156,8 @@ ir::Target find_target(const vk::raii::PhysicalDevice& device, const Description
 
   const vk::PhysicalDeviceFeatures core = device.getFeatures();
   target.features = {
-      .fp16 = has_extension(device, VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME) &&
-              features<vk::PhysicalDeviceShaderFloat16Int8Features>(device).shaderFloat16 &&
-              features<vk::PhysicalDevice16BitStorageFeatures>(device).storageBuffer16BitAccess,
+      // Kernels compute in float32, and only store 16 bits.
+      .fp16 = features<vk::PhysicalDevice16BitStorageFeatures>(device).storageBuffer16BitAccess != 0,
       .fp64 = core.shaderFloat64 != 0,
       .int64 = core.shaderInt64 != 0,
       .subgroups = limits.subgroup_size > 0,

@@ -142,5 +142,15 @@ TEST_F(InventoryTest, FindsTheSavedDeviceInAnyOrderAndDoesWithoutIt) {
   EXPECT_THAT(log.lines, ElementsAre(HasSubstr("the small card, is gone")));
 }
 
+TEST_F(InventoryTest, ASlowGpuGetsSubmissionsThatItCanFinishInTime) {
+  const auto work = [&](double gflops) {
+    speeds["opencl:1"] = gflops;
+    return take().named("opencl:1", "a test").target.limits.submission_work;
+  };
+  EXPECT_THAT(work(5), AllOf(Gt(0.01 * 5e9), Le(0.1 * 5e9)));
+  EXPECT_EQ(work(1e6), Catalog().apply(devices[1]).target.limits.submission_work);
+  EXPECT_EQ(take().named("opencl:0", "a test").target.limits.submission_work, 0);
+}
+
 }  // namespace
 }  // namespace gingham::devices

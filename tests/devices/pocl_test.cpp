@@ -113,5 +113,42 @@ TEST(PoclContexts, GiveWayWhileTheirProgramsKeepTheirOrder) {
   EXPECT_EQ(first.getInfo<CL_CONTEXT_REFERENCE_COUNT>(), 1);
 }
 
+/// Whether the device offers local memory of L2's size, and groups that fill it find their own values there.
+bool groups_have_all_of_l2() {
+  constexpr int kGroups = 64;
+  const auto device = open_device("opencl:0");
+  const int64_t bytes = device->target().limits.local_memory_bytes;
+  const auto programs = device->compile(std::array{KernelSource{R"(
+    void gingham_group(global int* sums, int count, local char* scratch, ulong group) {
+      volatile local int* words = (local int*)scratch;
+      for (int i = 0; i < count; ++i) words[i] = group;
+      int sum = 0;
+      for (int i = 0; i < count; ++i) sum += words[i];
+      sums[group] = sum;
+    })",
+                                                                1, 1, 1, bytes}});
+  std::array<int, kGroups> sums{}, want{};
+  const auto count = static_cast<int>(bytes / 4);
+  const auto buffer = device->allocate(sizeof sums);
+  const auto commands = device->record(std::array{
+      Dispatch{programs[0].get(), {{buffer.get(), 0, sizeof sums, true}}, {count}, {kGroups, 1, 1}}});
+  device->submit(*commands);
+  device->read(*buffer, 0, std::as_writable_bytes(std::span(sums)));
+  device->wait();
+  for (int group = 0; group < kGroups; ++group) want[group] = group * count;
+  return bytes >= cpu_cache_bytes(2) && sums == want;
+}
+
+TEST(PoclLocalMemory, IsAsLargeAsL2WherePoclReportsL1) {
+  if (find_device("opencl:0").driver != "Portable Computing Language")
+    GTEST_SKIP() << "the first device is not PoCL";
+  // PoCL reports the largest cache that a core has to itself. It looks only once, so this takes a new
+  // process.
+  const gingham::testing::ScopedVariable shared_l2(
+      "HWLOC_SYNTHETIC", "package:1 l2:1(size=524288) l1d:2(size=32768) core:1 pu:1");
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(std::_Exit(groups_have_all_of_l2() ? 0 : 1), ::testing::ExitedWithCode(0), "");
+}
+
 }  // namespace
 }  // namespace gingham::devices::opencl
