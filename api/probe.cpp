@@ -2,10 +2,8 @@
 
 #include <gingham/gingham.h>
 
-#include <charconv>
-
 #include "api/self_test.h"
-#include "devices/kernel_cache.h"
+#include "api/verdicts.h"
 #include "devices/open.h"
 #include "support/fail.h"
 #include "support/files.h"
@@ -24,36 +22,52 @@ using devices::Verdict;
 /// Drivers print what they like, so the child's answer follows a mark.
 constexpr std::string_view kMark = "\ngingham verdict: ";
 
-class Inconclusive : public DeviceError {
-  using DeviceError::DeviceError;
-};
+/// A request names an API, whose devices are then listed, or a device to test. After a device, this asks for
+/// the test of its matrix units.
+constexpr std::string_view kMatrixUnits = "/matrix-units";
 
-std::string to_text(const Verdict& verdict) { return fmt::format("{} {}", verdict.gflops, verdict.failure); }
-
-Verdict from_text(std::string_view text) {
-  Verdict verdict;
-  const char* rest = std::from_chars(text.data(), text.data() + text.size(), verdict.gflops).ptr;
-  verdict.failure = trim(text.substr(rest - text.data()));
-  return verdict;
-}
-
-devices::KernelCache verdicts() { return devices::KernelCache(fmt::format("verdicts/{}", version())); }
-
-Verdict ask_child(const DeviceOptions& options, const std::string& request) {
+double patience_seconds() {
   constexpr double kUsualSeconds = 30;
   const double given = std::atof(environment("GINGHAM_PROBE_SECONDS").value_or("").c_str());
-  const double seconds = given > 0 ? given : kUsualSeconds;
+  return given > 0 ? given : kUsualSeconds;
+}
+
+Outcome failed(Ending ending, std::string_view why) { return {ending, {0, printable(why.substr(0, 400))}}; }
+
+Outcome ask_child(const DeviceOptions& options, const std::string& request) {
+  const double seconds = patience_seconds();
   std::vector<std::string> arguments{options.probe_command, "probe", request};
   if (options.experimental) arguments.emplace_back("--experimental");
   const ProcessResult child = run_process(arguments, seconds);
   if (!child.err.empty()) log_message(LogLevel::Info, "while {} was tried: {}", request, trim(child.err));
-  if (child.timed_out) return {0, fmt::format("the driver gave no answer in {} s", seconds)};
-  if (!child.signal.empty()) return {0, fmt::format("the driver crashed ({})", child.signal)};
+  if (child.timed_out)
+    return failed(Ending::TimedOut, fmt::format("the driver gave no answer in {} s", seconds));
+  if (child.crashed) return failed(Ending::Crashed, fmt::format("the driver crashed ({})", child.signal));
+  if (!child.signal.empty())
+    return failed(Ending::Inconclusive, fmt::format("the test was stopped ({})", child.signal));
   const size_t mark = child.out.rfind(kMark);
-  // With no crash and no verdict, the fault is not known to be the driver's, so nothing must be remembered.
   if (mark == std::string::npos)
-    fail<Inconclusive>("the test ended with status {}: {}", child.status, trim(child.err));
-  return from_text(child.out.substr(mark + kMark.size()));
+    return failed(Ending::Inconclusive,
+                  fmt::format("the test ended with status {}: {}", child.status, trim(child.err)));
+  return {Ending::Finished, parse_verdict(child.out.substr(mark + kMark.size()))};
+}
+
+/// The verdict on a request: from the disk, from a child process if the options name a command, or else from
+/// `here`. A failure stands only while `kernels` stays the same, since it may be the compiler's.
+Verdict judge(const DeviceOptions& options, const std::string& request, Hash driver,
+              const std::function<Hash()>& kernels, const std::function<Outcome()>& here,
+              const std::string& notice = "") {
+  const bool isolated = !options.probe_command.empty();
+  const auto run = [&] {
+    if (!notice.empty()) log_message(LogLevel::Notice, "{}", notice);
+    try {
+      return isolated ? ask_child(options, request) : here();
+    } catch (const DeviceError& error) {
+      return failed(Ending::Inconclusive, error.what());
+    }
+  };
+  const auto conditions = [&] { return mix(kernels(), hash_text(std::to_string(patience_seconds()))); };
+  return recall_or_run({driver, conditions, run, isolated, options.retest});
 }
 
 /// Changes when drivers may have been installed, removed or redirected, and at each boot.
@@ -75,16 +89,14 @@ Hash installation(Api api) {
 }
 
 devices::Discovery discover(Api api, const DeviceOptions& options) {
-  const Hash key = installation(api);
-  std::optional<std::string> failure = options.retest ? std::nullopt : verdicts().load(key);
-  if (!failure && !options.probe_command.empty()) {
-    failure = ask_child(options, std::string(name(api))).failure;
-    verdicts().store(key, *failure);
-  }
-  if (failure && !failure->empty()) {
+  // Without a child process, there is no safe way to learn more.
+  const auto here = [] { return Outcome{Ending::Inconclusive}; };
+  const Verdict verdict =
+      judge(options, std::string(name(api)), installation(api), [] { return Hash{}; }, here);
+  if (!verdict.failure.empty()) {
     return {{},
             {fmt::format("{} is left out: when its devices were listed, {}. `gingham setup` tries again",
-                         name(api), *failure)}};
+                         name(api), verdict.failure)}};
   }
   return devices::discover(api, {.validate = environment("GINGHAM_VALIDATE") == "1"});
 }
@@ -93,52 +105,40 @@ Verdict test(const Candidate& device, const DeviceOptions& options) {
   const Hash key = hash_text(fmt::format("{}\n{}\n{}\n{}\n{}", device.identity(), device.compiler(),
                                          device.target.family.name, device.overrides.size(),
                                          device.target.features.matrix_units));
-  // A failure may be the compiler's, so it stands only while the kernels are the same.
-  const auto stamp = [&](const Verdict& verdict) {
-    return verdict.gflops > 0 ? Hash{} : self_test_kernels(device.target);
-  };
-  if (const auto known = options.retest ? std::nullopt : verdicts().load(key)) {
-    const size_t space = known->find(' ');
-    Verdict verdict = from_text(known->substr(space + 1));
-    if (known->substr(0, space) == stamp(verdict).hex()) return verdict;
+  const auto kernels = [&] { return self_test_kernels(device.target); };
+  Verdict verdict = judge(
+      options, device.id(), key, kernels, [&] { return Outcome{.verdict = run_self_test(device)}; },
+      fmt::format("testing {} ({})", device.id(), device.name));
+  if (verdict.gflops > 0 && device.target.features.matrix_units) {
+    // They have a process of their own, so that a crash there costs the device nothing else.
+    verdict.failure =
+        judge(options, device.id().append(kMatrixUnits), mix(key, hash_text(kMatrixUnits)), kernels, [&] {
+          return Outcome{.verdict = test_matrix_units(device)};
+        }).failure;
   }
-  log_message(LogLevel::Notice, "testing {} ({})", device.id(), device.name);
-  Verdict verdict = options.probe_command.empty() ? run_self_test(device) : ask_child(options, device.id());
-  if (verdict.gflops == 0)
-    verdict.failure = printable(verdict.failure.substr(0, 400)) + "; `gingham setup` tests again";
-  verdicts().store(key, stamp(verdict).hex() + ' ' + to_text(verdict));
+  if (!verdict.failure.empty()) verdict.failure += "; `gingham setup` tests again";
   return verdict;
 }
 
 }  // namespace
 
 devices::Inventory::Sources guarded_sources(const DeviceOptions& options) {
-  const auto list = [=](Api api) -> devices::Discovery {
-    try {
-      return discover(api, options);
-    } catch (const Inconclusive& error) {
-      return {{}, {fmt::format("{} is left out: {}", name(api), error.what())}};
-    }
-  };
-  const auto judge = [=](const Candidate& device) -> Verdict {
-    try {
-      return test(device, options);
-    } catch (const Inconclusive& error) {
-      return {0, error.what()};
-    }
-  };
-  return {list, judge};
+  return {[=](Api api) { return discover(api, options); },
+          [=](const Candidate& device) { return test(device, options); }};
 }
 
 std::string answer_probe(const std::string& request, bool experimental) {
   disable_core_dumps();
+  const auto answer = [](const Verdict& verdict) { return fmt::format("{}{}\n", kMark, to_text(verdict)); };
   const Api api = request.starts_with("vulkan") ? Api::Vulkan : Api::OpenCL;
-  Verdict verdict{0, request == name(api) ? "" : "the device was not listed again"};
-  for (const devices::Description& device : devices::discover(api).devices) {
-    if (device.id() == request)
-      verdict = run_self_test(devices::Catalog::with_user_rules().apply(device, experimental));
+  const devices::Discovery found = devices::discover(api);
+  if (request == name(api)) return answer({});
+  for (const devices::Description& listed : found.devices) {
+    const Candidate device = devices::Catalog::with_user_rules().apply(listed, experimental);
+    if (request == device.id()) return answer(run_self_test(device));
+    if (request == device.id().append(kMatrixUnits)) return answer(test_matrix_units(device));
   }
-  return fmt::format("{}{}\n", kMark, to_text(verdict));
+  fail<DeviceError>("the device was not listed again");
 }
 
 }  // namespace gingham

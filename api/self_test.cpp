@@ -18,6 +18,13 @@ using namespace ir;
 constexpr double kTolerance = 1e-4;
 constexpr int64_t kSide = 512, kSmallSide = 17, kGpuSide = 1024;
 
+/// What the slowest GPUs do in about 50 ms.
+constexpr int64_t kSlowGpuWork = 250'000'000;
+
+struct WrongAnswer : DeviceError {
+  using DeviceError::DeviceError;
+};
+
 /// Values in [-0.5, 0.5) with no short period.
 Tensor pattern(const Shape& shape, uint32_t state) {
   Tensor tensor(DType::Float32, shape);
@@ -63,7 +70,7 @@ void check(std::string_view what, const Tensor& got, const Tensor& want) {
   }
   const double error = std::sqrt(difference / norm);
   if (!(error <= kTolerance))
-    fail<DeviceError>("{} came out wrong, with a relative error of {:.2g}", what, error);
+    fail<WrongAnswer>("{} came out wrong, with a relative error of {:.2g}", what, error);
 }
 
 double gflops(int64_t side, double seconds) { return 2e-9 * std::pow(side, 3) / seconds; }
@@ -104,10 +111,31 @@ double measure(const std::shared_ptr<devices::Device>& device, int64_t side) {
   return best_time(executor, inputs, side == kGpuSide);
 }
 
-/// Why the matrix units must not be used; empty if they may. A driver may claim a shape that it gets wrong,
-/// or sum in float16, which this product is long enough to show.
-std::string probe_matrix_units(const std::shared_ptr<devices::Device>& device) {
-  if (!device->target().features.matrix_units) return "";
+}  // namespace
+
+devices::Verdict run_self_test(devices::Candidate device) {
+  device.target.features.matrix_units = false;
+  // Until this test has run, nothing is known of the speed of a GPU that the catalog lacks.
+  if (int64_t& work = device.target.limits.submission_work; device.target.family.name == "generic-gpu")
+    work = std::min(work, kSlowGpuWork);
+  const std::shared_ptr<devices::Device> open = device.adapter->open(device);
+  try {
+    if (device.type == devices::Type::Cpu && device.tier != devices::Tier::Supported) {
+      // It may be an emulator, which would take minutes over the large product.
+      constexpr double kSlowSeconds = 0.02;
+      if (const double seconds = measure(open, kSmallSide); seconds > kSlowSeconds)
+        return {gflops(kSmallSide, seconds)};
+    }
+    const int64_t side = device.type == devices::Type::Cpu ? kSide : kGpuSide;
+    return {gflops(side, measure(open, side))};
+  } catch (const WrongAnswer& error) {
+    return {0, error.what()};
+  }
+}
+
+devices::Verdict test_matrix_units(const devices::Candidate& device) {
+  // A driver may claim a shape that it gets wrong, or sum in float16, which this product is long enough to
+  // show.
   const Lowering product = [](Trace& trace) -> Values {
     const Value &a = trace.inputs()[0], &b = trace.inputs()[1];
     const Axis m{a.dim(0)}, n{b.dim(1)}, k{a.dim(1)};
@@ -117,35 +145,17 @@ std::string probe_matrix_units(const std::shared_ptr<devices::Device>& device) {
                            pattern({120, 56}, 7).cast(DType::Float16)};
   // On one slow unit, nothing beats the matrices.
   Target target =
-      device->target().family.cpu ? devices::retarget(device->target(), "nvidia-ampere") : device->target();
+      device.target.family.cpu ? devices::retarget(device.target, "nvidia-ampere") : device.target;
   target.family.compute_units = 1;
   target.family.unit.lanes = 8;
+  runtime::Executor executor(device.adapter->open(device), product, {.target = target});
+  if (executor.prepare(inputs).kernels[0].schedule.find("matrices") == std::string::npos)
+    return {0, "no kernel with them fits the device"};
   try {
-    runtime::Executor executor(device, product, {.target = target});
-    if (executor.prepare(inputs).kernels[0].schedule.find("matrices") == std::string::npos)
-      return "no kernel with them fits the device";
     Trace trace(inputs);
     check("a float16 product", executor.run(inputs)[0], evaluate(trace.graph(product(trace)), inputs)[0]);
-    return "";
-  } catch (const DeviceError& error) {
-    return error.what();
-  }
-}
-
-}  // namespace
-
-devices::Verdict run_self_test(const devices::Candidate& device) {
-  try {
-    const std::shared_ptr<devices::Device> open = device.adapter->open(device);
-    if (device.type == devices::Type::Cpu && device.tier != devices::Tier::Supported) {
-      // It may be an emulator, which would take minutes over the large product.
-      constexpr double kSlowSeconds = 0.02;
-      if (const double seconds = measure(open, kSmallSide); seconds > kSlowSeconds)
-        return {gflops(kSmallSide, seconds), probe_matrix_units(open)};
-    }
-    const int64_t side = device.type == devices::Type::Cpu ? kSide : kGpuSide;
-    return {gflops(side, measure(open, side)), probe_matrix_units(open)};
-  } catch (const DeviceError& error) {
+    return {};
+  } catch (const WrongAnswer& error) {
     return {0, error.what()};
   }
 }

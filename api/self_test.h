@@ -5,9 +5,14 @@
 
 namespace gingham {
 
-/// Runs a small network on the device, in this process, and compares it with the reference evaluator. Then
-/// times a matrix product, and probes the matrix units if there are any.
-devices::Verdict run_self_test(const devices::Candidate& device);
+// Both tests run in this process. A wrong answer is a verdict, and any other failure an exception.
+
+/// Compares a small network with the reference evaluator, and times a matrix product. It leaves the matrix
+/// units off.
+devices::Verdict run_self_test(devices::Candidate device);
+
+/// Has a failure if the matrix units must not be used.
+devices::Verdict test_matrix_units(const devices::Candidate& device);
 
 /// Stands for the kernels that the self-test gives this target.
 Hash self_test_kernels(const ir::Target& target);

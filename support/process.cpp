@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <climits>
@@ -81,6 +82,8 @@ ProcessResult run_process(const std::vector<std::string>& arguments, double seco
     reap(child, status, 1);  // A process stuck in a driver may outlast even that signal.
   } else if (WIFSIGNALED(status)) {
     result.signal = strsignal(WTERMSIG(status));
+    constexpr std::array kFaults{SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP};
+    result.crashed = std::ranges::count(kFaults, WTERMSIG(status)) > 0;
   } else {
     result.status = WEXITSTATUS(status);
   }

@@ -14,6 +14,8 @@ struct ProcessResult {
   bool timed_out = false;
   /// The description of the signal that ended it, such as "Segmentation fault"; else empty.
   std::string signal;
+  /// Whether the signal was for a fault of its own, rather than sent from outside or for a limit.
+  bool crashed = false;
   std::string out, err;
 };
 

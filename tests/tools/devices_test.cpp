@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include "command.h"
+#include "testing/file_limit.h"
 
 namespace gingham {
 namespace {
@@ -158,6 +159,16 @@ TEST_F(DevicesTest, ADeviceThatComputesGarbageHangsOrCrashesIsUnusableUntilSetup
               ThrowsMessage<DeviceError>(HasSubstr("the driver crashed")));
   gingham({"setup", "--device", "opencl:0"});
   EXPECT_EQ(Device().info().id, "opencl:0");
+}
+
+TEST_F(DevicesTest, AFirstRunUnderALimitOnFilesSpoilsNoLaterRun) {
+  const ScopedVariable cold("POCL_CACHE_DIR", path("pocl"));
+  const Words run{"run", kModel, "-i", kPicture, "--labels", kLabels, "--device", "opencl:0"};
+  for (const bool fatal : {true, false}) {
+    const gingham::testing::FileLimit limit(4096, fatal);
+    EXPECT_THAT(gingham(run, 1).err, HasSubstr("the self-test failed"));
+  }
+  EXPECT_THAT(gingham(run).out, HasSubstr("Sneaker"));
 }
 
 TEST_F(DevicesTest, AnOverrideIsSaidOnceAndExperimentalLiftsIt) {
