@@ -22,6 +22,10 @@ include(cmake/Layer.cmake)
 find_package(fmt REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
+# From fmt 12.2, core.h declares fmt::format only on request. In old releases it compiles much faster than format.h.
+if(fmt_VERSION VERSION_GREATER_EQUAL 12.2)
+  add_compile_definitions(FMT_DEPRECATED_HEAVY_CORE)
+endif()
 
 foreach(folder support ir frontend codegen devices runtime api tools)
   add_subdirectory(${folder})
