@@ -2,7 +2,7 @@ find_package(benchmark REQUIRED)
 find_package(OpenCL REQUIRED)
 pkg_check_modules(clblast REQUIRED IMPORTED_TARGET clblast)
 
-# Each <name>_bench.cpp is a Google Benchmark program.
+# Each <name>_bench.cpp is a program, which may use Google Benchmark.
 file(GLOB programs CONFIGURE_DEPENDS *_bench.cpp)
 foreach(source ${programs})
   cmake_path(GET source STEM program)
@@ -12,6 +12,9 @@ endforeach()
 foreach(program gemm_bench gpu_bench)
   target_sources(${program} PRIVATE clblast_peer.cpp)
   target_link_libraries(${program} PRIVATE PkgConfig::clblast OpenCL::OpenCL)
+endforeach()
+foreach(program gpu_bench fit_bench)
+  target_sources(${program} PRIVATE gpu_cases.cpp)
 endforeach()
 target_link_libraries(tile_bench PRIVATE gingham::gingham)
 target_link_libraries(lengths_bench PRIVATE gingham::gingham)

@@ -5,6 +5,7 @@ Files that exist are kept. Needs torch, torchvision, transformers and onnx.
 """
 
 import argparse
+import sys
 from pathlib import Path
 
 import torch
@@ -44,7 +45,7 @@ class Decoder(nn.Module):
 
         cache = DynamicCache(list(zip(past[::2], past[1::2], strict=True)))
         positions = torch.full_like(input_ids, TOKENS - 1)
-        mask = torch.zeros(1, 1, 1, TOKENS)
+        mask = torch.zeros(1, 1, 1, TOKENS, device=input_ids.device)
         logits = self.gpt(input_ids, past_key_values=cache, position_ids=positions, attention_mask=mask).logits
         return logits, *(tensor for layer in cache.layers for tensor in (layer.keys, layer.values))
 
@@ -130,10 +131,15 @@ def build(label: str) -> tuple[nn.Module, Inputs]:
     return model, {"input": images[:2]}
 
 
-def export(name: str, path: Path) -> None:
+def seeded(name: str) -> tuple[nn.Module, Inputs]:
+    """The same weights at each call."""
     torch.manual_seed(0)
     with torch.no_grad():
-        model, inputs = build(name)
+        return build(name)
+
+
+def export(name: str, path: Path) -> None:
+    model, inputs = seeded(name)
     outputs = ["output", *(f"new_{key}" for key in inputs if key.startswith(("keys", "values")))]
     partial = path.with_suffix(".partial")
     torch.onnx.export(
@@ -149,17 +155,21 @@ def export(name: str, path: Path) -> None:
     partial.replace(path)
 
 
+def export_missing(names: list[str], folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in names:
+        path = folder / f"{name}.onnx"
+        if not path.exists():
+            export(name, path)
+        print(path, file=sys.stderr)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("names", nargs="*", default=STANDARD, metavar="NAME", help=", ".join(STANDARD))
     arguments = parser.parse_args()
-    arguments.folder.mkdir(parents=True, exist_ok=True)
-    for name in arguments.names:
-        path = arguments.folder / f"{name}.onnx"
-        if not path.exists():
-            export(name, path)
-        print(path)
+    export_missing(arguments.names, arguments.folder)
 
 
 if __name__ == "__main__":

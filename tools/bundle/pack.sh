@@ -4,14 +4,14 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-tools/bundle/build.sh gingham_command runtime_tests gpu_bench
+tools/bundle/build.sh gingham_command runtime_tests gpu_bench fit_bench
 tools/install.sh patchelf
 bundle=build/gingham-gpu
 rm -rf "$bundle"
 mkdir -p "$bundle"/{bin,lib,licenses}
 cp tools/bundle/{run.sh,pytorch.py} docs/gpu.md LICENSE "$bundle"
 git describe --always --dirty >"$bundle/VERSION" 2>/dev/null || echo unknown >"$bundle/VERSION"
-programs=(build/matrix/bin/{gingham,runtime_tests,gpu_bench})
+programs=(build/matrix/bin/{gingham,runtime_tests,gpu_bench,fit_bench})
 cp "${programs[@]}" "$bundle/bin"
 programs+=(build/matrix/lib/gingham-hdf5)
 cp "${programs[-1]}" "$bundle/lib"

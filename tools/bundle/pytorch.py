@@ -52,6 +52,9 @@ def make_case(device: str, kind: str, n: list[int]) -> tuple[Callable[[], object
         dtype = torch.half if precision == "fp16" else torch.float
         network = (resnet50() if kind == "resnet50" else bert(n[2])).eval().to(device, dtype)
         x = torch.randn(n[0], 3, n[1], n[1]) if kind == "resnet50" else torch.randn(n[0], n[1], 768)
+        if kind == "resnet50" and dtype == torch.half:
+            # cuDNN's float16 convolutions work channels-last, and would otherwise transpose around each layer.
+            network, x = network.to(memory_format=torch.channels_last), x.to(memory_format=torch.channels_last)
         return lambda: network(x.to(device).to(dtype)).float().cpu(), 1
     if kind == "convolution":
         layer, inputs = nn.Conv2d(n[2], n[2], 3, padding=1).to(device), [torch.randn(n[0], n[2], n[1], n[1])]
