@@ -117,7 +117,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--publish", action="store_true", help="merge the results into docs/performance.md and its chart")
     mode = parser.add_mutually_exclusive_group().add_argument
     fresh = random.randrange(10**6)
-    mode("--unseen", type=int, nargs="?", const=fresh, metavar="SEED", help="draw other models, sizes and batches")
+    mode("--unseen", type=int, nargs="?", const=fresh, metavar="SEED", help="draw other models, and publish them")
     mode("--startup", action="store_true", help="time whole processes to the first answer, and calls of a tiny model")
     add("--count", type=int, default=8, help="how many models --unseen draws")
     arguments = parser.parse_args()
@@ -135,17 +135,19 @@ def main() -> None:
         arguments.peers, arguments.shares = NATIVE, False
         results["call"] = measure(Case("dense", 1), arguments)
     else:
-        section = "standard"
         cases = [Case(model, batch) for batch in arguments.batch for model in arguments.models]
         if arguments.unseen is not None:
-            section, cases, arguments.shares = "unseen", draw_unseen(arguments.unseen, arguments.count), False
-            results["seed"] = arguments.unseen
+            cases, arguments.shares = draw_unseen(arguments.unseen, arguments.count), False
         export_missing([case.model for case in cases], arguments.folder)
-        results[section] = {
-            f"{Path(model).stem} {batch}": measure(Case(model, batch), arguments) for model, batch in cases
-        }
+        timed = {f"{Path(model).stem} {batch}": measure(Case(model, batch), arguments) for model, batch in cases}
+        if arguments.unseen is None:
+            results["standard"] = timed
+        else:
+            commit = subprocess.check_output(["git", "-C", BENCH, "describe", "--always", "--dirty"], text=True)
+            results["draws"] = [{"seed": arguments.unseen, "commit": commit.strip(), "cases": timed}]
     report.show(results, BENCH.parent / "build/ratios.svg")
-    if arguments.publish:
+    # A draw is published whatever it shows, so that nobody picks among them.
+    if arguments.publish or "draws" in results:
         report.publish(results)
 
 

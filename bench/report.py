@@ -100,12 +100,17 @@ def startup_table(processes: dict[str, dict[str, float]], call: dict[str, Any]) 
     return f"{table(['Process', *keys.values()], rows)}\n\n{sentence}"
 
 
+def draw_tables(drawn: dict[str, Any]) -> str:
+    title = f"With the seed {drawn['seed']}, at commit {drawn['commit']}:"
+    return "\n\n".join(filter(None, [title, native_table(drawn["cases"]), device_table(drawn["cases"])]))
+
+
 def sections(results: dict[str, Any]) -> dict[str, str]:
     texts: dict[str, str] = {}
     if cases := results.get("standard"):
         texts.update(native=native_table(cases), device=device_table(cases))
-    if cases := results.get("unseen"):
-        texts["unseen"] = f"With the seed {results['seed']}:\n\n{native_table(cases)}\n\n{device_table(cases)}".strip()
+    if "draws" in results:
+        texts["unseen"] = "\n\n".join(map(draw_tables, results["draws"]))
     if "startup" in results:
         texts["startup"] = startup_table(results["startup"], results["call"])
     return texts
@@ -151,19 +156,20 @@ def draw(cases: Cases, path: Path) -> None:
 
 def show(results: dict[str, Any], chart: Path) -> None:
     print("\n\n".join(filter(None, sections(results).values())))
-    if cases := results.get("standard") or results.get("unseen"):
+    if cases := results["draws"][-1]["cases"] if "draws" in results else results.get("standard"):
         draw(cases, chart)
         print(f"\nChart: {chart}")
 
 
 def publish(new: dict[str, Any]) -> None:
-    """Results for the standard list replace only those of the same model, batch and peer."""
+    """Results for the standard list replace only those of the same model, batch and peer. Draws are only added."""
     results = json.loads(PUBLISHED.read_text()) if PUBLISHED.exists() else {}
     cases = results.get("standard", {})
     for case, peers in new.get("standard", {}).items():
         cases.setdefault(case, {}).update(peers)
     order = [f"{model} {batch}" for batch in (1, 8) for model in STANDARD]
-    results |= new | {"standard": {case: cases[case] for case in order if case in cases}}
+    draws = results.get("draws", []) + new.get("draws", [])
+    results |= new | {"standard": {case: cases[case] for case in order if case in cases}, "draws": draws}
     rounded = json.loads(json.dumps(results), parse_float=lambda text: float(f"{float(text):.5g}"))
     PUBLISHED.write_text(json.dumps(rounded, indent=1) + "\n")
 

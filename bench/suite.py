@@ -10,6 +10,7 @@ VISION = ["resnet50", "mobilenet_v2", "efficientnet_b0", "vgg16", "densenet121",
 STANDARD = [*VISION, "bert_base", "unet", "lstm", "gpt2_decode"]
 
 # Classifiers of torchvision that take pictures of any size, and that the compiler's cost models were not fitted to.
+# A model that the compiler is tuned for leaves this list.
 UNSEEN = [
     "alexnet",
     "densenet169",
@@ -23,7 +24,6 @@ UNSEEN = [
     "regnet_y_1_6gf",
     "resnet18",
     "resnet34",
-    "resnext50_32x4d",
     "shufflenet_v2_x1_0",
     "squeezenet1_1",
     "vgg11_bn",
