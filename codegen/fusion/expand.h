@@ -4,7 +4,7 @@
 
 namespace gingham::codegen {
 
-/// Rewrites each Scan and Sort as parallel Computes: a loop of log n passes over the whole tensor.
+/// Rewrites each Scan and Sort as parallel Computes. A scan takes linear work; a long sort, log n merges.
 Values expand_scans_and_sorts(const Values& outputs);
 
 /// Folds each view (a transpose, reshape, slice, padding, broadcast or fill) into the formulas that read it.

@@ -23,7 +23,7 @@ struct Ranked {
   /// Int32.
   Value indices;
 };
-/// The k largest or smallest along an axis, best first; of equal elements, the earlier.
+/// The k largest or smallest along an axis, best first; of equal elements, the earlier. NaN is the largest.
 Ranked top_k(const Value& x, const Expr& k, int axis, bool largest = true);
 
 }  // namespace gingham::frontend::ops
