@@ -1,49 +1,10 @@
 #include <cmath>
-#include <numbers>
 
 #include "frontend/onnx/operators/table.h"
-#include "frontend/ops/matmul.h"
+#include "frontend/ops/fourier.h"
 
 namespace gingham::frontend::onnx {
 namespace {
-
-/// sin(2π * part / whole). The angle is reduced in integers, which keeps the zeros exact and the rest
-/// accurate.
-Expr sine_of_turn(DType dtype, const Expr& part, const Expr& whole) {
-  const Expr halves = part % whole * 2, rest = halves % whole;
-  const Expr value = sin(ir::cast(dtype, min(rest, whole - rest)) / whole * std::numbers::pi);
-  return select(halves < whole, value, -value);
-}
-
-Expr cosine_of_turn(DType dtype, const Expr& part, const Expr& whole) {
-  return sine_of_turn(dtype, part % whole * 4 + whole, whole * 4);
-}
-
-/// The discrete Fourier transform along `axis` as a product with its matrix. The last axis of `x` holds the
-/// real part, and the imaginary one if there is any.
-Value fourier(const Value& x, int axis, const Expr& length, bool inverse, bool one_sided) {
-  constexpr int64_t kLongest = 1 << 15;
-  require_float(x, "the signal");
-  if (axis == x.rank() - 1 || holds(x.dim(-1) > 2))
-    fail("the last axis must hold the real and imaginary parts");
-  if (holds((length < 1) | (length > kLongest))) {
-    fail("a transform of length {} is not supported; it must be from 1 to {}", ir::typical(length), kLongest);
-  }
-  const Value signal = move_axis(widen(x), axis, -2);
-  const DType dtype = signal.dtype();
-  const bool to_real = inverse && one_sided;
-  const Axis from{min(signal.dim(-2), to_real ? length / 2 + 1 : length)}, from_part{x.dim(-1)};
-  const Axis to{one_sided && !inverse ? length / 2 + 1 : length}, to_part{to_real ? 1 : 2};
-  const Expr sine = sine_of_turn(dtype, from * to, length);
-  Expr entry = select(eq(from_part, to_part), cosine_of_turn(dtype, from * to, length),
-                      select(eq(from_part, inverse ? 0 : 1), sine, -sine));
-  // Each frequency but 0 and the highest also stands for its mirror image.
-  if (to_real) entry = select(eq(from * 2 % length, 0), entry, entry * 2.0);
-  const Value y = einsum("...np,npkq->...kq", {narrow(signal, -2, 0, from.extent()),
-                                               ir::compute({from, from_part, to, to_part}, entry)});
-  const auto finish = [&](const Expr& e) { return ir::cast(x.dtype(), inverse ? e / length : e); };
-  return move_axis(map(y, finish), -2, axis);
-}
 
 Value dft(Call& c) {
   const int rank = c[0].rank();
@@ -51,7 +12,7 @@ Value dft(Call& c) {
       c.opset() < 20 ? c.axis(rank, 1) : normalize_axis(c.has(2) ? ir::fixed(c.size(2)) : -2, rank);
   const bool inverse = c.flag("inverse"), one_sided = c.flag("onesided");
   const Expr natural = inverse && one_sided ? (c[0].dim(axis) - 1) * 2 : c[0].dim(axis);
-  return fourier(c[0], axis, c.has(1) ? c.size(1) : natural, inverse, one_sided);
+  return fourier(c[0], axis, c.has(1) ? c.size(1) : natural, {inverse, one_sided});
 }
 
 Value stft(Call& c) {
@@ -63,16 +24,17 @@ Value stft(Call& c) {
   const Axis batch{x.dim(0)}, frame{(x.dim(1) - length) / step + 1}, place{length}, component{x.dim(2)};
   Value frames = ir::compute({batch, frame, place, component}, x(batch, frame * step + place, component));
   if (c.has(2)) frames = multiply(frames, unsqueeze(c[2], {1}));
-  return fourier(frames, 2, length, false, c.flag("onesided", true));
+  return fourier(frames, 2, length, {.one_sided = c.flag("onesided", true)});
 }
 
 /// a - b * cos(θ) + c * cos(2θ).
 Value cosine_window(Call& c, double constant, double first, double second) {
   const Axis i{c.size(0)};
   const Expr period = max(i.extent() - (c.flag("periodic", true) ? 0 : 1), 1);
+  const DType dtype = c.dtype("output_datatype", DType::Float32);
   const Expr value = constant - cosine_of_turn(DType::Float32, i, period) * first +
                      cosine_of_turn(DType::Float32, i * 2, period) * second;
-  return ir::compute({i}, ir::cast(c.dtype("output_datatype", DType::Float32), value));
+  return i.extent().as_integer() ? tabulate(dtype, {i}, value) : ir::compute({i}, ir::cast(dtype, value));
 }
 
 Value hamming_window(Call& c) {
