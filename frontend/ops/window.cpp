@@ -33,8 +33,6 @@ std::vector<WindowAxis> read_sliding(const Dims& space, const Dims& sizes, const
   return axes;
 }
 
-Expr reach(const WindowAxis& axis) { return (axis.size - 1) * axis.dilation + 1; }
-
 void share_padding(WindowAxis& axis, const Expr& total, Padding padding) {
   axis.before = (max(total, 0) + (padding == Padding::SameLower ? 1 : 0)) / 2;
   axis.after = total - axis.before;
@@ -49,14 +47,14 @@ Dims space_of(const Value& x) {
 
 /// The axes that every sliding operation has. Callers add the channels.
 struct Sweep {
-  std::vector<WindowAxis> windows;
   /// The batch and the output positions; the cells of a window.
   Axes outer, taps;
   /// The batch and the input position.
   Dims source;
 
   Sweep(const Value& x, const Dims& sizes, const Sliding& sliding)
-      : windows(place_windows(space_of(x), sizes, sliding)), outer{Axis(x.dim(0))}, source{outer[0]} {
+      : Sweep(x, place_windows(space_of(x), sizes, sliding)) {}
+  Sweep(const Value& x, const std::vector<WindowAxis>& windows) : outer{Axis(x.dim(0))}, source{outer[0]} {
     for (const WindowAxis& window : windows) {
       outer.emplace_back(window.output);
       taps.emplace_back(window.size);
@@ -90,14 +88,87 @@ Expr per_group(const Expr& count, int64_t groups, std::string_view what) {
   return count / groups;
 }
 
-/// Spreads a kernel's cells along an axis, with zeros between them.
-Value dilate(const Value& kernel, int axis, const WindowAxis& window) {
-  Axes axes = ir::axes_for(kernel.shape());
-  axes[axis] = Axis(reach(window));
-  Dims index = ir::position(axes);
-  index[axis] = axes[axis] / window.dilation;
-  const Expr weight = kernel.at(index);
-  return ir::compute(axes, select(eq(axes[axis] % window.dilation, 0), weight, number(weight, 0)));
+/// An output position is coarse * stride + phase, and only every stride-th cell of the kernel meets a given
+/// phase. With the phases as axes of their own, a transposed convolution is a plain one. Each must have as
+/// many cells.
+Value transposed_by_phases(const Value& x, const Value& kernel, const std::vector<WindowAxis>& windows,
+                           int64_t groups) {
+  const Axis group{groups}, filter{kernel.dim(-2)}, channel{per_group(x.dim(-1), groups, "channels")};
+  Axes coarse{Axis(x.dim(0))}, phases, taps, result = coarse;
+  Dims source{coarse[0]}, cell, coarse_index{coarse[0]}, phase_index;
+  for (const WindowAxis& window : windows) {
+    result.emplace_back(window.output);
+    taps.emplace_back(window.size / window.stride);
+    if (window.stride.is(1)) {
+      coarse.emplace_back(window.output);
+      source.push_back(coarse.back() + window.before - taps.back() * window.dilation);
+      cell.push_back(taps.back());
+      coarse_index.push_back(result.back());
+      continue;
+    }
+    coarse.emplace_back(max(ir::ceil_div(window.output + window.before, window.stride), 1));
+    phases.emplace_back(window.stride);
+    source.push_back(coarse.back() - taps.back());
+    cell.push_back(taps.back() * window.stride + phases.back());
+    coarse_index.push_back((result.back() + window.before) / window.stride);
+    phase_index.push_back((result.back() + window.before) % window.stride);
+  }
+  const Expr own = (groups == 1 ? Expr(0) : Expr(group)) * channel.extent() + channel;
+  const ir::Reduction total =
+      ir::sum(taps + Axes{channel}, x.at(source + Dims{own}) * kernel.at(cell + Dims{filter, own}));
+  const Value phased = groups == 1
+                           ? ir::compute(coarse + phases + Axes{filter}, total)
+                           : merge_channels(ir::compute(coarse + phases + Axes{group, filter}, total));
+  result.emplace_back(phased.dim(-1));
+  return ir::compute(result, phased.at(coarse_index + phase_index + Dims{result.back()}));
+}
+
+/// Each input position gives a block of the kernel's size, and the blocks are added up where they overlap.
+Value transposed_by_blocks(const Value& x, const Value& kernel, const std::vector<WindowAxis>& windows,
+                           int64_t groups) {
+  const Axis group{groups}, filter{kernel.dim(-2)}, channel{per_group(x.dim(-1), groups, "channels")};
+  const Axes places = ir::axes_for(part(x.shape(), 0, x.rank() - 1)),
+             taps = ir::axes_for(part(kernel.shape(), 0, x.rank() - 2));
+  const Expr own = group * channel.extent() + channel;
+  const Expr term = widen(x).at(ir::position(places) + Dims{own}) *
+                    widen(kernel).at(ir::position(taps) + Dims{filter, own});
+  const Value blocks =
+      merge_channels(ir::compute(places + taps + Axes{group, filter}, ir::sum({channel}, term)));
+  Dims space;
+  for (const WindowAxis& window : windows) space.push_back(window.output);
+  return cast(overlap_add(blocks, windows, space), x.dtype());
+}
+
+/// Reduces each window. Padding holds the reducer's identity.
+Value pool_at_once(const Value& x, ir::Reducer reducer, const std::vector<WindowAxis>& windows) {
+  const Sweep sweep(x, windows);
+  const Axis channel{x.dim(-1)};
+  const Dims index = sweep.source + Dims{channel};
+  Expr term = x.at(index);
+  if (reducer != ir::Reducer::Sum)
+    term = select(ir::inside(part(index, 1, x.rank() - 1), space_of(x)), term,
+                  ir::identity(reducer, x.dtype())[0]);
+  return ir::compute(sweep.outer + Axes{channel}, ir::Reduction{reducer, sweep.taps, term});
+}
+
+/// Large windows that overlap take far fewer terms one axis at a time.
+Value pool(const Value& x, ir::Reducer reducer, const std::vector<WindowAxis>& windows) {
+  constexpr double kLeastGain = 3;
+  double at_once = 1, by_axis = 0;
+  for (const WindowAxis& window : windows) {
+    const double share =
+        static_cast<double>(ir::typical(window.size)) / static_cast<double>(ir::typical(window.stride));
+    at_once *= share;
+    by_axis += share;
+  }
+  if (at_once < kLeastGain * by_axis) return pool_at_once(x, reducer, windows);
+  Value result = x;
+  for (size_t axis = 0; axis < windows.size(); ++axis) {
+    std::vector<WindowAxis> line = place_windows(space_of(result), Dims(windows.size(), 1), {});
+    line[axis] = windows[axis];
+    result = pool_at_once(result, reducer, line);
+  }
+  return result;
 }
 
 /// How many cells of the window at `position` lie in [low, high).
@@ -114,11 +185,11 @@ std::vector<WindowAxis> place_windows(const Dims& space, const Dims& sizes, cons
   for (WindowAxis& axis : axes) {
     if (sliding.padding != Padding::Explicit) {
       axis.output = ir::ceil_div(axis.input, axis.stride);
-      share_padding(axis, max((axis.output - 1) * axis.stride + reach(axis) - axis.input, 0),
+      share_padding(axis, max((axis.output - 1) * axis.stride + axis.reach() - axis.input, 0),
                     sliding.padding);
       continue;
     }
-    const Expr room = axis.input + axis.before + axis.after - reach(axis);
+    const Expr room = axis.input + axis.before + axis.after - axis.reach();
     axis.output = room / axis.stride + 1;
     if (sliding.ceil_mode) {
       const Expr starts_inside = ir::ceil_div(axis.input + axis.before, axis.stride);
@@ -158,61 +229,49 @@ Value convolve_depthwise(const Value& x, const Value& kernel, const Sliding& sli
   return merge_channels(ir::compute(sweep.outer + Axes{channel, copy}, total));
 }
 
-// An output position is coarse * stride + phase, and only every stride-th cell of the kernel meets a given
-// phase. With the phases as axes of their own, this is a plain convolution that multiplies no inserted zeros.
+Value overlap_add(const Value& blocks, const std::vector<WindowAxis>& windows, const Dims& space) {
+  const Axes axes = ir::axes_for(Dims{blocks.dim(0)} + space + Dims{blocks.dim(-1)});
+  Axes taps;
+  Dims block{axes[0]}, cell;
+  Expr covers = true;
+  for (size_t i = 0; i < windows.size(); ++i) {
+    // Only one cell in each stride can lie on a position. The sum runs over the strides or the cells,
+    // whichever are fewer.
+    const WindowAxis& window = windows[i];
+    const Expr place = axes[i + 1] + window.before, strides = ir::ceil_div(window.reach(), window.stride);
+    const Expr offset = holds(strides < window.size)
+                            ? place % window.stride + taps.emplace_back(strides) * window.stride
+                            : taps.emplace_back(window.size) * window.dilation;
+    covers = covers & eq(offset % window.dilation, 0) & eq((place - offset) % window.stride, 0);
+    block.push_back((place - offset) / window.stride);
+    cell.push_back(offset / window.dilation);
+  }
+  const Expr term = blocks.at(block + cell + Dims{axes.back()});
+  return ir::compute(axes, ir::sum(taps, select(covers, term, number(term, 0))));
+}
+
+// Neither way multiplies by inserted zeros, which would cost time and spread a NaN beyond the kernel.
 Value convolve_transposed(const Value& x, const Value& kernel, const Sliding& sliding, int64_t groups) {
   std::vector<WindowAxis> windows = read_sliding(space_of(x), kernel_window(x, kernel, -1, 1), sliding);
-  const Axis group{groups}, filter{kernel.dim(-2)}, channel{per_group(x.dim(-1), groups, "channels")};
-  Value weights = kernel;
-  Axes coarse{Axis(x.dim(0))}, phases, taps, result = coarse;
-  Dims source{coarse[0]}, cell, coarse_index{coarse[0]}, phase_index;
+  bool even_phases = true;
   for (int i = 0; i < windows.size(); ++i) {
     WindowAxis& window = windows[i];
     if (sliding.padding != Padding::Explicit)
-      share_padding(window, reach(window) - window.stride, sliding.padding);
-    window.output = (window.input - 1) * window.stride + reach(window) - window.before - window.after;
+      share_padding(window, window.reach() - window.stride, sliding.padding);
+    window.output = (window.input - 1) * window.stride + window.reach() - window.before - window.after;
     if (holds(window.output < 1)) fail("the padding leaves nothing of the result along spatial axis {}", i);
-    result.emplace_back(window.output);
-    if (window.stride.is(1)) {
-      coarse.emplace_back(window.output);
-      taps.emplace_back(window.size);
-      source.push_back(coarse.back() + window.before - taps.back() * window.dilation);
-      cell.push_back(taps.back());
-      coarse_index.push_back(result.back());
-      continue;
-    }
-    if (!window.dilation.is(1)) weights = dilate(weights, i, window);
-    coarse.emplace_back(max(ir::ceil_div(window.output + window.before, window.stride), 1));
-    phases.emplace_back(window.stride);
-    taps.emplace_back(ir::ceil_div(reach(window), window.stride));
-    source.push_back(coarse.back() - taps.back());
-    cell.push_back(taps.back() * window.stride + phases.back());
-    coarse_index.push_back((result.back() + window.before) / window.stride);
-    phase_index.push_back((result.back() + window.before) % window.stride);
+    even_phases &=
+        window.stride.is(1) || (window.dilation.is(1) && holds(eq(window.size % window.stride, 0)));
   }
-  const Expr own = (groups == 1 ? Expr(0) : Expr(group)) * channel.extent() + channel;
-  const ir::Reduction total =
-      ir::sum(taps + Axes{channel}, x.at(source + Dims{own}) * weights.at(cell + Dims{filter, own}));
-  const Value phased = groups == 1
-                           ? ir::compute(coarse + phases + Axes{filter}, total)
-                           : merge_channels(ir::compute(coarse + phases + Axes{group, filter}, total));
-  result.emplace_back(phased.dim(-1));
-  return ir::compute(result, phased.at(coarse_index + phase_index + Dims{result.back()}));
+  return (even_phases ? transposed_by_phases : transposed_by_blocks)(x, kernel, windows, groups);
 }
 
 Value max_pool(const Value& x, const Dims& sizes, const Sliding& sliding) {
-  const Sweep sweep(x, sizes, sliding);
-  const Axis channel{x.dim(-1)};
-  const Dims index = sweep.source + Dims{channel};
-  const Expr within = ir::inside(part(index, 1, x.rank() - 1), space_of(x));
-  const Expr term = select(within, x.at(index), ir::lowest(x.dtype()));
-  return ir::compute(sweep.outer + Axes{channel}, ir::Reduction{ir::Reducer::Max, sweep.taps, term});
+  return pool(x, ir::Reducer::Max, place_windows(space_of(x), sizes, sliding));
 }
 
 Value sum_pool(const Value& x, const Dims& sizes, const Sliding& sliding) {
-  const Sweep sweep(x, sizes, sliding);
-  const Axis channel{x.dim(-1)};
-  return ir::compute(sweep.outer + Axes{channel}, ir::sum(sweep.taps, x.at(sweep.source + Dims{channel})));
+  return pool(x, ir::Reducer::Sum, place_windows(space_of(x), sizes, sliding));
 }
 
 Value average_pool(const Value& x, const Dims& sizes, const Sliding& sliding, bool count_padding) {

@@ -29,6 +29,8 @@ struct WindowAxis {
 
   /// The input position under cell `tap` of window `window`. It may lie in the padding.
   Expr source(const Expr& window, const Expr& tap) const { return window * stride + tap * dilation - before; }
+  /// From a window's first cell to its last.
+  Expr reach() const { return (size - 1) * dilation + 1; }
 };
 std::vector<WindowAxis> place_windows(const Dims& space, const Dims& sizes, const Sliding& sliding);
 
@@ -41,6 +43,10 @@ Value convolve_depthwise(const Value& x, const Value& kernel, const Sliding& sli
 /// kernel's size cells along an axis; `before` and `after` crop it, and a negative amount extends it with
 /// zeros, which is how to add output padding. Same padding gives size * stride cells.
 Value convolve_transposed(const Value& x, const Value& kernel, const Sliding& sliding, int64_t groups = 1);
+
+/// Lays blocks, (batch, windows..., cells..., channels), where their windows lie in a space of these sizes,
+/// and sums them.
+Value overlap_add(const Value& blocks, const std::vector<WindowAxis>& windows, const Dims& space);
 
 /// Padding never wins.
 Value max_pool(const Value& x, const Dims& sizes, const Sliding& sliding);

@@ -53,7 +53,9 @@ Interpolation interpolation_of(Call& c) {
 }
 
 Value upsample(Call& c) {
-  const std::vector<float> listed = c.reals("scales");
+  std::vector<float> listed = c.reals("scales");
+  if (c.has("height_scale"))
+    listed = {1, 1, static_cast<float>(c.real("height_scale")), static_cast<float>(c.real("width_scale"))};
   const std::vector<double> scales =
       listed.empty() ? c.floats(1) : std::vector<double>(listed.begin(), listed.end());
   Value x = c[0];
@@ -241,7 +243,9 @@ Value max_roi_pool(Call& c) {
   require_shape(c[1], {c[1].dim(0), 5}, "the regions");
   const Dims pooled = ir::to_dims(c.integers("pooled_shape"));
   if (pooled.size() != 2) fail("the attribute 'pooled_shape' must have two sizes");
-  const Axes axes = ir::axes_for(Dims{c[1].dim(0), x.dim(1)} + pooled), cells = ir::axes_for(space_of(x));
+  const Axes axes = ir::axes_for(Dims{c[1].dim(0), x.dim(1)} + pooled);
+  Axes taps;
+  Dims cells;
   Expr covered = true, filled = true;
   for (int i = 0; i < 2; ++i) {
     const auto corner = [&](int column) {
@@ -251,12 +255,15 @@ Value max_roi_pool(Call& c) {
     const Expr start = corner(2 - i), length = max(corner(4 - i) - start + 1, 1);
     const Expr first = max(start + axes[2 + i] * length / pooled[i], 0);
     const Expr end = min(start + ir::ceil_div((axes[2 + i] + 1) * length, pooled[i]), x.dim(2 + i));
-    covered = covered & (cells[i] >= first) & (cells[i] < end);
+    // The widest bin of any region bounds the search.
+    const Value widest = ir::compute({}, {Reducer::Max, {axes[0], axes[2 + i]}, max(end - first, 1)});
+    cells.push_back(first + taps.emplace_back(max(sizes_in(c.trace(), widest)[0], 1)));
+    covered = covered & (cells[i] < end);
     filled = filled & (first < end);
   }
   const Expr term = select(covered, x(c[1](axes[0], 0), axes[1], cells[0], cells[1]), ir::lowest(x.dtype()));
   return ir::compute(
-      axes, select(filled, ir::compute(axes, {Reducer::Max, cells, term}).at(ir::position(axes)), 0.0));
+      axes, select(filled, ir::compute(axes, {Reducer::Max, taps, term}).at(ir::position(axes)), 0.0));
 }
 
 }  // namespace

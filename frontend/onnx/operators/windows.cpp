@@ -142,7 +142,6 @@ Value global_reduce(const Value& x, Reducer reducer) {
   return reduce(x, reducer, axis_range(2, x.rank()), true);
 }
 
-/// Each pixel sums the cells of the blocks that cover it.
 Value columns_to_image(Call& c) {
   const Value columns = c[0];
   const Dims space = c.sizes(1), block = c.sizes(2);
@@ -150,18 +149,10 @@ Value columns_to_image(Call& c) {
   Dims counts;
   for (const WindowAxis& window : windows) counts.push_back(window.output);
   require_shape(columns, {columns.dim(0), columns.dim(1), ir::product(counts)}, "the columns");
-  const Dims leading{columns.dim(0), columns.dim(1) / ir::product(block)};
-  const Value cells = reshape(columns, leading + block + counts);
-  const Axes axes = ir::axes_for(leading + space), taps = ir::axes_for(block);
-  Dims index = Dims{axes[0], axes[1]} + ir::position(taps);
-  Expr covers = true;
-  for (size_t i = 0; i < windows.size(); ++i) {
-    const Expr start = axes[i + 2] - windows[i].source(0, taps[i]);
-    covers = covers & eq(start % windows[i].stride, 0);
-    index.push_back(start / windows[i].stride);
-  }
-  const Expr cell = cells.at(index);
-  return ir::compute(axes, ir::sum(taps, select(covers, cell, number(cell, 0))));
+  const Dims flat{columns.dim(0), columns.dim(1) / ir::product(block), ir::product(block), columns.dim(2)};
+  const Value blocks = reshape(transpose(reshape(columns, flat), {0, 3, 2, 1}),
+                               Dims{flat[0]} + counts + block + Dims{flat[1]});
+  return to_channels_first(overlap_add(blocks, windows, space));
 }
 
 }  // namespace
