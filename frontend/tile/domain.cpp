@@ -111,6 +111,7 @@ Domain solve(const Terms& indices, const std::vector<Bound>& results, const std:
   for (const Bound& result : results) domain.kept.emplace_back(result.size);
   domain.indices.resize(indices.size());
   for (int index = 0; index < indices.size(); ++index) {
+    domain.counts.push_back(count(index));
     if (std::ranges::count(decides, index) > 0) continue;
     domain.indices[index] = domain.reduced.emplace_back(count(index)) + intervals[index].low;
   }

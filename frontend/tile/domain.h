@@ -28,6 +28,8 @@ struct Domain {
   ir::Axes kept, reduced;
   /// Each index in terms of those axes.
   ir::Dims indices;
+  /// How many values each index takes at most.
+  ir::Dims counts;
   /// Whether a point of the axes stands for integer indices that lead to its element of the result.
   ir::Expr reaches = true;
 

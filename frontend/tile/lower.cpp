@@ -9,6 +9,7 @@
 #include "frontend/ops/shape.h"
 #include "frontend/tile/domain.h"
 #include "frontend/tile/functions.h"
+#include "frontend/tile/terms.h"
 #include "ir/build.h"
 #include "support/fail.h"
 
@@ -230,19 +231,6 @@ class Lowering {
     return tensor(term)();
   }
 
-  /// The factors of a term that is a plain product of loads and numbers; nothing for any other.
-  static std::set<const Node*> factors(const Term& term) {
-    std::set<const Node*> found;
-    for (Terms pending{term}; !pending.empty();) {
-      const Term next = pending.back();
-      pending.pop_back();
-      if (!found.insert(next.get()).second || next->kind != Kind::Apply) continue;
-      if (next->name != "*") return {};
-      pending.insert(pending.end(), next->operands.begin(), next->operands.end());
-    }
-    return found;
-  }
-
   Value contract(const Term& term) {
     const Contraction& contraction = term->contraction;
     if (contraction.indices.size() != contraction.sizes.size()) {
@@ -266,52 +254,24 @@ class Lowering {
     for (const auto& [load, bounds] : statement.loads)
       others.insert(others.end(), bounds.begin(), bounds.end());
     const Domain& domain = statement.domain = solve(statement.indices, results, others);
-    if (!contraction.reducer) require_single_terms(statement, results, others);
 
-    // A load out of range reads zero, so a sum of products needs no test for it, and stays a plain
-    // contraction.
-    const auto harmless =
-        contraction.reducer == Reducer::Sum ? factors(contraction.term) : std::set<const Node*>{};
-    Expr valid = domain.reaches, tested = domain.reaches;
-    for (const Bound& bound : constraints) valid = tested = tested & domain.satisfies(bound);
-    for (const auto& [load, bounds] : statement.loads) {
-      for (const Bound& bound : bounds) {
-        valid = valid & domain.satisfies(bound);
-        tested =
-            tested & (harmless.contains(load.get()) ? domain.is_whole(bound.index) : domain.satisfies(bound));
-      }
-    }
+    Expr valid = domain.reaches;
+    for (const Bound& bound : others) valid = valid & domain.satisfies(bound);
+    if (!contraction.reducer) require_single_terms(term, statement.indices, domain, results, others, valid);
+
     const Reducer reducer = contraction.reducer.value_or(Reducer::Max);
-    const Expr body =
-        ir::select(tested, element(contraction.term, statement), ir::identity(reducer, dtype_)[0]);
-    const auto reduce = [&](Reducer how, const Expr& each) {
-      return domain.reduced.empty() ? ir::compute(domain.kept, each)
-                                    : ir::compute(domain.kept, {how, domain.reduced, each});
-    };
-    Value result = reduce(reducer, body);
+    Value result = combine_terms(domain, reducer, element(contraction.term, statement), valid);
 
     const bool all_reached = valid.is(1) && ir::holds(ir::product(ir::extents(domain.reduced)) > 0);
     if (!all_reached && (reducer != Reducer::Sum || contraction.otherwise)) {
       const Value otherwise = contraction.otherwise ? tensor(contraction.otherwise) : ops::zeros(dtype_, {});
       result = located(term, [&] {
-        return ops::where(reduce(Reducer::Max, valid), result, ops::broadcast_to(otherwise, result.shape()));
+        return ops::where(combine_terms(domain, Reducer::Max, true, valid), result,
+                          ops::broadcast_to(otherwise, result.shape()));
       });
     }
     ir::label({result}, term->name);
     return result;
-  }
-
-  /// An index that nothing ties to the result's would assign to one element many times.
-  static void require_single_terms(const Statement& statement, const std::vector<Bound>& results,
-                                   const std::vector<Bound>& others) {
-    for (int index = 0; index < statement.indices.size(); ++index) {
-      const auto has_it = [&](const Bound& bound) { return bound.index.coefficients.contains(index); };
-      const auto pins_it = [&](const Bound& bound) { return has_it(bound) && ir::holds(bound.size <= 1); };
-      if (std::ranges::any_of(results, has_it) || std::ranges::any_of(others, pins_it)) continue;
-      const Term& term = statement.indices[index];
-      fail_at(term->position,
-              fmt::format("'=' would assign an element once for each value of '{}'", term->name));
-    }
   }
 
   DType dtype_ = DType::Float32;

@@ -4,6 +4,7 @@
 #include <gingham/gingham.h>
 #include <gmock/gmock.h>
 
+#include <cmath>
 #include <random>
 
 #include "cases.h"
@@ -47,12 +48,34 @@ TEST(Tile, SkipsTermsOutOfRange) {
   EXPECT_THAT(on_five("O[2 * i : N] ==(A[i]) default 9;"), ElementsAre(3, 9, -1, 9, -4));
 }
 
+TEST(Tile, SkipsTermsOutOfRangeBesideAnInfinity) {
+  Tensor kernel = random_tensor({3, 2, 8}, 1);
+  const Tensor x(Shape{1, 5, 2}, std::vector<float>(10, 1));
+  for (const char* statement : {"O[n, x, k : N, L, K] = +(I[n, x + i - 1, c] * W[i, c, k]);",
+                                "O[n, x, k : N, L, K] = +(I[n, 0, c] * W[i, c, k]), x + i - 1 < L;"}) {
+    const Model model =
+        tile::parse(fmt::format("function (I[N, L, C], W[R, C, K]) -> (O) {{ {} }}", statement));
+    for (const char* device : {"opencl", "vulkan"}) {
+      const Session session(model, {.device = device});
+      for (const float first : {0.5F, INFINITY}) {
+        kernel.set_real(0, first);
+        const Tensor got = session.run({x, kernel})[0];
+        EXPECT_NEAR(got.real(0), kernel.real(16) + kernel.real(24) + kernel.real(32) + kernel.real(40), 1e-6);
+        EXPECT_EQ(std::isinf(got.real(8)), std::isinf(first));
+      }
+    }
+  }
+  EXPECT_THAT(on_five("B = exp(A * 1000); O[i : 1] = +(A[i - 1] * B[i]);"), ElementsAre(0));
+}
+
 TEST(Tile, SolvesForIndices) {
   EXPECT_THAT(on_five("O[i : N] = +(A[k]), i - k < N;"), ElementsAre(3, 2, -2, 0, 5));
   EXPECT_THAT(on_five("O[i : 3] = +(A[2 * i + j]), j < 2;"), ElementsAre(2, -2, 5));
   EXPECT_THAT(on_five("O[i : 4] = +(A[(i + 1) / 2]);"), ElementsAre(0, -1, 0, -4));
   EXPECT_THAT(on_five("O[i, i : 2, 2] = =(A[i]);"), ElementsAre(3, 0, 0, -1));
   EXPECT_THAT(on_five("O[i * 2 + j : 5] = =(A[i]), j < 2;"), ElementsAre(3, 3, -1, -1, -4));
+  EXPECT_THAT(on_five("O[i * 2 + j * 3 : 6] = =(A[i]), i < 2, j < 3;"), ElementsAre(3, 0, -1, 3, 0, -1));
+  EXPECT_THAT(on_five("O[i * 2 + j * 3 : 6] = =(A[i]), j < 3;"), ElementsAre(3, 0, -1, 3, -4, -1));
   EXPECT_THAT(on_five("O[] = +(A[i + 2]), i + 2 < 2;"), ElementsAre(2));
 }
 
@@ -182,6 +205,7 @@ TEST(Tile, GivesTheLineAndColumnOfAFault) {
       {"O[i : N] = +(A[i * j]);", "column 18: an index can only be added"},
       {"O[i : N] = +(A[i] * j);", "column 21: nothing bounds the index 'j'"},
       {"O[i : N] = =(A[j]);", "column 16: '=' would assign an element once for each value of 'j'"},
+      {"O[i + j : N] = =(A[i]), j < 2;", "column 1: '=' would assign an element 2 times"},
       {"O[i : N - 9] = +(A[i]);", "column 9: this size comes to -4"},
       {"O[i : N / 0] = +(A[i]);", "column 9: the divisor must be positive"},
       {"B[i : 2] = +(A[i]); O = A + B;", "column 27: "},

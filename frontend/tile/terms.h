@@ -1,0 +1,20 @@
+#pragma once
+
+#include "frontend/tile/domain.h"
+#include "ir/graph.h"
+
+// A domain holds more points than its contraction has terms. `valid` says which of them count.
+
+namespace gingham::frontend::tile {
+
+/// Reduces the terms at the valid points. The others have no effect, even if they are infinite or NaN.
+ir::Value combine_terms(const Domain& domain, ir::Reducer reducer, const ir::Expr& term,
+                        const ir::Expr& valid);
+
+/// Throws an Error if an assignment would reach an element of its result twice. The bounds are those of
+/// solve().
+void require_single_terms(const Term& assignment, const Terms& indices, const Domain& domain,
+                          const std::vector<Bound>& results, const std::vector<Bound>& others,
+                          const ir::Expr& valid);
+
+}  // namespace gingham::frontend::tile
