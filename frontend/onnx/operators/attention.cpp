@@ -125,8 +125,8 @@ Value microsoft_rotary_embedding(Call& c) {
 
 /// Attention with the masks of com.microsoft.Attention and MultiHeadAttention. `padding` holds each row's
 /// length, or its end and then its start; or it says of each key, or of each query and key, whether it
-/// counts.
-Value padded_attention(Call& c, const Value& query, const Value& key, const Value& value,
+/// counts. The first `past` keys come from earlier runs.
+Value padded_attention(Call& c, const Value& query, const Value& key, const Value& value, const Expr& past,
                        const Value& padding, const Value& bias) {
   AttentionOptions options = options_of(c);
   options.bias = widen(bias);
@@ -150,8 +150,13 @@ Value padded_attention(Call& c, const Value& query, const Value& key, const Valu
       options.bias = bias ? add(options.bias, penalty) : penalty;
     }
   }
-  if (c.flag("unidirectional"))
-    options.mask = causal_mask(query.dim(2), key.dim(2), key.dim(2) - query.dim(2));
+  if (c.flag("unidirectional")) {
+    // As in ONNX Runtime, the first query lines up with the first new key, and the last query sees all keys.
+    const bool square = holds(eq(key.dim(2), past + query.dim(2)));
+    options.mask = mask_where(query, key, [&](const Axis&, const Axis& row, const Axis& column) {
+      return (column <= row + past) | (square ? Expr(false) : eq(row + 1, row.extent()));
+    });
+  }
   return merge_heads(attend(query, key, value, options).output);
 }
 
@@ -173,7 +178,9 @@ Values multi_head_attention(Call& c) {
     offset = offset + depth * heads;
   }
   const Value key = with_past(c.optional(6), parts[1]), value = with_past(c.optional(7), parts[2]);
-  return {padded_attention(c, parts[0], key, value, c.optional(4), c.optional(5)), key, value};
+  return {
+      padded_attention(c, parts[0], key, value, key.dim(2) - parts[1].dim(2), c.optional(4), c.optional(5)),
+      key, value};
 }
 
 Values group_query_attention(Call& c) {
@@ -233,7 +240,8 @@ Results packed_attention(Call& call, const Value& projected, int mask_input, int
     parts[i] = split_heads(parts[i], call.count("num_heads"));
     if (i > 0 && call.has(past_input)) parts[i] = with_past(take(call[past_input], 0, i - 1), parts[i]);
   }
-  Values results{padded_attention(call, parts[0], parts[1], parts[2], call.optional(mask_input), bias)};
+  Values results{padded_attention(call, parts[0], parts[1], parts[2], parts[1].dim(2) - parts[0].dim(2),
+                                  call.optional(mask_input), bias)};
   if (call.wants(1)) results.push_back(stack({parts[1], parts[2]}, 0));
   return results;
 }

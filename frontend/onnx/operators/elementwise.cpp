@@ -91,6 +91,18 @@ Value shrink(Call& c) {
   return cast(map(wide, shrunk), c[0].dtype());
 }
 
+Value scale(Call& c) {
+  return apply_real(c[0], [factor = c.real("scale", 1)](const Expr& x) { return x * factor; });
+}
+
+Value scale_image(Call& c) {
+  const std::vector<float> bias = c.reals("bias");
+  if (bias.empty()) return scale(c);
+  if (!holds(eq(c[0].dim(1), std::ssize(bias))))
+    fail("there are {} biases for {} channels", bias.size(), ir::typical(c[0].dim(1)));
+  return add_bias(scale(c), cast(ir::constant(Tensor({std::ssize(bias)}, bias)), c[0].dtype()), 1);
+}
+
 Value modulo(Call& c) {
   require_same_type(c[0], c[1]);
   return cast(zip(widen(c[0]), widen(c[1]), c.flag("fmod") ? truncated_mod : floored_mod), c[0].dtype());
@@ -131,6 +143,8 @@ Activation activation_named(std::string_view name,
   if (key == "scaledtanh") {
     return with_pair(1, "beta", 1, [](const Expr& x, double a, double b) { return tanh(x * b) * a; });
   }
+  if (key == "parametricsoftplus")
+    return with_pair(1, "beta", 1, [](const Expr& x, double a, double b) { return softplus(x * b) * a; });
   if (key == "clip") {
     return with_pair(0, "beta", 0, [](const Expr& x, double a, double b) { return clamp(x, a, b); });
   }
@@ -143,6 +157,7 @@ Table elementwise_operators() {
       {"Acos", real_unary(acos)},
       {"Acosh", real_unary(acosh)},
       {"Add", binary(std::plus<>())},
+      {"Affine", activate},
       {"And", binary(std::bit_and<>())},
       {"Asin", real_unary(asin)},
       {"Asinh", real_unary(asinh)},
@@ -173,6 +188,7 @@ Table elementwise_operators() {
       {"GreaterOrEqual", binary(std::greater_equal<>())},
       {"HardSigmoid", activate},
       {"HardSwish", real_unary(hard_swish)},
+      {"ImageScaler", scale_image},
       {"IsInf", is_infinite},
       {"IsNaN", unary(ir::is_nan)},
       {"LeakyRelu", activate},
@@ -193,6 +209,7 @@ Table elementwise_operators() {
       {"Not", unary(std::bit_not<>())},
       {"Or", binary(std::bit_or<>())},
       {"PRelu", prelu},
+      {"ParametricSoftplus", activate},
       {"Pow",
        [](Call& c) {
          return elementwise({c[0], c[1]}, [](const std::vector<Expr>& x) { return power(x[0], x[1]); });
@@ -200,6 +217,8 @@ Table elementwise_operators() {
       {"Reciprocal", real_unary([](const Expr& x) { return 1.0 / x; })},
       {"Relu", unary(relu)},
       {"Round", unary(ir::round_even)},
+      {"Scale", scale},
+      {"ScaledTanh", activate},
       {"Selu", activate},
       {"Shrink", shrink},
       {"Sigmoid", real_unary(sigmoid)},

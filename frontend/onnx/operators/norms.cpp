@@ -1,4 +1,4 @@
-#include "frontend/onnx/operators/table.h"
+#include "frontend/onnx/operators/shared.h"
 #include "frontend/ops/norm.h"
 #include "frontend/ops/reduce.h"
 
@@ -95,27 +95,20 @@ Values skip_rms_normalization(Call& c) {
 }
 
 Values embed_layer_normalization(Call& c) {
-  const Value ids = c[0];
-  require_rank(ids, 2, "the token ids");
-  const Value positions = c.has(8) ? gather(c[3], c[8], 0) : narrow(c[3], 0, 0, ids.dim(1));
-  if (!c.has(8) && holds(ids.dim(1) > c[3].dim(0))) {
-    fail("there are {} tokens, but only {} positions", ir::typical(ids.dim(1)), ir::typical(c[3].dim(0)));
-  }
-  Value total = add(gather(c[2], ids, 0), positions);
-  if (c.has(1) && c.has(4)) total = add(total, gather(c[4], c[1], 0));
-  c.ignore({"mask_index_type"});
-  const Value lengths = c.has(7) ? reduce(cast(cast(c[7], DType::Bool), DType::Int32), Reducer::Sum, {1})
-                                 : zeros(DType::Int32, {ids.dim(0)});
-  return {layer_norm(total, {-1}, c[5], c[6], c.real("epsilon", 1e-12)), lengths, total};
+  return embed_and_normalize(c, [&](int input) { return c[input]; }, c.optional(8));
 }
 
 Value mean_variance_normalization(Call& c) {
-  std::vector<int> axes = c.axes(1).value_or(std::vector{0, 2, 3});
+  // Before opset 9, flags say whether the channels share their statistics and whether to divide.
+  std::vector<int> axes =
+      c.axes(1).value_or(c.flag("across_channels") ? std::vector{0, 1, 2, 3} : std::vector{0, 2, 3});
   if (axes.empty()) axes = axis_range(0, c[0].rank());
   const Moments statistics = moments(c[0], axes);
+  const Value centred = subtract(widen(c[0]), statistics.mean);
+  if (!c.flag("normalize_variance", true)) return cast(centred, c[0].dtype());
   const double epsilon = c.real("epsilon", 1e-9);
   const Value deviation = map(statistics.variance, [&](const Expr& e) { return sqrt(e) + epsilon; });
-  return cast(divide(subtract(widen(c[0]), statistics.mean), deviation), c[0].dtype());
+  return cast(divide(centred, deviation), c[0].dtype());
 }
 
 Value lp_normalization(Call& c) {
@@ -144,6 +137,22 @@ Value local_response_normalization(Call& c) {
 }
 
 }  // namespace
+
+Values embed_and_normalize(Call& call, const std::function<Value(int)>& weights, const Value& position_ids) {
+  const Value ids = call[0], table = weights(3);
+  require_rank(ids, 2, "the token ids");
+  const Value positions = position_ids ? gather(table, position_ids, 0) : narrow(table, 0, 0, ids.dim(1));
+  if (!position_ids && holds(ids.dim(1) > table.dim(0))) {
+    fail("there are {} tokens, but only {} positions", ir::typical(ids.dim(1)), ir::typical(table.dim(0)));
+  }
+  Value total = add(gather(weights(2), ids, 0), positions);
+  if (call.has(1) && call.has(4)) total = add(total, gather(weights(4), call[1], 0));
+  call.ignore({"mask_index_type"});
+  const Value lengths = call.has(7)
+                            ? reduce(cast(cast(call[7], DType::Bool), DType::Int32), Reducer::Sum, {1})
+                            : zeros(DType::Int32, {ids.dim(0)});
+  return {layer_norm(total, {-1}, weights(5), weights(6), call.real("epsilon", 1e-12)), lengths, total};
+}
 
 Table norm_operators() {
   return {

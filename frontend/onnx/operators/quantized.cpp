@@ -105,9 +105,14 @@ Value matmul_to_float(Call& c) {
 }
 
 Value dynamic_matmul(Call& c) {
-  const Quantization rows = spanning(c[0]);
-  return cast(add_bias(real_product(rows.quantize(c[0]), rows, c[1], pair_at(c, 2, -1)), c.optional(4)),
-              c[0].dtype());
+  return cast(add_bias(dynamic_product(c[0], c[1], c[2], c.optional(3)), c.optional(4)), c[0].dtype());
+}
+
+Values quantized_embedding(Call& c) {
+  const auto weights = [&](int input) {
+    return Quantization{c[input + 6], c[input + 11]}.dequantize(c[input]);
+  };
+  return embed_and_normalize(c, weights, {});
 }
 
 Results quantized_attention(Call& c) {
@@ -157,6 +162,10 @@ Value linear_concat(Call& c) {
   return pair_at(c, 0).quantize(concat(parts, c.axis(c[2].rank(), {})));
 }
 
+Value linear_where(Call& c) {
+  return pair_at(c, 7).quantize(where(c[0], dequantized_at(c, 1), dequantized_at(c, 4)), c[1].dtype());
+}
+
 /// Bytes as the first `count` codes of `width` bits in them, along the last axis, the lowest bits first.
 Value unpack_bytes(const Value& bytes, int64_t width, const Expr& count) {
   if (bytes.dtype() != DType::UInt8) fail("packed codes must be uint8, but are {}", name(bytes.dtype()));
@@ -198,6 +207,38 @@ Value matmul_n_bits(Call& c) {
   return add_bias(matmul(c[0], transpose(blocks.dequantize(codes, c[0].dtype()), {1, 0})), c.optional(5));
 }
 
+/// What the 4-bit codes of bitsandbytes stand for, as shares of their block's greatest magnitude.
+Tensor bnb4_levels(int64_t kind) {
+  if (kind == 0) {
+    // FP4 has a sign bit, and then these twelfths.
+    std::vector<float> levels{0, 0.0625, 8, 12, 4, 6, 2, 3};
+    for (size_t i = 0; i < 8; ++i) levels.push_back(-(levels[i] /= 12));
+    return {{16}, levels};
+  }
+  if (kind != 1) fail("the quant_type {} is not supported", kind);
+  // NF4 has quantiles of the normal distribution.
+  return {
+      {16},
+      std::vector<float>{-1, -0.6961928, -0.52507305, -0.39491749, -0.28444138, -0.18477343, -0.091050036, 0,
+                         0.0795803, 0.1609302, 0.2461123, 0.33791524, 0.44070983, 0.562617, 0.72295684, 1}};
+}
+
+/// The blocks run through the whole N x K matrix, and the first code of a byte is its upper half.
+Value matmul_bnb4(Call& c) {
+  const Axis row{c.count("N")}, column{c.count("K")};
+  const int64_t block = c.count("block_size");
+  const Expr count = row.extent() * column.extent(), place = row * column.extent() + column;
+  const Value bytes = reshape(c[1], {-1}), scales = reshape(c[2], {-1});
+  if (bytes.dtype() != DType::UInt8) fail("packed codes must be uint8, but are {}", name(bytes.dtype()));
+  require_shape(bytes, {ir::ceil_div(count, 2)}, "the codes");
+  require_shape(scales, {ir::ceil_div(count, block)}, "the scales");
+  c.ignore({"training_mode"});
+  const Expr code = (ir::cast(DType::Int32, bytes(place / 2)) >> (4 - place % 2 * 4)) & 15;
+  const Expr weight = ir::constant(bnb4_levels(c.integer("quant_type")))(code) * real(scales(place / block));
+  const Value weights = ir::compute({row, column}, ir::cast(c[0].dtype(), weight));
+  return matmul(c[0], c.flag("transB", true) ? transpose(weights, {1, 0}) : weights);
+}
+
 Value gather_quantized(Call& c) {
   const int64_t width = c.count("bits", 4);
   Value codes = c[0];
@@ -216,6 +257,11 @@ Value dequantize_linear(Call& c) {
 
 }  // namespace
 
+Value dynamic_product(const Value& x, const Value& codes, const Value& scale, const Value& zero) {
+  const Quantization rows = spanning(x);
+  return real_product(rows.quantize(x), rows, codes, {scale, zero, -1});
+}
+
 Table quantized_operators() {
   return {
       {"ConvInteger", conv_integer},
@@ -228,9 +274,11 @@ Table quantized_operators() {
       {"com.microsoft.DequantizeLinear", dequantize_linear},
       {"com.microsoft.DynamicQuantizeMatMul", dynamic_matmul},
       {"com.microsoft.GatherBlockQuantized", gather_quantized},
+      {"com.microsoft.MatMulBnb4", matmul_bnb4},
       {"com.microsoft.MatMulIntegerToFloat", matmul_to_float},
       {"com.microsoft.MatMulNBits", matmul_n_bits},
       {"com.microsoft.QAttention", quantized_attention},
+      {"com.microsoft.QEmbedLayerNormalization", quantized_embedding},
       {"com.microsoft.QGemm", quantized_gemm},
       {"com.microsoft.QLinearAdd", linear_binary(add)},
       {"com.microsoft.QLinearAveragePool", linear_pooling(average_pooling)},
@@ -245,6 +293,7 @@ Table quantized_operators() {
       {"com.microsoft.QLinearSoftmax", linear_unary([](Call& c, const Value& x) {
          return softmax(x, softmax_axes(c, x.rank(), c.integer("opset")));
        })},
+      {"com.microsoft.QLinearWhere", linear_where},
       {"com.microsoft.QuantizeLinear", quantize_linear},
   };
 }

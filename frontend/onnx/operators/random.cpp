@@ -1,6 +1,9 @@
 #include "frontend/ops/random.h"
 
+#include <bit>
+
 #include "frontend/onnx/operators/table.h"
+#include "frontend/ops/reduce.h"
 
 namespace gingham::frontend::onnx {
 namespace {
@@ -42,14 +45,33 @@ Value bernoulli(Call& c) {
   return cast(drawn, c.dtype("dtype", c[0].dtype()));
 }
 
-/// The class whose score is greatest once Gumbel noise is added.
+/// Finds each sample by bisection of the running sum of the classes' weights.
+Value search_classes(const Value& scores, const Value& draws) {
+  const Axis batch{scores.dim(0)}, sample{draws.dim(1)};
+  const Value weights = softmax(scores, {1});
+  // Rounding could leave a step at a class of no weight, so such a class repeats the bound before it.
+  const Value sums = zip(weights, cumulative(weights, Reducer::Sum, 1),
+                         [](const Expr& weight, const Expr& sum) { return select(weight > 0, sum, 0.0); });
+  const Value bounds = cumulative(sums, Reducer::Max, 1);
+  const Expr last = scores.dim(1) - 1, target = draws(batch, sample) * bounds(batch, last);
+  Expr below = Expr::integer(DType::Int32, 0);
+  for (auto step = static_cast<int64_t>(std::bit_floor<uint64_t>(ir::fixed(last))); step > 0; step /= 2)
+    below = select((below + step <= last) & (bounds(batch, below + step - 1) <= target), below + step, below);
+  return ir::compute({batch, sample}, below);
+}
+
+/// For a few samples, each is the class whose score is greatest once Gumbel noise is added.
 Value multinomial(Call& c) {
   require_rank(c[0], 2, "the input");
   const Axis batch{c[0].dim(0)}, sample{c.count("sample_size", 1)}, choice{c[0].dim(1)};
+  constexpr int64_t kFewSamples = 16;
+  const DType dtype = c.dtype("dtype", DType::Int32);
+  if (holds((sample.extent() > kFewSamples) & (choice.extent() > 0)))
+    return cast(search_classes(cast(c[0], DType::Float32), draw_uniform(c, ir::extents({batch, sample}))),
+                dtype);
   const Expr u = draw_uniform(c, ir::extents({batch, sample, choice}))(batch, sample, choice);
   const Expr score = ir::cast(DType::Float32, c[0](batch, choice)) - log(-log(max(u, 0x1p-25)));
-  return cast(ir::compute({batch, sample}, {ir::Reducer::ArgMax, {choice}, score}),
-              c.dtype("dtype", DType::Int32));
+  return cast(ir::compute({batch, sample}, {ir::Reducer::ArgMax, {choice}, score}), dtype);
 }
 
 Values dropout(Call& c) {

@@ -9,11 +9,13 @@
 namespace gingham::frontend::onnx {
 namespace {
 
-/// What one direction of a layer works with. Each may be absent but for the kernel.
+/// What one direction of a layer works with. The biases may be absent.
 struct Direction {
   int number = 0;
   /// (units, gates * units).
   Value kernel;
+  /// Multiplies by the kernel.
+  Projection project;
   Value input_bias, state_bias;
   std::vector<Activation> activations;
 };
@@ -23,6 +25,8 @@ struct Kind {
   std::vector<std::string> activations;
   /// May leave in the direction's `input_bias` more than it had.
   std::function<Cell(Direction&)> make_cell;
+  /// The weights are integers and come transposed, with their scales and zero points in inputs 8 to 11.
+  bool quantized = false;
 };
 
 /// The activations of all directions. Each takes the next alpha and beta only if it has such a parameter.
@@ -56,9 +60,16 @@ Values recurrent_layer(Call& c, const Kind& kind) {
   const Value x = widen(batch_first ? c[0] : move_axis(c[0], 0, 1));
   const std::string direction = c.word("direction", {"forward", "reverse", "bidirectional"});
   const int directions = direction == "bidirectional" ? 2 : 1;
-  const Expr batch = x.dim(0), units = c[2].dim(-1), width = units * kind.gates;
-  require_shape(c[1], {directions, width, x.dim(2)}, "the input weights");
-  require_shape(c[2], {directions, width, units}, "the recurrent weights");
+  const auto weights = [&](int input) {
+    return kind.quantized ? move_axis(c[input], -1, 1) : widen(c[input]);
+  };
+  const Expr batch = x.dim(0), units = weights(2).dim(-1), width = units * kind.gates;
+  require_shape(weights(1), {directions, width, x.dim(2)}, "the input weights");
+  require_shape(weights(2), {directions, width, units}, "the recurrent weights");
+  for (int input = 8; kind.quantized && input < 12; ++input) {
+    require_shape(c[input], c[input].rank() == 1 ? Dims{directions} : Dims{directions, width},
+                  "a scale or zero point");
+  }
   if (c.has(3)) require_shape(c[3], {directions, width * 2}, "the bias");
   RecurrenceOptions options{.zero_masked_outputs = true};
   if (c.has(4)) {
@@ -67,13 +78,21 @@ Values recurrent_layer(Call& c, const Kind& kind) {
     options.mask = ir::compute({row, time}, time < ir::cast(DType::Index, c[4](row)));
   }
   const std::vector<Activation> activations = activations_of(c, kind, directions);
+  c.ignore({"hidden_size", "activation_alpha", "activation_beta"});
   const int state_axis = batch_first ? 1 : 0;
 
   std::vector<Values> results(1 + kind.states);
   for (int i = 0; i < directions; ++i) {
     const auto own = [&](int input) { return take(widen(c[input]), 0, i); };
     const auto first = activations.begin() + i * std::ssize(kind.activations);
-    Direction side{i, transpose(own(2), {1, 0}), {}, {}, {first, first + std::ssize(kind.activations)}};
+    const auto kernel = [&](int input) { return transpose(take(weights(input), 0, i), {1, 0}); };
+    const auto projection = [&](int input) -> Projection {
+      return [&, input](const Value& rows) {
+        if (!kind.quantized) return matmul(rows, kernel(input));
+        return dynamic_product(rows, kernel(input), own(6 + 2 * input), own(7 + 2 * input));
+      };
+    };
+    Direction side{i, kernel(2), projection(2), {}, {}, {first, first + std::ssize(kind.activations)}};
     if (c.has(3)) {
       side.input_bias = narrow(own(3), 0, 0, width);
       side.state_bias = narrow(own(3), 0, width, width);
@@ -87,10 +106,14 @@ Values recurrent_layer(Call& c, const Kind& kind) {
     }
     const Cell cell = kind.make_cell(side);
     options.reverse = i == 1 || direction == "reverse";
-    const Recurrence run =
-        recur(add_bias(matmul(x, transpose(own(1), {1, 0})), side.input_bias), initial, cell, options);
+    const Recurrence run = recur(add_bias(projection(1)(x), side.input_bias), initial, cell, options);
     results[0].push_back(run.outputs);
-    for (int state = 0; state < kind.states; ++state) results[1 + state].push_back(run.states[state]);
+    for (int state = 0; state < kind.states; ++state) {
+      // The specification leaves open what an empty sequence ends in. ONNX Runtime gives zero.
+      const Value& last = run.states[state];
+      results[1 + state].push_back(
+          c.has(4) ? where(narrow(options.mask, 1, 0, 1), last, zeros(last.dtype(), {})) : last);
+    }
   }
   const Value sequence = stack(results[0], 2);
   Values outputs{cast(batch_first ? sequence : move_axis(sequence, 0, 2), c[0].dtype())};
@@ -115,15 +138,15 @@ Values gru(Call& c) {
                              }});
 }
 
-Values lstm(Call& c) {
+Values lstm(Call& c, bool quantized) {
   const auto make_cell = [&](Direction& side) {
     join_biases(side);
     LstmOptions options{{side.activations[0], side.activations[1], side.activations[2]}, {0, 2, 3, 1}};
     if (c.has(7)) options.peepholes = reshape(take(widen(c[7]), 0, side.number), {3, side.kernel.dim(0)});
     options.coupled = c.flag("input_forget");
-    return lstm_cell([kernel = side.kernel](const Value& state) { return matmul(state, kernel); }, options);
+    return lstm_cell(side.project, options);
   };
-  return recurrent_layer(c, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, make_cell});
+  return recurrent_layer(c, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, make_cell, quantized});
 }
 
 Values linear_attention(Call& c) {
@@ -168,7 +191,13 @@ Values linear_attention(Call& c) {
 }  // namespace
 
 Table recurrent_operators() {
-  return {{"GRU", gru}, {"LSTM", lstm}, {"LinearAttention", linear_attention}, {"RNN", rnn}};
+  return {
+      {"GRU", gru},
+      {"LSTM", [](Call& c) { return lstm(c, false); }},
+      {"LinearAttention", linear_attention},
+      {"RNN", rnn},
+      {"com.microsoft.DynamicQuantizeLSTM", [](Call& c) { return lstm(c, true); }},
+  };
 }
 
 }  // namespace gingham::frontend::onnx

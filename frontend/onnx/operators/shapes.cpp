@@ -215,6 +215,26 @@ Value center_crop_pad(Call& c) {
   return x;
 }
 
+/// The border is left, top, right and bottom. A `scale` gives the height and the width in place of the last
+/// two.
+Value crop(Call& c) {
+  require_rank(c[0], 4, "the input");
+  const Dims border = bounded(ir::to_dims(c.integers("border"))),
+             sizes = bounded(ir::to_dims(c.integers("scale")));
+  if (border.size() != 4 || (!sizes.empty() && sizes.size() != 2))
+    fail("the border must have 4 values and the scale 2, but they have {} and {}", border.size(),
+         sizes.size());
+  Value x = c[0];
+  for (int i = 0; i < 2; ++i) {
+    const Expr whole = x.dim(2 + i), start = border[1 - i];
+    const Expr count = sizes.empty() ? whole - start - border[3 - i] : sizes[i];
+    if (holds((start < 0) | (count < 0) | (start + count > whole)))
+      fail("the region to keep does not lie in an input of the shape {}", describe(c[0].shape()));
+    x = narrow(x, 2 + i, start, count);
+  }
+  return x;
+}
+
 /// Moves square blocks between the channels and the space of (batch, channels, height, width).
 Value move_blocks(Call& c, bool to_space) {
   const Value x = c[0];
@@ -243,7 +263,9 @@ Table shape_operators() {
       {"Concat", concatenate},
       {"Constant", constant},
       {"ConstantOfShape", constant_of_shape},
+      {"Crop", crop},
       {"DepthToSpace", [](Call& c) { return move_blocks(c, true); }},
+      {"DynamicSlice", slice_axes},
       {"Expand", expand},
       {"EyeLike", eye_like},
       {"Flatten", flatten},

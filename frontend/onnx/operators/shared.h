@@ -27,6 +27,13 @@ Value global_average(const Value& x);
 Value transposed_product(Call& call, const Value& a, const Value& b);
 std::vector<int> softmax_axes(Call& call, int rank, int64_t opset);
 
+/// x @ ((codes - zero) * scale), in integers after `x` is quantised over its own range. The scale and the
+/// zero point, which may be absent, are single or go by columns.
+Value dynamic_product(const Value& x, const Value& codes, const Value& scale, const Value& zero);
+
+/// com.microsoft.EmbedLayerNormalization. `weights` gives the real values of inputs 2 to 6.
+Values embed_and_normalize(Call& call, const std::function<Value(int)>& weights, const Value& position_ids);
+
 /// com.microsoft.Attention from the projected input on. Its other inputs have these places.
 Results packed_attention(Call& call, const Value& projected, int mask_input, int past_input,
                          const Value& bias);

@@ -4,10 +4,12 @@ These are old opsets, rarer options, control flow, functions, com.microsoft oper
 ONNX Runtime's own tools quantise them.
 """
 
+import copy
 import logging
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,8 @@ import onnxruntime
 from cases import write_case
 from onnx import helper, numpy_helper
 from onnxruntime import quantization
+from onnxruntime.quantization import matmul_nbits_quantizer as n_bits
+from onnxruntime.quantization.matmul_bnb4_quantizer import MatMulBnb4Quantizer
 
 RANDOM = np.random.default_rng(0)
 Case = tuple[str, onnx.ModelProto, list[np.ndarray]]
@@ -118,6 +122,49 @@ def standard() -> Iterator[Case]:
         "activation_beta": [0.3, 0.3],
     }
     yield one("rnn_activations", "RNN", layer(1), 2, **both, **functions)
+    emptied = [ints([5, 0, 3]) if value is lengths else value for value in layer(4)]
+    yield one("lstm_empty_row", "LSTM", [*emptied, floats(2, 3, 6)], 3, **both)
+    yield one("gru_empty_row", "GRU", [*layer(3)[:4], ints([0, 5, 3]), state], 2, **both)
+    for size, stride, dilation in ((3, 2, 1), (2, 3, 1), (5, 4, 6), (7, 5, 3)):
+        spacing: dict[str, Any] = {"strides": [stride, 2], "dilations": [dilation, 1], "pads": [1, 0, 0, 1]}
+        yield one(f"deconv_{size}_{stride}", "ConvTranspose", [image, floats(6, 5, size, 3)], **spacing)
+        blocks = ((31 - (size - 1) * dilation - 1) // stride + 1) * 3
+        sizes = [ints([30, 7], np.int64), ints([size, 4], np.int64)]
+        yield one(f"fold_{size}_{stride}", "Col2Im", [floats(2, size * 8, blocks), *sizes], **spacing)
+    for kind in ("MaxPool", "AveragePool"):
+        yield one(f"wide_{kind.lower()}", kind, [floats(2, 3, 20, 23)], kernel_shape=[13, 9], pads=[6, 4, 5, 0])
+
+
+def experimental() -> Iterator[Case]:
+    """ONNX has dropped these operators and forms, but files still have them."""
+    image = floats(2, 3, 7, 9)
+    yield one("image_scaler", "ImageScaler", [image], opset=7, scale=0.5, bias=[1.0, 2.0, 3.0])
+    yield one("scale", "Scale", [image], opset=7, scale=1.5)
+    for kind in ("Affine", "ParametricSoftplus", "ScaledTanh"):
+        yield one(kind.lower(), kind, [image], opset=7, alpha=1.5, beta=-0.75)
+    yield one("thresholded_relu_7", "ThresholdedRelu", [image], opset=7, alpha=0.25)
+    yield one("crop_border", "Crop", [image], opset=7, border=[1, 2, 3, 0])
+    yield one("crop_scale", "Crop", [image], opset=7, border=[1, 2, 0, 0], scale=[3, 5])
+    yield one("dynamic_slice", "DynamicSlice", [image, ints([1, -4]), ints([99, -1]), ints([3, 2])], opset=9)
+    for across in (0, 1):
+        for divide in (0, 1):
+            flags: dict[str, Any] = {"across_channels": across, "normalize_variance": divide}
+            yield one(f"normalization_7_{across}{divide}", "MeanVarianceNormalization", [image], opset=7, **flags)
+
+
+def long_axes() -> Iterator[Case]:
+    for k, shape, axis in ((1, (150000,), 0), (50, (1, 150000), 1), (5, (1000, 7), 0), (700, (2, 9001), 1)):
+        for largest in (0, 1):
+            tied = np.round(floats(*shape) * 1000)
+            yield one(f"top_{k}_{largest}", "TopK", [tied, ints([k], np.int64)], 2, axis=axis, largest=largest)
+    yield one("long_sum", "CumSum", [floats(3, 70001), ints(1)])
+    for length, step in ((400, 160), (512, 128), (4096, 1024)):
+        inputs: list[np.ndarray | None] = [floats(2, 9000, 1), ints(step, np.int64), floats(length)]
+        yield one(f"stft_{length}", "STFT", inputs)
+    for length in (131, 786, 65536):
+        yield one(f"dft_{length}", "DFT", [floats(2, length, 2)])
+        yield one(f"dft_{length}_inverse", "DFT", [floats(2, length - 9, 2), ints(length, np.int64)], inverse=1)
+        yield one(f"dft_{length}_real", "DFT", [floats(2, length, 1)], onesided=1)
 
 
 def microsoft() -> Iterator[Case]:
@@ -151,10 +198,13 @@ def microsoft() -> Iterator[Case]:
     yield own("heads_cached", "MultiHeadAttention", [x, floats(2, 4, 7, 8), floats(2, 4, 7, 8)], num_heads=4, scale=0.2)
     past: list[np.ndarray | None] = [None, None, None, floats(2, 4, 3, 8), floats(2, 4, 3, 8)]
     yield own("heads_past", "MultiHeadAttention", [x, x[::-1], -x, *past], 3, num_heads=4, unidirectional=1)
+    for keys in (3, 7):
+        unequal = [x, floats(2, keys, 32), floats(2, keys, 32)]
+        yield own(f"heads_causal_{keys}", "MultiHeadAttention", [*unequal], num_heads=4, unidirectional=1)
     cos, sin = floats(12, 8), floats(12, 8)
     yield own("rotary_offset", "RotaryEmbedding", [x, ints([3], np.int64), cos, sin], interleaved=1)
-    partial = [x, (mask * 4).astype(np.int64), floats(12, 2), floats(12, 2)]
-    yield own("rotary_partial", "RotaryEmbedding", [*partial], num_heads=4, rotary_embedding_dim=4)
+    in_part = [x, (mask * 4).astype(np.int64), floats(12, 2), floats(12, 2)]
+    yield own("rotary_partial", "RotaryEmbedding", [*in_part], num_heads=4, rotary_embedding_dim=4)
     grouped: dict[str, Any] = {"num_heads": 4, "kv_num_heads": 2, "do_rotary": 1}
     prompt = [floats(2, 5, 128), None, None, None, None, ints([4, 4]), ints(5), cos, sin]
     yield own("grouped_prompt", "GroupQueryAttention", prompt, 3, local_window_size=2, softcap=2.0, **grouped)
@@ -267,6 +317,39 @@ class Batches(quantization.CalibrationDataReader):
         return next(self.batches, None)
 
 
+def with_weights(name: str, text: str, x: np.ndarray, shapes: Mapping[str, Sequence[int]]) -> Case:
+    model = onnx.parser.parse_model('<ir_version: 10, opset_import: ["": 18, "com.microsoft": 1]>' + text)
+    model.graph.initializer.extend(numpy_helper.from_array(floats(*shape), key) for key, shape in shapes.items())
+    return name, model, [x]
+
+
+def converted(case: Case, suffix: str, convert: Callable[[Path, Path], None]) -> Case:
+    name, model, inputs = case
+    with tempfile.TemporaryDirectory() as folder:
+        source, target = Path(folder) / "source.onnx", Path(folder) / "target.onnx"
+        onnx.save(model, source)
+        convert(source, target)
+        return f"{name}_{suffix}", onnx.load(target), inputs
+
+
+def dynamically(case: Case, suffix: str, **options: Any) -> Case:
+    return converted(case, suffix, partial(quantization.quantize_dynamic, **options))
+
+
+def in_each_style(case: Case) -> Iterator[Case]:
+    yield dynamically(case, "dynamic", weight_type=quantization.QuantType.QUInt8)
+    options = {"per_channel": True, "reduce_range": True, "activation_type": quantization.QuantType.QUInt8}
+    for style in (quantization.QuantFormat.QDQ, quantization.QuantFormat.QOperator):
+        static = partial(
+            quantization.quantize_static,
+            calibration_data_reader=Batches(case[2][0]),
+            quant_format=style,
+            extra_options={"ForceQuantizeNoInputCheck": True},
+            **options,
+        )
+        yield converted(case, style.name.lower(), static)
+
+
 def quantized() -> Iterator[Case]:
     text = """g (float[2, 3, 8, 8] x) => (float[2, 5] y) {
         a = Conv<pads = [1, 1, 1, 1]>(x, w1, b1)
@@ -283,19 +366,52 @@ def quantized() -> Iterator[Case]:
         l = Gemm<transB = 1>(k, w4, b4)
         y = Softmax(l)
     }"""
-    _, model, inputs = parsed("", text, floats(2, 3, 8, 8))
-    del model.opset_import[1:]
     shapes = {"w1": (4, 3, 3, 3), "b1": (4,), "w2": (4, 1, 3, 3), "w3": (8, 6), "w4": (5, 6), "b4": (5,)}
-    model.graph.initializer.extend(numpy_helper.from_array(floats(*shape), name) for name, shape in shapes.items())
-    with tempfile.TemporaryDirectory() as folder:
-        source, target = Path(folder) / "source.onnx", Path(folder) / "target.onnx"
-        onnx.save(model, source)
-        quantization.quantize_dynamic(source, target, weight_type=quantization.QuantType.QUInt8)
-        yield "quantized_dynamic", onnx.load(target), inputs
-        for style in (quantization.QuantFormat.QDQ, quantization.QuantFormat.QOperator):
-            options = {"per_channel": True, "reduce_range": True, "activation_type": quantization.QuantType.QUInt8}
-            quantization.quantize_static(source, target, Batches(inputs[0]), quant_format=style, **options)
-            yield f"quantized_{style.name.lower()}", onnx.load(target), inputs
+    images = floats(2, 3, 8, 8)
+    yield from in_each_style(with_weights("quantized", text, images, shapes))
+    text = """g (float[2, 4, 8, 8] x) => (float[2, 4, 8, 8] y) <int64[8] pads = {0, 0, 1, 1, 0, 0, 1, 1}> {
+        a = Conv(x, w1)
+        b = ConvTranspose<strides = [2, 2]>(a, w2)
+        c = Pad(b, pads)
+        d = MaxPool<kernel_shape = [4, 4], strides = [2, 2]>(c)
+        e = Relu(d)
+        f = Greater(x, w3)
+        y = Where(f, e, a)
+    }"""
+    shapes = {"w1": (4, 4, 1, 1), "w2": (4, 4, 2, 2), "w3": (8,)}
+    yield from in_each_style(with_weights("quantized_where", text, floats(2, 4, 8, 8), shapes))
+
+    text = """g (float[5, 1, 4] x) => (float[5, 2, 1, 6] y, float[2, 1, 6] h, float[2, 1, 6] c) {
+        y, h, c = LSTM<hidden_size = 6, direction = "bidirectional">(x, w, r, b)
+    }"""
+    lstm = with_weights("lstm", text, floats(5, 1, 4), {"w": (2, 24, 4), "r": (2, 24, 6), "b": (2, 48)})
+    yield dynamically(lstm, "by_channel", per_channel=True, reduce_range=True)
+    yield dynamically(lstm, "by_tensor", reduce_range=True)
+    text = """g (int32[2, 5] x) => (float[2, 5, 32] y, int32[2] n) {
+        y, n = com.microsoft.EmbedLayerNormalization(x, x, words, places, segments, gamma, beta)
+    }"""
+    shapes = {"words": (9, 32), "places": (7, 32), "segments": (9, 32), "gamma": (32,), "beta": (32,)}
+    yield dynamically(with_weights("embed_norm", text, ints(codes(2, 5) % 9), shapes), "quantized")
+
+
+def few_bits() -> Iterator[Case]:
+    text = """g (int64[3] x) => (float[3, 7] y) { rows = Gather(table, x) y = MatMul(rows, w) }"""
+    _, model, inputs = with_weights("", text, ints([4, 0, 8], np.int64), {"table": (9, 112), "w": (112, 7)})
+    for kind, name in enumerate(("fp4", "nf4")):
+        packer = MatMulBnb4Quantizer(copy.deepcopy(model), kind, 32)
+        packer.process()
+        yield f"bnb4_{name}", packer.model.model, inputs
+    both = ("MatMul", "Gather")
+    configs = {
+        "symmetric": n_bits.DefaultWeightOnlyQuantConfig(32, is_symmetric=True, op_types_to_quantize=both),
+        "offset": n_bits.DefaultWeightOnlyQuantConfig(32, op_types_to_quantize=both, accuracy_level=1),
+        "pairs": n_bits.DefaultWeightOnlyQuantConfig(32, quant_format=quantization.QuantFormat.QDQ),
+        "nearest": n_bits.RTNWeightOnlyQuantConfig(),
+    }
+    for name, config in configs.items():
+        quantizer = n_bits.MatMulNBitsQuantizer(copy.deepcopy(model), block_size=32, algo_config=config)
+        quantizer.process()
+        yield f"n_bits_{name}", quantizer.model.model, inputs
 
 
 def main() -> None:
@@ -303,7 +419,7 @@ def main() -> None:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 3
-    for family in (standard, microsoft, control_flow, quantized):
+    for family in (standard, experimental, long_axes, microsoft, control_flow, quantized, few_bits):
         for name, model, inputs in family():
             session = onnxruntime.InferenceSession(model.SerializeToString(), options)
             feeds = {
