@@ -34,6 +34,11 @@ bool write_all(int file, Pieces pieces) {
   return true;
 }
 
+bool give_name(int unnamed, const fs::path& path) {
+  return linkat(AT_FDCWD, fmt::format("/proc/self/fd/{}", unnamed).c_str(), AT_FDCWD, path.c_str(),
+                AT_SYMLINK_FOLLOW) == 0;
+}
+
 void replace(const fs::path& path, Pieces pieces, bool durably) {
   std::error_code ignored;
   if (fs::is_other(path, ignored)) {  // A pipe or a device cannot be replaced.
@@ -43,11 +48,20 @@ void replace(const fs::path& path, Pieces pieces, bool durably) {
   }
   const fs::path target = fs::is_symlink(path, ignored) ? fs::weakly_canonical(path, ignored) : path;
   const fs::path draft = target.parent_path() / fmt::format(".gingham-{:08x}.part", std::random_device{}());
-  const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  // A file with no name goes when the process does, however that ends. Not every file system has them.
+  const int unnamed = access("/proc/self/fd", X_OK) != 0 ? -1
+                                                         : open((target.parent_path() / ".").c_str(),
+                                                                O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+  const Descriptor file(unnamed >= 0 ? unnamed
+                                     : open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (file < 0) fail_on(path, "write");
   if (struct stat old{}; stat(target.c_str(), &old) == 0) fchmod(file, old.st_mode & ACCESSPERMS);
-  if (!write_all(file, pieces) || (durably && fsync(file) != 0) ||
-      rename(draft.c_str(), target.c_str()) != 0) {
+  const auto put_in_place = [&] {
+    // A link cannot replace a file, so then the draft has its own name from one call to the next.
+    if (unnamed >= 0 && give_name(file, target)) return true;
+    return (unnamed < 0 || give_name(file, draft)) && rename(draft.c_str(), target.c_str()) == 0;
+  };
+  if (!write_all(file, pieces) || (durably && fsync(file) != 0) || !put_in_place()) {
     const int cause = errno;
     unlink(draft.c_str());
     errno = cause;

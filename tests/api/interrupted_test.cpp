@@ -27,6 +27,7 @@ TEST(Outputs, StayWholeWhenTheDiskFillsOrTheProcessDies) {
     EXPECT_THAT([&] { (FileLimit(100), write()); }, ThrowsMessage<Error>(HasSubstr("cannot write")));
   EXPECT_THAT(list_folder(folder.path()), ElementsAre(path));
   for (const auto& write : writers) EXPECT_EXIT((FileLimit(100, true), write()), KilledBySignal(SIGXFSZ), "");
+  EXPECT_THAT(list_folder(folder.path()), ElementsAre(path));
   EXPECT_EQ(as_text(map_file(path).bytes), "old");
 }
 
