@@ -15,26 +15,6 @@
 #include "support/log.h"
 
 namespace gingham {
-namespace {
-
-/// The size that the model fixes for its batch; absent if all inputs leave it free.
-std::optional<int64_t> fixed_batch(const ModelInfo& info) {
-  for (const TensorInfo& input : info.inputs) {
-    if (input.shape && !input.shape->empty() && input.shape->front() >= 0) return input.shape->front();
-  }
-  return std::nullopt;
-}
-
-/// With rows of zeros added.
-Tensor padded(const Tensor& tensor, int64_t rows) {
-  Shape shape = tensor.shape();
-  shape[0] = rows;
-  Tensor result(tensor.dtype(), shape);
-  std::ranges::copy(tensor.bytes(), result.mutable_bytes().data());
-  return result;
-}
-
-}  // namespace
 
 struct Session::State {
   ~State() {
@@ -55,28 +35,46 @@ struct Session::State {
     return with(device, [&](runtime::Executor& executor) { return executor.run(inputs); });
   }
 
-  std::vector<Tensor> run_split(std::span<const Tensor> inputs, int64_t rows) {
+  /// Shares the rows out by the devices' speeds, if the model allows it.
+  std::vector<Tensor> run_split(std::span<const Tensor> inputs) {
+    const auto run_whole = [&](std::string_view reason) {
+      log_once(LogLevel::Notice,
+               fmt::format("{} runs on {} alone: {}", model.source(), devices[0].info().id, reason));
+      return run_on(0, inputs);
+    };
+    const BatchInputs batch(model.info(), inputs);
+    if (batch.rows == 0) return run_whole("it has no free batch axis to split");
     double all_speed = 0, speed_so_far = 0;
     for (const Device& device : devices) all_speed += device.info().gflops;
-    std::vector<std::pair<int64_t, std::future<std::vector<Tensor>>>> parts;
-    int64_t first = 0;
+    std::vector<int64_t> ends{0};
+    for (const Device& device : devices) {
+      speed_so_far += device.info().gflops;
+      ends.push_back(std::llround(static_cast<double>(batch.rows) * speed_so_far / all_speed));
+    }
+    const std::shared_ptr<const RowUse> use = row_uses.find(model, inputs, batch);
+    if (!use->obstacle.empty()) return run_whole(use->obstacle);
     for (size_t i = 0; i < devices.size(); ++i) {
-      speed_so_far += devices[i].info().gflops;
-      const int64_t count = std::llround(static_cast<double>(rows) * speed_so_far / all_speed) - first;
+      if (ends[i + 1] > ends[i] && !use->admits(ends[i + 1] - ends[i]))
+        return run_whole("its layers depend on the number of rows");
+    }
+
+    std::vector<std::pair<int64_t, std::future<std::vector<Tensor>>>> parts;
+    for (size_t i = 0; i < devices.size(); ++i) {
+      const int64_t count = ends[i + 1] - ends[i];
       if (count == 0) continue;
-      log_message(LogLevel::Debug, "{} takes {} of {} rows", devices[i].info().id, count, rows);
-      parts.emplace_back(count, std::async(std::launch::async,
-                                           [=, this] { return run_on(i, take_rows(inputs, first, count)); }));
-      first += count;
+      log_message(LogLevel::Debug, "{} takes {} of {} rows", devices[i].info().id, count, batch.rows);
+      parts.emplace_back(count, std::async(std::launch::async, &State::run_on, this, i,
+                                           batch.take(inputs, ends[i], count, count)));
     }
     if (parts.size() == 1) return parts[0].second.get();
-    RowCollector outputs(model.info().outputs, rows);
-    for (auto& [count, part] : parts) outputs.add(part.get(), count);
+    RowCollector outputs(model.info(), *use, batch.rows);
+    for (auto& [count, part] : parts) outputs.add(part.get(), count, count);
     return outputs.take();
   }
 
   Model model;
   std::vector<Device> devices;
+  RowUses row_uses;
   std::vector<std::unique_ptr<runtime::Executor>> executors;
   /// For each device.
   std::vector<runtime::Winners> winners;
@@ -120,14 +118,8 @@ Session::Session(Model model, const SessionOptions& options, std::vector<Device>
 
 std::vector<Tensor> Session::run(std::vector<Tensor> inputs) const {
   inputs = model().fit_inputs(std::move(inputs));
-  if (devices().size() > 1) {
-    const std::optional<int64_t> rows = common_rows(inputs);
-    if (rows > 0 && !fixed_batch(model().info()))
-      return naming(model().source(), [&] { return state_->run_split(inputs, *rows); });
-    log_once(LogLevel::Notice, fmt::format("{} has no free batch axis to split, so it runs on {} alone",
-                                           model().source(), device().info().id));
-  }
-  return state_->run_on(0, inputs);
+  if (devices().size() == 1) return state_->run_on(0, inputs);
+  return naming(model().source(), [&] { return state_->run_split(inputs); });
 }
 
 void Session::run_into(std::vector<Tensor> inputs, const std::vector<std::span<std::byte>>& outputs) const {
@@ -218,25 +210,38 @@ std::future<std::vector<Tensor>> Session::run_async(std::vector<Tensor> inputs) 
 std::vector<Tensor> Session::predict(std::vector<Tensor> inputs, int64_t batch_size,
                                      const std::function<void(int64_t, int64_t)>& progress) const {
   if (batch_size < 1) fail("the batch size must be at least 1, not {}", batch_size);
-  const std::vector<TensorInfo>& declared = model().info().inputs;
-  const std::optional<int64_t> fixed = fixed_batch(model().info());
-  const auto has_batch_axis = [](const Tensor& tensor, const TensorInfo& input) {
-    return !input.shape || tensor.shape().size() == input.shape->size();
-  };
-  if (!fixed || *fixed == 0 || !std::ranges::equal(inputs, declared, has_batch_axis))
+  BatchInputs batch(model().info(), inputs);
+  if (!batch.fixed) {
     inputs = model().fit_inputs(std::move(inputs));
-  const int64_t rows = common_rows(inputs).value_or(0), step = fixed.value_or(batch_size);
-  if (rows == 0 || (fixed ? rows == step : rows <= step)) return run(std::move(inputs));
+    batch = BatchInputs(model().info(), inputs);
+  }
+  if (batch.fixed ? batch.rows == 0 : batch.rows <= batch_size) return run(std::move(inputs));
 
-  RowCollector outputs(model().info().outputs, rows);
-  for (int64_t first = 0; first < rows; first += step) {
-    const int64_t count = std::min(step, rows - first);
-    std::vector<Tensor> batch = take_rows(inputs, first, count);
-    if (fixed && count < step) {
-      for (Tensor& tensor : batch) tensor = padded(tensor, step);
-    }
-    naming(model().source(), [&] { outputs.add(run(std::move(batch)), fixed.value_or(count)); });
-    if (progress) progress(first + count, rows);
+  int64_t step = batch.fixed.value_or(batch_size);
+  // Inputs of a fixed batch fit the model only once they are cut to its size.
+  const std::vector<Tensor> sample =
+      batch.fixed ? model().fit_inputs(batch.take(inputs, 0, 1, step)) : inputs;
+  const std::shared_ptr<const RowUse> use = state_->row_uses.find(model(), sample, batch);
+  if (batch.fixed && !use->obstacle.empty()) {
+    fail("{}: the model takes {} rows, not {}, and they cannot be run in parts: {}", model().source(), step,
+         batch.rows, use->obstacle);
+  }
+  // A model may treat a single row otherwise, as when it squeezes all axes of size 1.
+  if (!batch.fixed && step == 1 && !use->admits(1)) step = 2;
+  if (!batch.fixed && !use->admits(step)) {
+    log_message(LogLevel::Info, "all {} rows are run at once: {}", batch.rows,
+                use->obstacle.empty() ? "the model's layers depend on their number" : use->obstacle);
+    std::vector<Tensor> outputs = run(std::move(inputs));
+    if (progress) progress(batch.rows, batch.rows);
+    return outputs;
+  }
+
+  RowCollector outputs(model().info(), *use, batch.rows);
+  for (int64_t first = 0; first < batch.rows; first += step) {
+    const int64_t count = std::min(step, batch.rows - first);
+    const int64_t size = !batch.fixed && use->admits(count) ? count : step;
+    naming(model().source(), [&] { outputs.add(run(batch.take(inputs, first, count, size)), count, size); });
+    if (progress) progress(first + count, batch.rows);
   }
   return outputs.take();
 }

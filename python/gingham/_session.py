@@ -171,7 +171,8 @@ class Session:
 
     def predict(self, inputs: Any, batch_size: int = 32, *, progress: bool | None = None) -> Any:
         """Runs any number of rows in batches, as Keras does: a list or a dict gives several inputs, and the result is
-        an array, or a list if there are several outputs. A bar is shown on long work in a terminal.
+        an array, or a list if there are several outputs. A model that does not treat its rows independently is run
+        whole. A bar is shown on long work in a terminal.
         """
         if isinstance(inputs, Mapping):
             arrays = self._arrange((), inputs)

@@ -1,1 +1,2 @@
 gingham_tests(gingham_api)
+target_sources(api_tests PRIVATE ../onnx/writer.cpp)

@@ -13,7 +13,8 @@
 namespace gingham {
 
 struct SessionOptions {
-  /// As in DeviceOptions. A comma list splits each batch between the devices, by their speed.
+  /// As in DeviceOptions. A comma list splits a batch of independent rows between the devices, by their
+  /// speed.
   std::string device;
   bool experimental = false;
   /// Makes kernels as for another family, one of target_names(). The device's limits and features still bind.
@@ -53,7 +54,8 @@ class GINGHAM_API Session {
   std::future<std::vector<Tensor>> run_async(std::vector<Tensor> inputs) const;
 
   /// Runs any number of rows, `batch_size` at a time or as many as the model's batch is fixed to, and joins
-  /// the outputs. `progress` gets the rows done and the rows in all after each batch; it may throw to stop.
+  /// the outputs. A model that does not treat its rows independently is run whole. `progress` gets the rows
+  /// done and the rows in all after each batch; it may throw to stop.
   std::vector<Tensor> predict(std::vector<Tensor> inputs, int64_t batch_size = 32,
                               const std::function<void(int64_t, int64_t)>& progress = {}) const;
 
