@@ -7,19 +7,20 @@
 #include "api/npz.h"
 #include "api/sniff.h"
 #include "support/files.h"
+#include "support/mapping.h"
 #include "support/text.h"
 
 namespace gingham {
 namespace fs = std::filesystem;
 
 std::vector<NamedTensor> read_tensors(const fs::path& path) {
-  const SharedBytes file = map_file(path);
-  return naming(path.string(), [&]() -> std::vector<NamedTensor> {
-    if (kind_of(file.bytes) == FileKind::Npy) return {{"", decode_npy(file.bytes)}};
-    if (kind_of(file.bytes) == FileKind::Npz) return decode_npz(file.bytes);
-    const std::string_view what = name_mistaken_file(file.bytes);
+  const auto decode = [](std::span<const std::byte> bytes) -> std::vector<NamedTensor> {
+    if (kind_of(bytes) == FileKind::Npy) return {{"", decode_npy(bytes)}};
+    if (kind_of(bytes) == FileKind::Npz) return decode_npz(bytes);
+    const std::string_view what = name_mistaken_file(bytes);
     fail("not a .npy or .npz file{}{}", what.empty() ? "" : ": it is ", what);
-  });
+  };
+  return naming(path.string(), [&] { return read_mapped(path, decode); });
 }
 
 Tensor read_tensor(const fs::path& path) {

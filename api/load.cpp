@@ -3,11 +3,10 @@
 #include "api/errors.h"
 #include "api/file/container.h"
 #include "api/file/model_file.h"
+#include "api/model_files.h"
 #include "api/replacement.h"
 #include "api/sniff.h"
 #include "frontend/keras/load.h"
-#include "frontend/layers/network.h"
-#include "frontend/onnx/file.h"
 #include "frontend/onnx/load.h"
 #include "frontend/tile/lower.h"
 #include "frontend/tile/parse.h"
@@ -44,41 +43,36 @@ void refuse_mistaken_file(std::span<const std::byte> bytes) {
     fail("not a model: the file is {}", what);
 }
 
+frontend::Model read_keras(const std::filesystem::path& path, const LoadOptions& options) {
+  frontend::keras::LoadOptions keras{options.weights};
+  for (const auto& [name, model] : options.replacements) keras.replacements[name] = ModelReplacement{model};
+  if (std::error_code ignored; !is_regular_file(options.weights, ignored))
+    return frontend::keras::load(path, keras);
+  return read_mapped(options.weights, [&](std::span<const std::byte> weights) {
+    if (const std::string_view what = name_mistaken_file(weights); !what.empty())
+      fail("{} holds no Keras weights: it is {}", options.weights.string(), what);
+    return frontend::keras::load(path, keras);
+  });
+}
+
 frontend::Model read_model(const std::filesystem::path& path, const LoadOptions& options) {
   SharedBytes file;
   if (std::error_code ignored; !is_directory(path, ignored)) {
     file = map_file(path);
     refuse_mistaken_file(file.bytes);
   }
-  if (file::recognises(file.bytes) || !frontend::keras::recognises(path))
-    return read_bytes(file, path, options);
-  if (std::error_code ignored; is_regular_file(options.weights, ignored)) {
-    if (const std::string_view what = name_mistaken_file(map_file(options.weights).bytes); !what.empty())
-      fail("{} holds no Keras weights: it is {}", options.weights.string(), what);
-  }
-  frontend::keras::LoadOptions keras{options.weights};
-  for (const auto& [name, model] : options.replacements) keras.replacements[name] = ModelReplacement{model};
-  return frontend::keras::load(path, keras);
+  MappedFiles files;
+  files.add(file.bytes);
+  return files.while_unchanged([&] {
+    const bool keras = !file::recognises(file.bytes) && frontend::keras::recognises(path);
+    return keras ? read_keras(path, options) : read_bytes(file, path, options);
+  });
 }
 
-/// Weights stay in their files, and each compilation reads them again.
+/// Weights stay in their files, and each lowering may read them again.
 frontend::Model watching_its_files(frontend::Model model) {
-  MappedFiles files;
-  if (model.onnx) {
-    files.add(model.onnx->bytes.bytes);
-    for (const auto& [location, data] : model.onnx->external) files.add(data.bytes);
-  } else if (model.layers) {
-    frontend::layers::Layer root = *model.layers->root;
-    for (const frontend::layers::Layer* layer : all_layers(root)) {
-      for (const frontend::layers::Weight& weight : layer->weights) {
-        if (const auto* stored = weight.value ? weight.value.as<ir::Constant>() : nullptr)
-          files.add(stored->tensor.bytes());
-      }
-    }
-  }
-  model.lower = [files, lower = std::move(model.lower)](ir::Trace& trace) {
-    files.require_unchanged();
-    return lower(trace);
+  model.lower = [files = files_of(model), lower = std::move(model.lower)](ir::Trace& trace) {
+    return files.while_unchanged([&] { return lower(trace); });
   };
   return model;
 }

@@ -6,6 +6,7 @@
 #include "api/device_tensor_state.h"
 #include "api/errors.h"
 #include "api/file/model_file.h"
+#include "api/model_files.h"
 #include "api/precision.h"
 #include "api/rows.h"
 #include "devices/catalog.h"
@@ -28,7 +29,8 @@ struct Session::State {
   template <typename Action>
   auto with(size_t device, Action action) {
     const auto lock = devices[device].state_->claim();
-    return naming(model.source(), [&] { return action(*executors[device]); });
+    return naming(model.source(),
+                  [&] { return files.while_unchanged([&] { return action(*executors[device]); }); });
   }
 
   std::vector<Tensor> run_on(size_t device, std::span<const Tensor> inputs) {
@@ -74,6 +76,7 @@ struct Session::State {
 
   Model model;
   std::vector<Device> devices;
+  MappedFiles files = files_of(model.definition());
   RowUses row_uses;
   std::vector<std::unique_ptr<runtime::Executor>> executors;
   /// For each device.

@@ -59,8 +59,7 @@ void save(const frontend::Model& model, std::string_view tuned, const std::files
     sections.push_back({"data", piece});
     sources.add(piece.bytes);
   }
-  sources.require_unchanged();
-  write_sections(path, sections);
+  sources.while_unchanged([&] { write_sections(path, sections); });
 }
 
 frontend::Model load(const SharedBytes& file, const HostOperators& operators) {

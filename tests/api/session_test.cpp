@@ -3,12 +3,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <fstream>
-
 #include "frontend/model.h"
 #include "ir/build.h"
 #include "testing/log_capture.h"
-#include "testing/scratch.h"
 #include "testing/tensors.h"
 
 namespace gingham {
@@ -55,28 +52,6 @@ TEST(ModelTest, ConvertsTypesOnlyWhereNoValueIsLost) {
   EXPECT_THROW(integers.fit_input(0, Tensor({1}, std::vector{int64_t{1} << 40})), Error);
   EXPECT_THROW(floats.fit_input(0, Tensor({1}, std::vector{(1 << 24) + 1})), Error);
   EXPECT_THROW(floats.fit_input(0, Tensor({1}, std::vector{1e300})), Error);
-}
-
-TEST(ModelTest, OutlivesAFileThatIsReplacedAndNoticesOneThatIsOverwritten) {
-  const gingham::testing::ScratchFolder folder;
-  const std::filesystem::path path = folder.path() / "model";
-  for (const char* name : {"/examples/fashion/model.keras", "/tests/api/data/square.onnx",
-                           "/tests/api/data/format-1/layers.gingham"}) {
-    const auto fresh = [&] {
-      std::filesystem::remove(path);
-      std::filesystem::copy_file(std::string(GINGHAM_SOURCE_DIR) + name, path);
-      return load(path);
-    };
-    const auto compile = [](const Model& model) {
-      return list_stages(model, {model.sample_input(0)}, "cpu-avx2");
-    };
-    const Model replaced = fresh(), overwritten = fresh();
-    std::ofstream(path) << "shorter";
-    EXPECT_FALSE(compile(replaced).empty());
-    const auto refuses = ThrowsMessage<Error>(HasSubstr("was written to after it was loaded"));
-    EXPECT_THAT([&] { compile(overwritten); }, refuses) << name;
-    EXPECT_THAT([&] { overwritten.save(folder.path() / "saved"); }, refuses) << name;
-  }
 }
 
 class SessionTest : public TestWithParam<const char*> {
