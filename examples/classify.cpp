@@ -1,4 +1,5 @@
-// Prints the class of each picture. Usage: classify MODEL LABELS PICTURE...
+// Prints the class of each picture, with a model that shows how its pixels are scaled.
+// Usage: classify MODEL LABELS PICTURE...
 
 #include <gingham/gingham.h>
 
@@ -13,8 +14,9 @@ int main(int argc, char** argv) try {
   const gingham::Session session{gingham::load(argv[1])};
   const std::vector<std::string> labels = gingham::read_labels(argv[2]);
   const gingham::TensorInfo& input = session.model().info().inputs.at(0);
+  const gingham::Preprocess preset = gingham::find_preprocess(session.model());
   for (int i = 3; i < argc; ++i) {
-    const std::vector<gingham::Tensor> outputs = session.run({gingham::read_picture(argv[i], input)});
+    const std::vector<gingham::Tensor> outputs = session.run({gingham::read_picture(argv[i], input, preset)});
     const std::span<const float> scores = outputs.at(0).values<float>();
     std::cout << argv[i] << ": " << labels.at(std::ranges::max_element(scores) - scores.begin()) << '\n';
   }

@@ -26,7 +26,7 @@ int main(int argc, char** argv) try {
   const std::span<float> rgba = photo.mutable_values<float>();
   const std::span<const float> alpha = mask.values<float>();
   for (size_t i = 0; i < alpha.size(); ++i) rgba[4 * i + 3] *= std::clamp(alpha[i], 0.F, 1.F);
-  gingham::write_picture(argv[3], photo);
+  gingham::write_picture(argv[3], photo, gingham::Preprocess::Unit);
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

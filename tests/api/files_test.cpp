@@ -102,7 +102,9 @@ TEST_F(FilesTest, PicturesReadAlikeHoweverTheyWereSaved) {
   EXPECT_LT(relative_error(picture(scratch.write("commented.jpg", commented)), clean), 0.01);
   for (const int channels : {1, 3}) {
     const Shape shape{1, 16, 24, channels};
-    EXPECT_EQ(relative_error(picture("grey-16-bit.png", shape), picture("grey.png", shape)), 0);
+    EXPECT_EQ(
+        relative_error(picture("grey-16-bit.png", shape, Preprocess::EightBit), picture("grey.png", shape)),
+        0);
     EXPECT_EQ(relative_error(picture("grey-as-colour.png", shape), picture("grey.png", shape)), 0);
   }
   EXPECT_LT(relative_error(picture("colour.png", {1, 16, 24, 1}), picture("grey.png", {1, 16, 24, 1})),
@@ -132,12 +134,41 @@ TEST_F(FilesTest, PresetsFollowKeras) {
   }
 }
 
-TEST_F(FilesTest, APictureIsWrittenFromAnyUsualRange) {
-  for (const Preprocess range : {Preprocess::Raw, Preprocess::Unit, Preprocess::Tf}) {
-    EXPECT_EQ(write_picture(scratch.path() / "out.png", picture("colour.png", {1, 3, 16, 24}, range)), range);
-    EXPECT_EQ(relative_error(picture(scratch.path() / "out.png"), picture("colour.png")), 0);
+TEST_F(FilesTest, APictureIsWrittenByUndoingAnyPreset) {
+  for (const std::string& name : preprocess_names()) {
+    const Preprocess preset = parse_preprocess(name);
+    const Tensor tensor = picture("colour.png", {1, 3, 16, 24}, preset);
+    write_picture(scratch.path() / "out.png", tensor, preset);
+    EXPECT_EQ(relative_error(picture(scratch.path() / "out.png", {-1, -1, 3}, Preprocess::EightBit),
+                             picture("colour.png", {-1, -1, 3})),
+              0)
+        << name;
+    write_picture(scratch.path() / "out.JPG", tensor, preset);
+    EXPECT_THAT(content(scratch.path() / "out.JPG"), StartsWith("\xff\xd8"));
+    EXPECT_LT(relative_error(picture(scratch.path() / "out.JPG"), picture("colour.png")), 0.01) << name;
   }
   EXPECT_THROW(write_picture(scratch.path() / "out.png", random_tensor({2, 8, 8, 3}, 1)), Error);
+  EXPECT_THROW(write_picture(scratch.path() / "out.png", random_tensor({8, 8}, 1), PixelRange{1, 1}), Error);
+  EXPECT_THAT([&] { write_picture(scratch.path() / "out.jpg", random_tensor({8, 8, 4}, 1)); },
+              ThrowsMessage<Error>(HasSubstr("fourth channel")));
+}
+
+TEST_F(FilesTest, APixelOutOfRangeIsClippedAndChangesNoOther) {
+  write_picture(scratch.path() / "out.png", Tensor({2, 2}, std::vector{1.6F, 0.2F, -0.3F, 0.8F}));
+  const Tensor written = picture(scratch.path() / "out.png", {2, 2});
+  EXPECT_THAT(written.values<float>(), ElementsAre(255, 51, 0, 204));
+}
+
+TEST_F(FilesTest, SixteenBitsAreKept) {
+  const auto path = scratch.path() / "deep.png";
+  write_picture(path, Tensor({2, 2}, std::vector<uint16_t>{3827, 0, 65535, 257}));
+  const Tensor raw = picture(path, {2, 2}), unit = picture(path, {2, 2}, Preprocess::Unit);
+  EXPECT_THAT(raw.values<float>(), ElementsAre(3827, 0, 65535, 257));
+  EXPECT_THAT(unit.values<float>(), Pointwise(FloatEq(), {3827 / 65535.F, 0.F, 1.F, 1 / 255.F}));
+  EXPECT_EQ(picture(path, {2, 2}, Preprocess::Raw, DType::UInt16).integer(0), 3827);
+  EXPECT_EQ(picture(path, {2, 2}, Preprocess::EightBit, DType::UInt8).integer(0), 15);
+  EXPECT_THAT([&] { picture(path, {2, 2}, Preprocess::Raw, DType::UInt8); },
+              ThrowsMessage<Error>(HasSubstr("cannot hold the pixel 3827")));
 }
 
 TEST_F(FilesTest, LabelsReadAlikeFromAnyEditor) {

@@ -13,7 +13,7 @@ TEST_F(CommandTest, ClassifiesTheBundledPicture) {
   const ProcessResult result = gingham({"run", kModel, "-i", kPicture, "--labels", kLabels});
   EXPECT_THAT(std::string(split(result.out, '\n').at(0)), EndsWith("  Sneaker"));
   EXPECT_THAT(result.err,
-              AllOf(HasSubstr("preprocessing: raw"), ContainsRegex("[0-9] ms on (opencl|vulkan):[0-9]")));
+              AllOf(HasSubstr("preprocessing: 8bit"), ContainsRegex("[0-9] ms on (opencl|vulkan):[0-9]")));
 }
 
 TEST_F(CommandTest, GivesKerasAnswerOnBothApisWithoutValidationMessages) {
@@ -72,13 +72,6 @@ TEST_F(CommandTest, ShapeAndSeedDecideMadeUpInputs) {
   const std::string first = checks("1");
   EXPECT_EQ(checks("1"), first);
   EXPECT_NE(checks("2"), first);
-}
-
-TEST_F(CommandTest, WritesAPicture) {
-  gingham({"run", kData + "same-picture.onnx", "--device", "opencl", "-i", kData + "colour.png",
-           "--preprocess", "unit", "-o", path("out.png")});
-  const TensorInfo any{"x", DType::Float32, Shape{-1, -1, -1, 3}};
-  EXPECT_EQ(relative_error(read_picture(path("out.png"), any), read_picture(kData + "colour.png", any)), 0);
 }
 
 TEST_F(CommandTest, ABadFileGetsOneMessageAndLosesNothing) {

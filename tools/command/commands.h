@@ -14,7 +14,8 @@ class UsageError : public std::runtime_error {
 struct Arguments {
   std::string model, weights;
   std::vector<std::string> inputs, shapes, replacements;
-  std::string output, labels, preprocess, emit, graph, trace;
+  std::string output, labels, preprocess, picture_format, emit, graph, trace;
+  std::optional<PixelScale> output_scale;
   DeviceOptions device;
   SessionOptions session;
   VerifyOptions verification;

@@ -1,23 +1,23 @@
+#include "folder.h"
+
 #include <fmt/format.h>
+#include "folder.h"
+
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <deque>
 
-#include "classes.h"
 #include "console.h"
-#include "destination.h"
 #include "inputs.h"
-#include "json.h"
 
 namespace gingham::command {
 namespace fs = std::filesystem;
 namespace {
 
-/// By its name or its content. One that is named so gets a row even if it cannot be read.
+/// By its name or its content. One that is named so is reported even if it cannot be read.
 bool looks_like_picture(const fs::path& path) try {
-  const std::string kind = extension(path);
-  return kind == ".png" || kind == ".jpg" || kind == ".jpeg" || is_picture(path);
+  return has_picture_name(path) || is_picture(path);
 } catch (const Error&) {
   return false;
 }
@@ -30,7 +30,7 @@ std::string why_not_entered(const fs::directory_entry& folder) {
   return error ? error.message() : "";
 }
 
-/// Sorted. Hidden files and folders are left out.
+/// Hidden files and folders are left out.
 std::vector<fs::path> find_pictures(const fs::path& folder) {
   std::vector<fs::path> pictures;
   size_t others = 0;
@@ -44,7 +44,7 @@ std::vector<fs::path> find_pictures(const fs::path& folder) {
         entry.disable_recursion_pending();
       }
     } else if (looks_like_picture(path)) {
-      pictures.push_back(path);
+      pictures.push_back(path.lexically_relative(folder));
     } else {
       ++others;
     }
@@ -55,126 +55,54 @@ std::vector<fs::path> find_pictures(const fs::path& folder) {
   return pictures;
 }
 
-/// Quoted, and kept from being a formula in a spreadsheet.
-std::string csv_text(std::string_view text) {
-  std::string cell = text.find_first_of("=+-@\t\r") == 0 ? "\"'" : "\"";
-  for (const char c : text) cell.append(c == '"' ? 2 : 1, c);
-  return cell + '"';
-}
-
-/// The row for one picture.
-struct Result {
-  std::string file, error;
-  std::vector<Tensor> outputs;
-  /// If an output is one row of scores.
-  std::optional<std::pair<int64_t, double>> best;
-};
-
-constexpr std::string_view kCsvHeading = "file,class,label,score,values,error\n";
-
-/// With all the digits that its type has.
-std::string value_text(const Tensor& tensor, int64_t position) {
-  if (!is_float(tensor.dtype())) return std::to_string(tensor.integer(position));
-  return fmt::format("{:.{}g}", tensor.real(position), tensor.dtype() == DType::Float64 ? 17 : 9);
-}
-
-std::string csv_row(const Result& result, const Classes& classes) {
-  std::string best = ",,";
-  if (result.best) {
-    const auto [index, score] = *result.best;
-    best =
-        fmt::format("{},{},{:.9g}", index, classes.labelled() ? csv_text(classes.label(index)) : "", score);
-  }
-  // Only labels tell scores of classes from any other vector, such as an embedding.
-  std::vector<std::string> values;
-  if (!result.best || !classes.labelled()) {
-    for (const Tensor& output : result.outputs) {
-      for (int64_t i = 0; i < output.size(); ++i) values.push_back(value_text(output, i));
-    }
-  }
-  return fmt::format("{},{},{},{}\n", csv_text(result.file), best, fmt::join(values, " "),
-                     result.error.empty() ? "" : csv_text(printable(result.error)));
-}
-
-std::string json_row(const Result& result, const Classes& classes, const Model& model) {
-  Json row{{"file", result.file}};
-  if (!result.error.empty()) row["error"] = result.error;
-  if (result.best) {
-    row["class"] = result.best->first;
-    if (classes.labelled()) row["label"] = classes.label(result.best->first);
-    row["score"] = result.best->second;
-  }
-  for (size_t i = 0; i < result.outputs.size(); ++i) {
-    const Tensor& output = result.outputs[i];
-    Json values = Json::array();
-    for (int64_t j = 0; j < output.size(); ++j)
-      values.push_back(is_float(output.dtype()) ? Json(output.real(j)) : Json(output.integer(j)));
-    row["outputs"].push_back(
-        {{"name", model.info().outputs[i].name}, {"shape", output.shape()}, {"values", std::move(values)}});
-  }
-  return to_text(row, -1);
-}
-
 }  // namespace
 
-void run_folder(const Model& model, const fs::path& folder, const Arguments& arguments) {
-  constexpr size_t kDecodedAhead = 2;
-  const std::string kind = arguments.output.empty() ? ".csv" : extension(arguments.output);
-  if (kind != ".csv" && kind != ".jsonl")
-    throw UsageError("for a folder of pictures, the name after -o must end in .csv or .jsonl");
-  if (!arguments.output.empty()) check_destination(arguments.output, arguments);
+Folder::Folder(const Model& model, const fs::path& path, const Arguments& arguments)
+    : model_(model), path_(path) {
   if (arguments.inputs.size() != 1 || model.info().inputs.size() != 1)
     throw UsageError("a folder of pictures must be the model's only input");
-  const std::vector<fs::path> pictures = find_pictures(folder);
-  const TensorInfo input = shaped_inputs(model, arguments)[0];
-  const Classes classes(arguments);
-  const Preprocess preset = announce_preset(arguments);
-  const Session session = open_session(model, arguments);
+  pictures_ = find_pictures(path);
+  shaped_ = shaped_inputs(model, arguments)[0];
+  input_ = choose_preset(model, 0, arguments);
+}
 
-  std::string rows(kind == ".csv" ? kCsvHeading : "");
-  size_t failures = 0;
-  std::exception_ptr fatal;
-  try {
-    Progress progress("running", pictures.size());
-    std::deque<std::future<Tensor>> decoding;
-    for (size_t i = 0; i < pictures.size(); ++i, progress.advance()) {
-      while (decoding.size() <= kDecodedAhead && i + decoding.size() < pictures.size()) {
-        decoding.push_back(
-            std::async(std::launch::async, read_picture, pictures[i + decoding.size()], input, preset));
-      }
-      Result result{pictures[i].lexically_relative(folder).string()};
-      try {
-        result.outputs = session.run({decoding.front().get()});
-      } catch (const DeviceError&) {
-        throw;
-      } catch (const Error& error) {
-        result.error = error.what();
-        complain(result.error);
-        ++failures;
-      }
-      decoding.pop_front();
-      if (const auto found = result.error.empty() ? classes.find(result.outputs) : std::nullopt) {
-        const Tensor& scores = result.outputs[*found];
-        if (scores.size() == scores.shape().back()) result.best = Classes::best(scores, 0, 1)[0];
-      }
-      rows += kind == ".csv" ? csv_row(result, classes) : json_row(result, classes, model);
+void Folder::run(const Session& session, const Consumer& consume) {
+  constexpr size_t kDecodedAhead = 2;
+  Progress progress("running", pictures_.size());
+  std::deque<std::future<Tensor>> decoding;
+  for (size_t i = 0; i < pictures_.size(); ++i, progress.advance()) {
+    while (decoding.size() <= kDecodedAhead && i + decoding.size() < pictures_.size()) {
+      decoding.push_back(std::async(std::launch::async, read_picture, path_ / pictures_[i + decoding.size()],
+                                    shaped_, input_.preset));
     }
-  } catch (const DeviceError&) {
-    fatal = std::current_exception();
+    std::vector<Tensor> outputs;
+    std::string failure;
+    try {
+      outputs = session.run({decoding.front().get()});
+    } catch (const DeviceError&) {
+      throw;
+    } catch (const Error& error) {
+      failure = error.what();
+      complain(failure);
+      ++failures_;
+    }
+    decoding.pop_front();
+    consume(i, outputs, failure);
   }
-  // After a device has failed, the rows so far are kept, but never in place of a whole earlier file.
-  if (arguments.output.empty()) {
-    fmt::print("{}", rows);
-  } else {
-    const std::string file = arguments.output + (fatal ? ".partial" : "");
-    write_text(file, rows);
-    if (fatal) complain("the rows so far are in " + file);
-  }
-  if (fatal) std::rethrow_exception(fatal);
-  notice(fmt::format("ran {} pictures on {} ({})", pictures.size() - failures, session.device().info().id,
+}
+
+void Folder::conclude(const Session& session) const {
+  notice(fmt::format("ran {} pictures on {} ({})", pictures_.size() - failures_, session.device().info().id,
                      session.device().info().name));
-  if (failures > 0)
-    throw Error(fmt::format("{} of {} pictures failed; their rows say why", failures, pictures.size()));
+  if (failures_ > 0) throw Error(fmt::format("{} of {} pictures failed", failures_, pictures_.size()));
+}
+
+void run_folder(const Model& model, const fs::path& folder, const Arguments& arguments) {
+  const fs::path output = arguments.output;
+  std::error_code ignored;
+  const bool is_folder = !output.empty() && (is_directory(output, ignored) ||
+                                             (!output.has_extension() && !exists(output, ignored)));
+  (is_folder ? write_pictures : write_rows)(model, folder, arguments);
 }
 
 }  // namespace gingham::command

@@ -39,9 +39,10 @@ Tensor array_called(const std::string& name, const fs::path& path) {
 /// The tensors found so far for each of a model's inputs.
 class Bindings {
  public:
-  Bindings(const Model& model, const Arguments& arguments)
+  Bindings(const Model& model, const Arguments& arguments, Missing missing)
       : model_(model),
         arguments_(arguments),
+        missing_(missing),
         inputs_(shaped_inputs(model, arguments)),
         tensors_(inputs_.size()) {}
 
@@ -61,9 +62,9 @@ class Bindings {
     }
   }
 
-  std::vector<Tensor> finish(Missing missing) {
+  GivenInputs finish() {
     for (const Given& given : unnamed_) bind(next_free(given.path), given);
-    if (!preset_ && !arguments_.preprocess.empty() && arguments_.preprocess != "raw") {
+    if (!picture_ && !arguments_.preprocess.empty() && arguments_.preprocess != "raw") {
       throw UsageError(
           "--preprocess applies to PNG and JPEG inputs, and there is none; arrays are passed as they are");
     }
@@ -72,7 +73,7 @@ class Bindings {
     std::vector<Tensor> tensors;
     for (size_t i = 0; i < inputs_.size(); ++i) {
       const TensorInfo& wanted = inputs_[i];
-      if (!tensors_[i] && (missing == Missing::Refuse || !unused.empty())) {
+      if (!tensors_[i] && (missing_ == Missing::Refuse || !unused.empty())) {
         throw Error(fmt::format("{}: input '{}' ({}) is missing; {}", model_.source(), wanted.name,
                                 describe(wanted.dtype, wanted.shape),
                                 unused.empty() ? "give it with -i" : unused));
@@ -86,7 +87,7 @@ class Bindings {
       }
     }
     if (!unused.empty()) notice(unused + "; ignored");
-    return tensors;
+    return {std::move(tensors), picture_};
   }
 
  private:
@@ -104,10 +105,16 @@ class Bindings {
     return found - tensors_.begin();
   }
 
+  Tensor read_as_picture(size_t position, const fs::path& path) {
+    // A command that would make its inputs up gives no answer that depends on their scale.
+    const PictureInput input = choose_preset(model_, position, arguments_, missing_ == Missing::Refuse);
+    if (!picture_) picture_ = input;
+    return read_picture(path, inputs_[position], input.preset);
+  }
+
   void bind(size_t position, const Given& given) {
     const TensorInfo& wanted = inputs_[position];
-    if (!given.array && !preset_) preset_ = announce_preset(arguments_);
-    Tensor tensor = given.array ? *given.array : read_picture(given.path, wanted, *preset_);
+    Tensor tensor = given.array ? *given.array : read_as_picture(position, given.path);
     try {
       if (tensors_[position]) throw Error(fmt::format("input '{}' is given twice", wanted.name));
       tensor = model_.fit_input(position, std::move(tensor));
@@ -123,11 +130,12 @@ class Bindings {
 
   const Model& model_;
   const Arguments& arguments_;
+  Missing missing_;
   std::vector<TensorInfo> inputs_;
   std::vector<std::optional<Tensor>> tensors_;
   std::vector<Given> unnamed_;
   std::vector<std::string> unused_;
-  std::optional<Preprocess> preset_;
+  std::optional<PictureInput> picture_;
 };
 
 }  // namespace
@@ -183,22 +191,13 @@ std::pair<std::optional<size_t>, fs::path> split_input(const Model& model, const
   return {model.input_position(text.substr(0, equals)), text.substr(equals + 1)};
 }
 
-Preprocess announce_preset(const Arguments& arguments) {
-  const Preprocess preset = parse_preprocess(arguments.preprocess.empty() ? "raw" : arguments.preprocess);
-  notice(fmt::format("preprocessing: {}{}", name(preset),
-                     arguments.preprocess.empty()
-                         ? " (pixels of 0 to 255); --preprocess has unit, tf, caffe and torch"
-                         : ""));
-  return preset;
-}
-
-std::vector<Tensor> gather_inputs(const Model& model, const Arguments& arguments, Missing missing) {
-  Bindings bindings(model, arguments);
+GivenInputs read_inputs(const Model& model, const Arguments& arguments, Missing missing) {
+  Bindings bindings(model, arguments, missing);
   for (const std::string& text : arguments.inputs) {
     const auto [named, path] = split_input(model, text);
     bindings.add(named, path);
   }
-  return bindings.finish(missing);
+  return bindings.finish();
 }
 
 std::string describe(DType dtype, const std::optional<Shape>& shape) {

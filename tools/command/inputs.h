@@ -1,6 +1,6 @@
 #pragma once
 
-#include "commands.h"
+#include "pictures.h"
 
 // From the command line to a model, its inputs and a session.
 
@@ -18,13 +18,20 @@ std::vector<TensorInfo> shaped_inputs(const Model& model, const Arguments& argum
 std::pair<std::optional<size_t>, std::filesystem::path> split_input(const Model& model,
                                                                     const std::string& text);
 
-/// The preset for pictures, which is announced, as the wrong one gives wrong answers.
-Preprocess announce_preset(const Arguments& arguments);
-
 enum class Missing { Refuse, MakeUp };
 
-/// Reads the files of -i, in the model's order.
-std::vector<Tensor> gather_inputs(const Model& model, const Arguments& arguments, Missing missing);
+struct GivenInputs {
+  /// In the model's order.
+  std::vector<Tensor> tensors;
+  /// The first that was read from a picture.
+  std::optional<PictureInput> picture;
+};
+
+/// Reads the files of -i.
+GivenInputs read_inputs(const Model& model, const Arguments& arguments, Missing missing);
+inline std::vector<Tensor> gather_inputs(const Model& model, const Arguments& arguments, Missing missing) {
+  return read_inputs(model, arguments, missing).tensors;
+}
 
 /// "float32 1x10".
 std::string describe(DType dtype, const std::optional<Shape>& shape);

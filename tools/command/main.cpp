@@ -4,6 +4,7 @@
 
 #include "commands.h"
 #include "console.h"
+#include "pictures.h"
 
 namespace gingham::command {
 namespace {
@@ -65,7 +66,17 @@ class Parser {
                             "run resnet50.keras -i cat.jpg --preprocess caffe --labels imagenet.txt");
     add_model(running);
     add_path(running, "-o,--output", arguments_.output, "FILE",
-             ".npz, .npy or .png; for a folder, .csv or .jsonl");
+             ".npz, .npy, .png or .jpg; for a folder, .csv, .jsonl or a folder for pictures");
+    running
+        .add_option_function<std::string>(
+            "--output-range",
+            [this](const std::string& text) { arguments_.output_scale = parse_scale(text); },
+            "The output's values for black and white, or a preset to undo; by default what the model shows")
+        ->type_name("BLACK,WHITE");
+    running
+        .add_option("--format", arguments_.picture_format,
+                    "Of the pictures in an output folder; png by default")
+        ->transform(CLI::IsMember({"png", "jpg"}, CLI::ignore_case));
     add_path(running, "--labels", arguments_.labels, "FILE", "The names of the classes, one a line");
 
     CLI::App& timing = add("bench", bench, "Time a model from host input to host output",
@@ -177,8 +188,10 @@ class Parser {
         ->type_name("[NAME=]FILE");
     command.add_option("--shape", arguments_.shapes, "Fix an input's free sizes")
         ->type_name("NAME=1x224x224x3");
-    command.add_option("--preprocess", arguments_.preprocess, "How pixels are scaled; raw by default")
-        ->transform(CLI::IsMember({"raw", "unit", "tf", "caffe", "torch"}, CLI::ignore_case));
+    command
+        .add_option("--preprocess", arguments_.preprocess,
+                    "How pixels are scaled; by default as the model shows")
+        ->transform(CLI::IsMember(preprocess_names(), CLI::ignore_case));
     add_device(command);
     command.add_option("--target", arguments_.session.target, "Make kernels as for this family")
         ->transform(CLI::IsMember(target_names(), CLI::ignore_case));

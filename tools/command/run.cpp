@@ -47,24 +47,14 @@ void print_classes(const Classes& classes, const Tensor& scores) {
 
 void check_output(const Model& model, const Arguments& arguments) {
   const std::string kind = extension(arguments.output);
-  if (kind != ".npz" && kind != ".npy" && kind != ".png") {
-    throw UsageError(fmt::format("-o {}: the name must end in .npz, .npy or .png", arguments.output));
+  if (kind != ".npz" && kind != ".npy" && !has_picture_name(arguments.output)) {
+    throw UsageError(fmt::format("-o {}: the name must end in .npz, .npy, .png or .jpg", arguments.output));
   }
   if (const size_t count = model.info().outputs.size(); count != 1 && kind != ".npz") {
     throw Error(fmt::format("{}: the model has {} outputs, and a {} file holds one; use .npz", model.source(),
                             count, kind));
   }
   check_destination(arguments.output, arguments);
-}
-
-void write_outputs(const std::string& path, const std::vector<NamedTensor>& outputs) {
-  if (extension(path) == ".npz") return write_tensors(path, outputs);
-  if (extension(path) == ".npy") return write_tensor(path, outputs[0].tensor);
-  const Preprocess range = write_picture(path, outputs[0].tensor);
-  notice(fmt::format("{}: black to white is {}", path,
-                     range == Preprocess::Unit ? "0 to 1"
-                     : range == Preprocess::Tf ? "-1 to 1"
-                                               : "0 to 255"));
 }
 
 }  // namespace
@@ -76,14 +66,17 @@ void run(const Arguments& arguments) {
     if (std::error_code ignored; is_directory(path, ignored)) return run_folder(model, path, arguments);
   }
   if (!arguments.output.empty()) check_output(model, arguments);
+  const bool draws = has_picture_name(arguments.output);
+  if (arguments.output_scale && !draws) throw UsageError("--output-range applies only if -o writes pictures");
+  if (!arguments.picture_format.empty()) throw UsageError("--format applies only if -o is a folder");
   const Classes classes(arguments);
-  const std::vector<Tensor> inputs = gather_inputs(model, arguments, Missing::Refuse);
+  const GivenInputs inputs = read_inputs(model, arguments, Missing::Refuse);
   const Session session = open_session(model, arguments);
 
   const Stopwatch watch;
   const std::vector<Tensor> outputs = [&] {
     const Progress progress("compiling and running");
-    return session.run(inputs);
+    return session.run(inputs.tensors);
   }();
   std::vector<std::string> devices;
   for (const Device& device : session.devices())
@@ -93,7 +86,13 @@ void run(const Arguments& arguments) {
 
   std::vector<NamedTensor> named;
   for (const Tensor& output : outputs) named.push_back({model.info().outputs[named.size()].name, output});
-  if (!arguments.output.empty()) write_outputs(arguments.output, named);
+  if (draws) {
+    write_picture(arguments.output, outputs[0], choose_output_scale(model, inputs.picture, arguments));
+  } else if (extension(arguments.output) == ".npy") {
+    write_tensor(arguments.output, outputs[0]);
+  } else if (!arguments.output.empty()) {
+    write_tensors(arguments.output, named);
+  }
   const std::optional<size_t> scores = classes.find(outputs);
   for (size_t i = 0; i < outputs.size(); ++i) {
     const bool labelled = i == scores && classes.labelled();

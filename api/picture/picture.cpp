@@ -3,19 +3,18 @@
 #include <gingham/picture.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "api/errors.h"
 #include "api/picture/pixels.h"
-#include "api/sniff.h"
+#include "api/picture/presets.h"
 #include "support/files.h"
+#include "support/log.h"
+#include "support/mapping.h"
 #include "support/text.h"
 
 namespace gingham {
 namespace {
-
-constexpr std::array<std::string_view, 5> kPresets{"raw", "unit", "tf", "caffe", "torch"};
 
 /// Where a tensor has a picture's axes. A size is -1 if it is free.
 struct Layout {
@@ -34,6 +33,10 @@ std::optional<Layout> find_layout(std::span<const int64_t> sizes) {
   if (sizes.size() == 2) return Layout{sizes[0], sizes[1], 1};
   if (sizes.size() == 3 && is_channel_count(sizes[2])) return Layout{sizes[0], sizes[1], sizes[2]};
   if (sizes.size() == 3 && is_channel_count(sizes[0])) return Layout{sizes[1], sizes[2], sizes[0], true};
+  if (sizes.size() == 1 && sizes[0] > 0) {  // A square of grey pixels, flattened.
+    const int64_t side = std::llround(std::sqrt(sizes[0]));
+    if (side * side == sizes[0]) return Layout{side, side, 1};
+  }
   return std::nullopt;
 }
 
@@ -51,40 +54,29 @@ Layout input_layout(const TensorInfo& input) {
     fail("input '{}' takes a batch of {}, not one picture", input.name, shape[0]);
   if (const auto layout = find_layout(sizes); layout && layout->height != 0 && layout->width != 0)
     return *layout;
-  if (sizes.size() == 1 && sizes[0] > 0) {  // A square of grey pixels, flattened.
-    const int64_t side = std::llround(std::sqrt(sizes[0]));
-    if (side * side == sizes[0]) return {side, side, 1};
-  }
   fail("input '{}' has {}, which does not say how to lay out a picture", input.name,
        input.shape ? "the shape " + to_string(shape) : "no fixed rank");
 }
 
-float preprocessed(const float* pixel, int channel, Preprocess preprocess) {
-  constexpr std::array kCaffeMean{103.939f, 116.779f, 123.68f};
-  constexpr std::array kTorchMean{0.485f, 0.456f, 0.406f}, kTorchDeviation{0.229f, 0.224f, 0.225f};
-  switch (preprocess) {
-    case Preprocess::Unit: return pixel[channel] / 255;
-    case Preprocess::Tf: return pixel[channel] / 127.5f - 1;
-    case Preprocess::Caffe: return pixel[2 - channel] - kCaffeMean[channel];
-    case Preprocess::Torch: return (pixel[channel] / 255 - kTorchMean[channel]) / kTorchDeviation[channel];
-    default: return pixel[channel];
-  }
+bool keeps_whole_numbers(Preprocess preprocess) {
+  return preprocess == Preprocess::Raw || preprocess == Preprocess::EightBit ||
+         preprocess == Preprocess::SixteenBit;
 }
 
 Tensor to_input(std::span<const std::byte> bytes, const TensorInfo& input, Preprocess preprocess) {
   Layout layout = input_layout(input);
-  if (preprocess >= Preprocess::Caffe && layout.channels != 3) {
+  const Preset scale = preset(preprocess);
+  if (scale.is_for_colour() && layout.channels != 3) {
     fail("the preset '{}' is for 3 channels, but input '{}' has {}", name(preprocess), input.name,
          layout.channels);
   }
   if (!is_float(input.dtype) &&
-      (preprocess != Preprocess::Raw || bits(input.dtype) - is_signed(input.dtype) < 8 ||
+      (!keeps_whole_numbers(preprocess) || bits(input.dtype) - is_signed(input.dtype) < 8 ||
        input.dtype == DType::Bool)) {
     fail("input '{}' takes {}, which cannot hold pixels under the preset '{}'", input.name, name(input.dtype),
          name(preprocess));
   }
   Pixels pixels = decode_picture(bytes, static_cast<int>(layout.channels));
-  for (float& value : pixels.values) value /= pixels.white() / 255;
   if (layout.height < 0) layout.height = pixels.height;
   if (layout.width < 0) layout.width = pixels.width;
   pixels = resized(std::move(pixels), layout.height, layout.width);
@@ -96,12 +88,25 @@ Tensor to_input(std::span<const std::byte> bytes, const TensorInfo& input, Prepr
     shape[batch + layout.channels_first] = layout.height;
     shape[batch + layout.channels_first + 1] = layout.width;
   }
+  // The least value that would round to one which the input cannot hold.
+  const double limit = input.dtype == DType::Float16 ? 65520
+                       : is_float(input.dtype)
+                           ? INFINITY
+                           : std::ldexp(1, bits(input.dtype) - is_signed(input.dtype)) - 0.5;
   Tensor tensor = Tensor::uninitialized(DType::Float32, shape);
   const std::span<float> values = tensor.mutable_values<float>();
   for (int64_t pixel = 0; pixel < layout.height * layout.width; ++pixel) {
     for (int c = 0; c < pixels.channels; ++c) {
-      const float value = preprocessed(&pixels.values[pixel * pixels.channels], c, preprocess);
-      values[layout.position(pixel, c)] = is_float(input.dtype) ? value : std::round(value);
+      const auto [black, white] = scale.channels[c];
+      const double stored = pixels.values[pixel * pixels.channels + (scale.reversed ? 2 - c : c)];
+      const double value =
+          preprocess == Preprocess::Raw ? stored : black + (white - black) * stored / pixels.white();
+      if (value >= limit) {
+        fail("input '{}' takes {}, which cannot hold the pixel {:g}; the preset '8bit' scales it down",
+             input.name, name(input.dtype), value);
+      }
+      values[layout.position(pixel, c)] =
+          static_cast<float>(is_float(input.dtype) ? value : std::round(value));
     }
   }
   return tensor.cast(input.dtype);
@@ -111,7 +116,7 @@ Tensor to_input(std::span<const std::byte> bytes, const TensorInfo& input, Prepr
 Pixels to_pixels(const Tensor& picture) {
   const Shape& shape = picture.shape();
   const std::optional<Layout> layout =
-      find_layout(std::span(shape).subspan(shape.size() > 2 && shape[0] == 1 ? 1 : 0));
+      find_layout(std::span(shape).subspan(shape.size() > 1 && shape[0] == 1 ? 1 : 0));
   if (!layout || picture.size() == 0 || layout->height * layout->width > kMostPixels)
     fail("a tensor of shape {} is not one picture", to_string(shape));
   Pixels pixels{static_cast<int>(layout->height), static_cast<int>(layout->width),
@@ -123,27 +128,24 @@ Pixels to_pixels(const Tensor& picture) {
   return pixels;
 }
 
-/// Models overshoot their range a little, hence the margins.
-Preprocess find_range(const Tensor& tensor) {
-  if (!is_float(tensor.dtype())) return tensor.dtype() == DType::Bool ? Preprocess::Unit : Preprocess::Raw;
-  double low = 0, high = 0;
-  for (int64_t i = 0; i < tensor.size(); ++i) {
-    low = std::fmin(low, tensor.real(i));
-    high = std::fmax(high, tensor.real(i));
+/// Brings the values from `scale` to that of the pixels' depth. Returns how many lie well outside it.
+int64_t rescale(Pixels& pixels, const Preset& scale) {
+  if (scale.is_for_colour() && pixels.channels != 3)
+    fail("the preset '{}' is for 3 channels, but the picture has {}", scale.name, pixels.channels);
+  int64_t outside = 0;
+  for (auto pixel = pixels.values.begin(); pixel != pixels.values.end(); pixel += pixels.channels) {
+    for (int c = 0; c < pixels.channels; ++c) {
+      const auto [black, white] = scale.channels[c];
+      const double share = (pixel[c] - black) / (white - black);
+      outside += !(share > -0.25 && share < 1.25);
+      pixel[c] = static_cast<float>(std::clamp(share, 0.0, 1.0) * pixels.white());
+    }
+    if (scale.reversed) std::swap(pixel[0], pixel[2]);
   }
-  return high > 1.5 || low < -1.5 ? Preprocess::Raw : low < -0.25 ? Preprocess::Tf : Preprocess::Unit;
+  return outside;
 }
 
 }  // namespace
-
-std::string_view name(Preprocess preprocess) { return kPresets.at(static_cast<size_t>(preprocess)); }
-
-Preprocess parse_preprocess(std::string_view name) {
-  const auto found = std::ranges::find(kPresets, lower_case(name));
-  if (found == kPresets.end())
-    fail("unknown preprocessing '{}'; the presets are {}", name, fmt::join(kPresets, ", "));
-  return static_cast<Preprocess>(found - kPresets.begin());
-}
 
 bool is_picture(const std::filesystem::path& path) {
   const FileKind kind = kind_of(map_file(path).bytes);
@@ -151,7 +153,10 @@ bool is_picture(const std::filesystem::path& path) {
 }
 
 Tensor read_picture(const std::filesystem::path& path, const TensorInfo& input, Preprocess preprocess) {
-  return naming(path.string(), [&] { return to_input(map_file(path).bytes, input, preprocess); });
+  return naming(path.string(), [&] {
+    return read_mapped(path,
+                       [&](std::span<const std::byte> bytes) { return to_input(bytes, input, preprocess); });
+  });
 }
 
 Tensor resize_picture(const Tensor& picture, int64_t height, int64_t width) {
@@ -160,16 +165,23 @@ Tensor resize_picture(const Tensor& picture, int64_t height, int64_t width) {
   return {{height, width, pixels.channels}, pixels.values};
 }
 
-Preprocess write_picture(const std::filesystem::path& path, const Tensor& tensor) {
-  return naming(path.string(), [&] {
+void write_picture(const std::filesystem::path& path, const Tensor& tensor,
+                   const std::optional<PixelScale>& given) {
+  naming(path.string(), [&] {
+    const PixelScale scale = given.value_or(range_of(tensor.dtype()));
+    const Preset levels = preset(scale);
+    const PixelRange range = levels.channels[0];
+    if (!std::isnormal(range.white - range.black)) fail("black to white cannot be {}", to_string(scale));
+    const std::string ending = lower_case(path.extension().string());
+    const FileKind kind = ending == ".jpg" || ending == ".jpeg" ? FileKind::Jpeg : FileKind::Png;
     Pixels pixels = to_pixels(tensor);
-    const Preprocess range = find_range(tensor);
-    for (float& value : pixels.values)
-      value = range == Preprocess::Tf     ? (value + 1) * 127.5F
-              : range == Preprocess::Unit ? value * 255
-                                          : value;
-    write_file(path, encode_picture(pixels, FileKind::Png));
-    return range;
+    if (kind == FileKind::Png && range == range_of(DType::UInt16)) pixels.bits = 16;
+    const int64_t outside = rescale(pixels, levels);
+    write_file(path, encode_picture(pixels, kind));
+    if (const int64_t percent = 100 * outside / tensor.size(); percent >= 10) {
+      log_message(LogLevel::Notice, "{}: black to white is {}, and {}% of the values lie far outside that",
+                  path.string(), to_string(scale), percent);
+    }
   });
 }
 
