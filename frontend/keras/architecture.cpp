@@ -3,6 +3,9 @@
 #include <algorithm>
 
 #include "frontend/keras/graph.h"
+#include "frontend/keras/lambda.h"
+#include "frontend/keras/legacy.h"
+#include "frontend/keras/op_layer.h"
 #include "frontend/keras/tensorflow.h"
 #include "frontend/layers/catalog.h"
 
@@ -22,6 +25,10 @@ bool from_keras(const Setting& record) {
 std::string source_name(const std::string& saved) {
   if (saved == "GroupQueryAttention") return "GroupedQueryAttention";
   if (saved == "BatchNormalizationV1" || saved == "BatchNormalizationV2") return "BatchNormalization";
+  if (saved == "CuDNNLSTM" || saved == "CuDNNGRU") return saved.substr(5);
+  // Keras 2 registers the layers of its applications as if they were a user's.
+  if (saved == "Custom>CustomScaleLayer" || saved == "Custom>LayerScale" || saved == "Custom>StochasticDepth")
+    return saved.substr(saved.find('>') + 1);
   return saved;
 }
 
@@ -45,6 +52,13 @@ class Reader {
       if (!used_.contains(name)) names.push_back(name);
     }
     return names;
+  }
+
+  /// How to list a layer that has no computation: by its name and class, and with the cause if there is one.
+  std::string describe(const Layer& layer) const {
+    const auto cause = causes_.find(layer.name);
+    return fmt::format("'{}' ({}){}", layer.name, layer.class_name,
+                       cause == causes_.end() ? "" : " [" + cause->second + "]");
   }
 
  private:
@@ -81,12 +95,35 @@ class Reader {
     return layer;
   }
 
-  const layers::Kind* stock_kind(Layer& layer, const Setting& record) const {
+  /// Gives a Lambda or a TensorFlowOpLayer the settings of its expression. False if it has none.
+  bool read_function(Layer& layer) {
+    if (layer.replacement) return false;
+    if (layer["steps"]) return true;
+    try {
+      const Setting config("config", layer.config);
+      const bool lambda = layer.class_name == "Lambda";
+      Datum::Dict settings = lambda ? read_lambda(config, release_) : read_op_layer(config);
+      if (lambda) settings["dtype"] = config["dtype"].datum();
+      layer.config = std::move(settings);
+      return true;
+    } catch (const InternalError&) {
+      throw;
+    } catch (const Error& error) {
+      causes_[layer.name] = error.what();
+      return false;
+    }
+  }
+
+  const layers::Kind* stock_kind(Layer& layer, const Setting& record) {
+    if (layer.class_name == "Lambda" || layer.class_name == "TensorFlowOpLayer")
+      return read_function(layer) ? layers::find_kind("Lambda") : nullptr;
+    if (layer.class_name == "CuDNNGRU") (*layer.config.as<Datum::Dict>())["reset_after"] = true;
     if (layer.class_name == "TFOpLambda" || layer.class_name == "SlicingOpLambda") {
       const std::string function = layer["function"].text();
       layer.class_name = "tf." + function;
       layer.config = Datum::Dict{};
-      return find_tensorflow_function(function);
+      const Signature* signature = find_tensorflow_function(function);
+      return signature ? layers::find_kind(signature->operation, true) : nullptr;
     }
     const std::string module = record["module"].text("");
     const bool operation = module.empty() ? release_.since(3) && !record["config"].has("trainable")
@@ -95,6 +132,22 @@ class Reader {
     const layers::Kind* kind = layers::find_kind(source_name(layer.class_name), operation);
     // A few layers save no `trainable`, and so look like operations in a format without modules.
     return kind || !module.empty() || !operation ? kind : layers::find_kind(layer.class_name);
+  }
+
+  /// Keras 3 builds a layer that is an activation only when the model first computes. A PReLU that is saved
+  /// before then has no weights, and its initialiser gives its slope.
+  std::shared_ptr<Layer> read_activation(const Setting& record) {
+    const std::shared_ptr<Layer> layer = read(record);
+    if (!release_.since(3) || record["build_config"] || !layer->kind || layer->kind->name != "PReLU")
+      return layer;
+    const Setting initializer = record["config"]["alpha_initializer"];
+    const int which = initializer["class_name"].choice({"Zeros", "Ones", "Constant"});
+    layer->config =
+        Datum::Dict{{"negative_slope", which == 2 ? initializer["config"]["value"].real() : which},
+                    {"dtype", record["config"]["dtype"].datum()}};
+    layer->weights.clear();
+    layers::set_kind(*layer, *layers::find_kind("LeakyReLU"));
+    return layer;
   }
 
   void read_children(Layer& layer) {
@@ -112,6 +165,9 @@ class Reader {
       (*backward.config.as<Datum::Dict>())["go_backwards"] = backwards;
       return;
     }
+    // A recurrent layer applies its activation inside each step, and not as a call of a layer.
+    if (layer["activation"]["config"].is<Datum::Dict>() && !layer.kind->parameters.starts_with("sequence"))
+      layer.children.push_back({"activation", read_activation(layer["activation"])});
     for (const char* key : {"layer", "cell"}) {
       if (layer[key] && (layer.kind->name == "RNN" || key[0] == 'l'))
         layer.children.push_back({key, read(layer[key])});
@@ -125,6 +181,8 @@ class Reader {
   const layers::Replacements& replacements_;
   std::map<int64_t, std::shared_ptr<Layer>> shared_;
   std::set<std::string> used_;
+  /// Why functions could not be read, by the names of their layers.
+  std::map<std::string, std::string> causes_;
   bool in_bidirectional_ = false;
 };
 
@@ -152,7 +210,9 @@ std::shared_ptr<Layer> read_architecture(const Setting& model, const layers::Rel
                                          const layers::Replacements& replacements) {
   if (!model["class_name"].is<std::string>()) fail("this JSON is not the architecture of a Keras model");
   Reader reader(release, replacements);
-  const std::shared_ptr<Layer> root = reader.read(model);
+  const std::shared_ptr<Layer> root =
+      release.since(2, 2) ? reader.read(model)
+                          : reader.read({"model", upgrade_architecture(model.datum(), release)});
   if (!root->network) {
     fail(
         "the model is of the class '{}', whose computation is Python code and not in the file; rebuild it as "
@@ -161,7 +221,7 @@ std::shared_ptr<Layer> read_architecture(const Setting& model, const layers::Rel
   }
   std::string problems;
   for (const Layer* layer : uncomputable(*root)) {
-    problems += fmt::format("{}'{}' ({})", problems.empty() ? "" : ", ", layer->name, layer->class_name);
+    problems += (problems.empty() ? "" : ", ") + reader.describe(*layer);
   }
   if (!problems.empty()) {
     problems = fmt::format(

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frontend/keras/tensorflow.h"
+#include "frontend/layers/call.h"
 
 namespace gingham::frontend::keras {
 namespace {
@@ -152,8 +153,9 @@ class FunctionalReader {
       const bool translated = entry.layer && entry.layer->kind && entry.layer->kind->operation;
       const auto* list = first.as<Datum::List>();
       node.arguments = Datum::List{list && list->size() == 1 && !translated ? list->front() : first};
-      if (translated && node.keywords.as<Datum::Dict>())
-        node.keywords = translate_keywords(function.text(), node.keywords);
+      const Signature* signature = translated ? find_tensorflow_function(function.text()) : nullptr;
+      if (signature && node.keywords.as<Datum::Dict>())
+        node.keywords = translate_keywords(*signature, *node.keywords.as<Datum::Dict>());
     }
     if (!node.arguments.as<Datum::List>() || !node.keywords.as<Datum::Dict>()) call.reject("a list of calls");
     // Keras 3 hands a layer the mask that its input carries only if the call has no other tensor.

@@ -92,4 +92,21 @@ Datum parse_json(std::string_view text, std::string_view what) {
   return builder.result();
 }
 
+std::string from_base64(std::string_view text) {
+  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::string bytes;
+  uint32_t pending = 0;
+  for (int bits = 0; const char letter : text) {
+    if (letter == '\n' || letter == '\r' || letter == '=') continue;
+    const size_t digit = kDigits.find(letter);
+    if (digit == std::string_view::npos) fail("'{:.20}' is not base64", text);
+    pending = (pending & 0xff) << 6 | digit;
+    bits += 6;
+    if (bits < 8) continue;
+    bits -= 8;
+    bytes += static_cast<char>(pending >> bits);
+  }
+  return bytes;
+}
+
 }  // namespace gingham::frontend::keras

@@ -11,4 +11,7 @@ bool looks_like_json(std::string_view text);
 /// which become plain lists. `what` names the text in errors.
 layers::Datum parse_json(std::string_view text, std::string_view what);
 
+/// The bytes that Keras or TensorFlow put into JSON as base64. Line breaks and padding are skipped.
+std::string from_base64(std::string_view text);
+
 }  // namespace gingham::frontend::keras

@@ -23,15 +23,14 @@ struct Described {
   std::shared_ptr<layers::Layer> root;
 };
 
-/// Only Keras 3 leaves the version out of an architecture.
+/// An empty version stands for Keras 3, which leaves it out of an architecture.
 Described describe(const Datum& config, const std::string& version, const LoadOptions& options) {
   Described model{version.empty() ? "3" : version};
   if (!version.empty()) {
     auto& [major, minor, patch] = model.release.number = {};
-    if (std::sscanf(version.c_str(), "%4d.%4d.%4d", &major, &minor, &patch) < 2 || major > 3) {
+    if (std::sscanf(version.c_str(), "%4d.%4d.%4d", &major, &minor, &patch) < 2 || major < 1 || major > 3) {
       fail("it was written by Keras '{}', which is not supported", version);
     }
-    if (major < 2) fail("it was written by Keras {}; load it in Keras 2 and save it again", version);
     model.release.standalone = !model.release.since(2, 4) && !version.ends_with("-tf");
   }
   model.release.attention_strips_masks = model.release.since(3, 8);
@@ -78,7 +77,9 @@ Described read_json(std::string_view text, const LoadOptions& options) {
         "this is an index of weights. Give the architecture JSON as the model, and this file as the weights "
         "(--weights)");
   }
-  Described model = describe(config, record["keras_version"].text(""), options);
+  // The first releases of Keras 1 leave out their version too. No later one has this setting.
+  const bool keras_1 = text.find("\"W_regularizer\"") != std::string_view::npos;
+  Described model = describe(config, record["keras_version"].text(keras_1 ? "1.0" : ""), options);
   for (const layers::Layer* layer : all_layers(*model.root)) {
     if (layer->weights.empty() || !options.weights.empty()) continue;
     fail("this is an architecture without weights. Give its weights file too (--weights)");

@@ -2,48 +2,41 @@
 
 #include <algorithm>
 
-#include "frontend/keras/json.h"
-#include "frontend/layers/catalog.h"
+#include "frontend/layers/call.h"
 
 namespace gingham::frontend::keras {
 namespace {
 
-using layers::Datum;
 using layers::words;
 
-struct Function {
-  std::string_view names, operation;
-  /// Pairs of TensorFlow's name for a keyword and ours.
-  std::string_view renames;
-  /// TensorFlow's defaults where they are not ours.
-  std::string_view defaults = "{}";
-};
+constexpr std::string_view kPair = "x y:x2";
+constexpr std::string_view kReduction =
+    "input_tensor axis keepdims name keep_dims:keepdims reduction_indices:axis";
+constexpr std::string_view kOldResize = "images size align_corners name half_pixel_centers";
 
-constexpr std::string_view kSecond = "y x2";
-
-constexpr Function kFunctions[] = {
-    {"__operators__.add math.add", "Add", kSecond},
-    {"nn.bias_add", "Add", "bias x2"},
-    {"math.subtract", "Subtract", kSecond},
-    {"math.multiply", "Multiply", kSecond},
-    {"math.truediv math.divide realdiv", "Divide", kSecond},
-    {"math.divide_no_nan", "DivideNoNan", kSecond},
-    {"math.floordiv floor_div", "FloorDivide", kSecond},
-    {"math.floormod math.mod", "Mod", kSecond},
-    {"math.pow", "Power", kSecond},
-    {"math.squared_difference", "SquaredDifference", kSecond},
-    {"math.maximum", "Maximum", kSecond},
-    {"math.minimum", "Minimum", kSecond},
-    {"math.atan2", "Arctan2", "x x2"},
-    {"math.equal", "Equal", kSecond},
-    {"math.not_equal", "NotEqual", kSecond},
-    {"math.less", "Less", kSecond},
-    {"math.less_equal", "LessEqual", kSecond},
-    {"math.greater", "Greater", kSecond},
-    {"math.greater_equal", "GreaterEqual", kSecond},
-    {"math.logical_and", "LogicalAnd", kSecond},
-    {"math.logical_or", "LogicalOr", kSecond},
-    {"math.logical_xor", "LogicalXor", kSecond},
+constexpr Signature kFunctions[] = {
+    {"__operators__.add math.add", "Add", kPair},
+    {"nn.bias_add", "Add", "value bias:x2 data_format"},
+    {"math.subtract", "Subtract", kPair},
+    {"math.multiply", "Multiply", kPair},
+    {"math.truediv math.divide realdiv", "Divide", kPair},
+    {"math.divide_no_nan", "DivideNoNan", kPair},
+    {"math.floordiv floor_div", "FloorDivide", kPair},
+    {"math.floormod math.mod", "Mod", kPair},
+    {"math.pow", "Power", kPair},
+    {"math.squared_difference", "SquaredDifference", kPair},
+    {"math.maximum", "Maximum", kPair},
+    {"math.minimum", "Minimum", kPair},
+    {"math.atan2", "Arctan2", "y x:x2"},
+    {"math.equal", "Equal", kPair},
+    {"math.not_equal", "NotEqual", kPair},
+    {"math.less", "Less", kPair},
+    {"math.less_equal", "LessEqual", kPair},
+    {"math.greater", "Greater", kPair},
+    {"math.greater_equal", "GreaterEqual", kPair},
+    {"math.logical_and", "LogicalAnd", kPair},
+    {"math.logical_or", "LogicalOr", kPair},
+    {"math.logical_xor", "LogicalXor", kPair},
     {"math.logical_not", "LogicalNot"},
     {"math.abs", "Abs"},
     {"math.negative", "Negative"},
@@ -73,109 +66,100 @@ constexpr Function kFunctions[] = {
     {"math.sigmoid", "Sigmoid"},
     {"math.log_sigmoid", "LogSigmoid"},
     {"math.softplus", "Softplus"},
-    {"nn.softsign", "Softsign"},
-    {"nn.relu", "Relu"},
-    {"nn.relu6", "Relu6"},
-    {"nn.leaky_relu", "LeakyRelu", "alpha negative_slope"},
-    {"nn.elu", "Elu"},
-    {"nn.selu", "Selu"},
-    {"nn.silu nn.swish", "Silu"},
-    {"nn.gelu", "Gelu", "", R"({"approximate": false})"},
-    {"nn.softmax", "Softmax"},
-    {"nn.log_softmax", "LogSoftmax"},
-    {"math.l2_normalize", "Normalize", "", R"({"axis": []})"},
-    {"math.reduce_sum", "Sum"},
-    {"math.reduce_prod", "Prod"},
-    {"math.reduce_mean", "Mean"},
-    {"math.reduce_max", "Max"},
-    {"math.reduce_min", "Min"},
-    {"math.reduce_any", "Any"},
-    {"math.reduce_all", "All"},
-    {"math.reduce_variance", "Var"},
-    {"math.reduce_std", "Std"},
-    {"math.reduce_logsumexp", "Logsumexp"},
-    {"norm", "Norm"},
-    {"math.argmax", "Argmax", "output_type dtype", R"({"axis": 0, "dtype": "int64"})"},
-    {"math.argmin", "Argmin", "output_type dtype", R"({"axis": 0, "dtype": "int64"})"},
-    {"math.cumsum", "Cumsum", "", R"({"axis": 0})"},
-    {"math.cumprod", "Cumprod", "", R"({"axis": 0})"},
-    {"math.top_k", "TopK"},
-    {"sort", "Sort"},
-    {"argsort", "Argsort"},
-    {"clip_by_value", "Clip", "clip_value_min x_min clip_value_max x_max"},
-    {"where", "Where", "x x1 y x2"},
-    {"linalg.matmul", "Matmul", "b x2"},
-    {"tensordot", "Tensordot", "b x2"},
-    {"cast", "Cast"},
-    {"convert_to_tensor identity stop_gradient", "ConvertToTensor"},
-    {"one_hot", "OneHot", "depth num_classes"},
-    {"__operators__.getitem", "GetItem", "slice_spec key"},
-    {"shape", "Shape", "out_type dtype"},
-    {"reshape", "Reshape", "shape newshape"},
-    {"transpose", "Transpose", "perm axes"},
-    {"expand_dims", "ExpandDims"},
-    {"squeeze", "Squeeze"},
-    {"broadcast_to", "BroadcastTo"},
-    {"concat", "Concatenate"},
-    {"stack", "Stack"},
-    {"split", "Split"},
-    {"unstack", "Unstack"},
-    {"tile", "Tile", "multiples repeats"},
-    {"repeat", "Repeat"},
-    {"pad", "Pad", "paddings pad_width"},
-    {"reverse", "Flip"},
-    {"roll", "Roll"},
-    {"slice", "Slice", "begin start_indices size shape"},
-    {"gather", "Take", "", R"({"axis": 0})"},
-    {"zeros_like", "ZerosLike"},
-    {"ones_like", "OnesLike"},
-    {"zeros", "Zeros"},
-    {"ones", "Ones"},
-    {"range", "Arange", "limit stop delta step"},
-    {"image.resize", "Resize", "method interpolation"},
-    {"nn.depth_to_space", "DepthToSpace"},
-    {"nn.space_to_depth", "SpaceToDepth"},
+    {"nn.softsign", "Softsign", "features"},
+    {"nn.relu", "Relu", "features"},
+    {"nn.relu6", "Relu6", "features"},
+    {"nn.leaky_relu", "LeakyRelu", "features alpha:negative_slope"},
+    {"nn.elu", "Elu", "features"},
+    {"nn.selu", "Selu", "features"},
+    {"nn.silu nn.swish", "Silu", "features"},
+    {"nn.gelu", "Gelu", "features approximate", R"({"approximate": false})"},
+    {"nn.softmax", "Softmax", "logits axis name dim:axis"},
+    {"nn.log_softmax", "LogSoftmax", "logits axis name dim:axis"},
+    {"math.l2_normalize", "Normalize", "x axis epsilon name dim:axis", R"({"axis": []})"},
+    {"math.reduce_sum", "Sum", kReduction},
+    {"math.reduce_prod", "Prod", kReduction},
+    {"math.reduce_mean", "Mean", kReduction},
+    {"math.reduce_max", "Max", kReduction},
+    {"math.reduce_min", "Min", kReduction},
+    {"math.reduce_any", "Any", kReduction},
+    {"math.reduce_all", "All", kReduction},
+    {"math.reduce_variance", "Var", kReduction},
+    {"math.reduce_std", "Std", kReduction},
+    {"math.reduce_logsumexp", "Logsumexp", kReduction},
+    {"norm linalg.norm", "Norm", "tensor ord axis keepdims name keep_dims:keepdims"},
+    {"math.argmax", "Argmax", "input axis output_type:dtype", R"({"axis": 0, "dtype": "int64"})"},
+    {"math.argmin", "Argmin", "input axis output_type:dtype", R"({"axis": 0, "dtype": "int64"})"},
+    {"math.cumsum", "Cumsum", "x axis exclusive reverse", R"({"axis": 0})"},
+    {"math.cumprod", "Cumprod", "x axis exclusive reverse", R"({"axis": 0})"},
+    {"math.top_k", "TopK", "input k sorted"},
+    {"sort", "Sort", "values axis direction"},
+    {"argsort", "Argsort", "values axis direction stable"},
+    {"clip_by_value", "Clip", "t clip_value_min:x_min clip_value_max:x_max"},
+    {"where", "Where", "condition x:x1 y:x2"},
+    {"linalg.matmul matmul", "Matmul", "a b:x2 transpose_a transpose_b adjoint_a adjoint_b"},
+    {"tensordot", "Tensordot", "a b:x2 axes"},
+    {"einsum", "Einsum", "equation:subscripts *"},
+    {"cast", "Cast", "x dtype"},
+    {"convert_to_tensor constant identity stop_gradient", "ConvertToTensor", "value dtype"},
+    {"one_hot", "OneHot", "indices depth:num_classes on_value off_value axis dtype"},
+    {"__operators__.getitem", "GetItem", "tensor slice_spec:key"},
+    {"shape", "Shape", "input out_type:dtype"},
+    {"reshape", "Reshape", "tensor shape:newshape"},
+    {"transpose", "Transpose", "a perm:axes"},
+    {"expand_dims", "ExpandDims", "input axis name dim:axis"},
+    {"squeeze", "Squeeze", "input axis name squeeze_dims:axis"},
+    {"broadcast_to", "BroadcastTo", "input shape"},
+    {"concat", "Concatenate", "values axis"},
+    {"stack", "Stack", "values axis"},
+    {"split", "Split", "value num_or_size_splits axis num"},
+    {"unstack", "Unstack", "value num axis"},
+    {"tile", "Tile", "input multiples:repeats"},
+    {"repeat", "Repeat", "input repeats axis"},
+    {"pad", "Pad", "tensor paddings:pad_width mode constant_values"},
+    {"reverse", "Flip", "tensor axis"},
+    {"roll", "Roll", "input shift axis"},
+    {"slice", "Slice", "input_ begin:start_indices size:shape"},
+    {"gather", "Take", "params indices validate_indices axis batch_dims", R"({"axis": 0})"},
+    {"zeros_like", "ZerosLike", "input dtype"},
+    {"ones_like", "OnesLike", "input dtype"},
+    {"zeros", "Zeros", "shape dtype"},
+    {"ones", "Ones", "shape dtype"},
+    {"range", "Arange", "start limit:stop delta:step dtype"},
+    {"image.resize", "Resize", "images size method:interpolation preserve_aspect_ratio antialias"},
+    {"image.resize_images compat.v1.image.resize", "Resize",
+     "images size method:interpolation align_corners preserve_aspect_ratio",
+     R"({"half_pixel_centers": false})"},
+    {"image.resize_bilinear", "Resize", kOldResize, R"({"half_pixel_centers": false})"},
+    {"image.resize_nearest_neighbor", "Resize", kOldResize,
+     R"({"half_pixel_centers": false, "interpolation": "nearest"})"},
+    {"nn.depth_to_space", "DepthToSpace", "input block_size data_format"},
+    {"nn.space_to_depth", "SpaceToDepth", "input block_size data_format"},
 };
 
-const Function* find_row(std::string_view function) {
-  // Keras saves some functions under their TensorFlow 1 names. Only `where` behaves differently there.
-  constexpr std::string_view kOld = "compat.v1.";
-  if (function.starts_with(kOld) && !function.ends_with("where") && !function.ends_with("resize")) {
-    function.remove_prefix(kOld.size());
-  }
-  const auto* found = std::ranges::find_if(
-      kFunctions, [&](const Function& row) { return std::ranges::count(words(row.names), function) > 0; });
-  return found == std::end(kFunctions) ? nullptr : found;
+/// TensorFlow exports most functions of `math` and `nn` from the other too, or from its top level.
+std::string_view without_module(std::string_view name) {
+  return name.starts_with("math.") || name.starts_with("nn.") ? name.substr(name.find('.') + 1) : name;
 }
 
 }  // namespace
 
 std::vector<std::string_view> tensorflow_functions() {
   std::vector<std::string_view> names;
-  for (const Function& row : kFunctions) std::ranges::copy(words(row.names), std::back_inserter(names));
+  for (const Signature& row : kFunctions) std::ranges::copy(words(row.names), std::back_inserter(names));
   return names;
 }
 
-const layers::Kind* find_tensorflow_function(std::string_view function) {
-  const Function* row = find_row(function);
-  return row ? layers::find_kind(row->operation, true) : nullptr;
-}
-
-Datum translate_keywords(std::string_view function, const Datum& keywords) {
-  const Function& row = *find_row(function);
-  const std::vector<std::string_view> renames = words(row.renames);
-  Datum::Dict translated = *parse_json(row.defaults, "a default").as<Datum::Dict>();
-  for (const auto& [key, value] : *keywords.as<Datum::Dict>()) {
-    if (value.is_null() && key != "slice_spec") continue;
-    std::string name = key;
-    for (size_t i = 0; i < renames.size(); i += 2) {
-      if (renames[i] == key) name = renames[i + 1];
-    }
-    const layers::Setting given(key, value);
-    if (given.is("NHWC")) continue;
-    translated[name] = given.is("NCHW") ? Datum("channels_first") : value;
+const Signature* find_tensorflow_function(std::string_view function) {
+  // Keras saves some functions under their TensorFlow 1 names. Only these two behave differently there.
+  constexpr std::string_view kOld = "compat.v1.";
+  if (function.starts_with(kOld) && !function.ends_with("where") && !function.ends_with("resize")) {
+    function.remove_prefix(kOld.size());
   }
-  return translated;
+  for (const std::string_view name : tensorflow_functions()) {
+    if (without_module(name) == without_module(function)) return find_signature(kFunctions, name);
+  }
+  return nullptr;
 }
 
 }  // namespace gingham::frontend::keras

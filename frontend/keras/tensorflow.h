@@ -1,6 +1,6 @@
 #pragma once
 
-#include "frontend/layers/call.h"
+#include "frontend/keras/signature.h"
 
 // Keras 2 saves a TensorFlow function that is applied to a symbolic tensor as a TFOpLambda layer. Each such
 // function is lowered as the keras.ops operation that does the same.
@@ -11,9 +11,6 @@ namespace gingham::frontend::keras {
 std::vector<std::string_view> tensorflow_functions();
 
 /// Null if the function is not supported.
-const layers::Kind* find_tensorflow_function(std::string_view function);
-
-/// The function's keywords as the operation's.
-layers::Datum translate_keywords(std::string_view function, const layers::Datum& keywords);
+const Signature* find_tensorflow_function(std::string_view function);
 
 }  // namespace gingham::frontend::keras

@@ -1,4 +1,5 @@
 #include "frontend/keras/json.h"
+#include "frontend/keras/weights_conversion.h"
 #include "frontend/keras/weights_layouts.h"
 #include "frontend/layers/call.h"
 
@@ -9,6 +10,9 @@ using layers::Datum;
 using layers::Layer;
 using layers::Release;
 using layers::Weight;
+
+/// Such a layer has no cell.
+bool is_cudnn(const Layer& layer) { return layer.class_name.starts_with("CuDNN"); }
 
 class Tree {
  public:
@@ -60,7 +64,8 @@ class Tree {
     if (kind == "SpectralNormalization" && unused_.contains(path + "vars/1"))
       unused_.erase(path + "vars/" + std::to_string(counts[""]++));
     for (Weight& weight : layer.weights) {
-      const std::string group = path + (weight.holder.empty() ? "" : weight.holder + "/") + "vars/";
+      const bool own = weight.holder.empty() || is_cudnn(layer);
+      const std::string group = path + (own ? "" : weight.holder + "/") + "vars/";
       weight.value = take(layer, weight, group + std::to_string(counts[weight.holder]++));
     }
 
@@ -70,7 +75,8 @@ class Tree {
       const bool seen = visited_.contains(child.layer.get());
       const Layer& item = *child.layer;
       const std::string name = layers::snake_case(
-          item.kind ? item.kind->name : item.class_name.substr(item.class_name.rfind('>') + 1));
+          item.kind && !is_cudnn(item) ? item.kind->name
+                                       : item.class_name.substr(item.class_name.rfind('>') + 1));
       if (child.listed && (!seen || repeats_count)) {
         const int count = counts["/" + name]++;
         inner += count == 0 ? name + "/" : fmt::format("{}_{}/", name, count);
@@ -143,6 +149,7 @@ void bind_by_path(Layer& model, const Release& release, const std::vector<const 
   Tree tree(release, archive);
   for (const Hdf5File* file : files) tree.add(*file);
   tree.bind(model);
+  convert_cudnn_weights(model);
 }
 
 }  // namespace gingham::frontend::keras

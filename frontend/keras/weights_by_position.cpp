@@ -1,5 +1,6 @@
 #include <list>
 
+#include "frontend/keras/weights_conversion.h"
 #include "frontend/keras/weights_layouts.h"
 #include "frontend/layers/call.h"
 
@@ -73,20 +74,18 @@ void bind_group(Layer& layer, const std::vector<Weight*>& wanted, const Hdf5File
   for (size_t i = 0; i < wanted.size(); ++i) wanted[i]->value = read(group.weights[i]);
 }
 
-}  // namespace
+/// Keras 1 does not name its backend, but stores each weight under its variable's name. TensorFlow's end in
+/// ":0", and one without a name is "param_N".
+Backend keras_1_backend(const std::list<Group>& groups) {
+  for (const Group& group : groups) {
+    for (const std::string& name : group.weights) {
+      if (!name.starts_with("param_")) return name.ends_with(":0") ? Backend::TensorFlow : Backend::Theano;
+    }
+  }
+  return Backend::Unknown;
+}
 
-void bind_by_position(Layer& model, const Release& release, const Hdf5File& file, const std::string& root) {
-  if (file.text(root, "keras_version").value_or("").starts_with("1.")) {
-    fail("the weights are from Keras 1; load them in Keras 2 and save them again");
-  }
-  const auto convolves = [](const Layer* layer) {
-    return layer->class_name.find("Conv") != std::string::npos;
-  };
-  if (file.text(root, "backend") == "theano" && std::ranges::any_of(all_layers(model), convolves)) {
-    fail(
-        "the weights are from Theano, whose kernels are flipped; load them in Keras 2 on TensorFlow and save "
-        "them again");
-  }
+std::list<Group> read_groups(const Hdf5File& file, const std::string& root) {
   std::vector<std::string> names = read_list(file, root, "layer_names");
   if (file.has_group((root.empty() ? "" : root + "/") + "top_level_model_weights")) {
     names.emplace_back("top_level_model_weights");
@@ -99,6 +98,10 @@ void bind_by_position(Layer& model, const Release& release, const Hdf5File& file
     std::erase_if(group.weights, [](const std::string& weight) { return weight.ends_with("StateVar:0"); });
     if (!group.weights.empty()) groups.push_back(std::move(group));
   }
+  return groups;
+}
+
+void bind_groups(Layer& model, const Release& release, const Hdf5File& file, std::list<Group> groups) {
   // The lists are made first, while custom layers have no weights.
   std::vector<std::vector<Weight*>> wanted;
   for (const Layer::Child& child : model.children) wanted.push_back(in_saved_order(*child.layer, release));
@@ -113,6 +116,22 @@ void bind_by_position(Layer& model, const Release& release, const Hdf5File& file
     groups.pop_front();
   }
   if (!groups.empty()) fail("the file holds weights under '{}' that no layer has", groups.front().name);
+}
+
+}  // namespace
+
+void bind_by_position(Layer& model, const Release& release, const Hdf5File& file, const std::string& root) {
+  const std::string version = file.text(root, "keras_version").value_or(release.since(2) ? "2" : "1.");
+  const bool keras_1 = version.starts_with("1.");
+  if (keras_1 && release.since(2))
+    fail("the weights are from Keras 1, but the architecture is not; give the one that was saved with them");
+  const std::list<Group> groups = read_groups(file, root);
+  if (keras_1) expect_separate_gates(model);
+  bind_groups(model, release, file, groups);
+  if (keras_1) convert_keras_1_weights(model);
+  convert_cudnn_weights(model);
+  const Backend named = file.text(root, "backend") == "theano" ? Backend::Theano : Backend::TensorFlow;
+  convert_for_backend(model, keras_1 ? keras_1_backend(groups) : named);
 }
 
 }  // namespace gingham::frontend::keras

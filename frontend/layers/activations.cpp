@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frontend/layers/catalog.h"
+#include "frontend/layers/normalization.h"
 #include "frontend/ops/reduce.h"
 
 namespace gingham::frontend::layers {
@@ -19,8 +20,6 @@ struct Function {
   double fallback = 0;
 };
 
-Expr hard_sigmoid(const Expr& x) { return ops::hard_sigmoid(x, 1.0 / 6); }
-
 constexpr Function kFunctions[] = {
     {"linear", "", [](const Expr& x, double) { return x; }},
     {"relu", "Relu", [](const Expr& x, double) { return ops::relu(x); }},
@@ -32,7 +31,8 @@ constexpr Function kFunctions[] = {
     {"selu", "Selu", [](const Expr& x, double) { return ops::selu(x); }},
     {"gelu", "", [](const Expr& x, double) { return ops::gelu(x); }},
     {"sigmoid", "Sigmoid", [](const Expr& x, double) { return ops::sigmoid(x); }},
-    {"hard_sigmoid", "HardSigmoid", [](const Expr& x, double) { return hard_sigmoid(x); }},
+    {"hard_sigmoid", "HardSigmoid", [](const Expr& x, double slope) { return ops::hard_sigmoid(x, slope); },
+     "", 1.0 / 6},
     {"log_sigmoid", "LogSigmoid", [](const Expr& x, double) { return -ops::softplus(-x); }},
     {"sparse_sigmoid", "SparseSigmoid", [](const Expr& x, double) { return ops::hard_sigmoid(x, 0.5); }},
     {"silu", "Silu", [](const Expr& x, double) { return ops::swish(x); }},
@@ -50,6 +50,12 @@ constexpr Function kFunctions[] = {
        return ir::select(x < 1.0, inner * inner * 0.25, x);
      }},
     {"exponential", "", [](const Expr& x, double) { return ir::exp(x); }},
+    {"exp", "", [](const Expr& x, double) { return ir::exp(x); }},
+    {"identity", "", [](const Expr& x, double) { return x; }},
+    {"abs", "", [](const Expr& x, double) { return ir::abs(x); }},
+    {"square", "", [](const Expr& x, double) { return x * x; }},
+    {"sin", "", [](const Expr& x, double) { return ir::sin(x); }},
+    {"cos", "", [](const Expr& x, double) { return ir::cos(x); }},
     {"tanh", "Tanh", [](const Expr& x, double) { return ir::tanh(x); }},
     {"hard_tanh", "HardTanh", [](const Expr& x, double) { return ir::clamp(x, -1.0, 1.0); }},
     {"tanh_shrink", "TanhShrink", [](const Expr& x, double) { return x - ir::tanh(x); }},
@@ -60,9 +66,18 @@ constexpr Function kFunctions[] = {
      0.5},
 };
 
+double fallback_of(const Function& function, const Release& release) {
+  return function.name == "hard_sigmoid" && !release.since(3) ? 0.2 : function.fallback;
+}
+
 Value glu(const Value& x, int axis) {
   const Values halves = ops::split_evenly(x, axis, 2);
   return ops::multiply(halves[0], ops::map(halves[1], ops::sigmoid));
+}
+
+Value crelu(const Value& x, int axis) {
+  return ops::concat({ops::map(x, ops::relu), ops::map(x, [](const Expr& e) { return ops::relu(-e); })},
+                     axis);
 }
 
 /// The projection onto the simplex: x minus a threshold, the greatest of (the sum of the k largest - 1) / k.
@@ -92,16 +107,31 @@ constexpr RowFunction kRowFunctions[] = {
     {"log_softmax", "LogSoftmax", ops::log_softmax},
     {"glu", "Glu", along_one_axis<glu>},
     {"sparsemax", "Sparsemax", along_one_axis<sparsemax>},
+    {"crelu", "", along_one_axis<crelu>},
+    // TensorFlow's default is all axes.
+    {"l2_normalize", "",
+     [](const Value& x, const std::vector<int>&) {
+       return unit_length(x, ops::axis_range(0, x.rank()), 1e-6);
+     }},
 };
+
+/// Keras 2 saves any function but its own as from "builtins". These are taken to be TensorFlow's.
+constexpr std::string_view kTensorFlowNames =
+    "abs cos crelu_v2 exp identity l2_normalize leaky_relu log_sigmoid log_softmax_v2 relu6 silu sin "
+    "softmax_v2 square";
 
 /// A function is saved as its name, or as a record that also tells where it is from.
 std::string function_name(const Setting& setting, std::string_view fallback) {
   if (!setting.is<Datum::Dict>()) {
     const std::string name = setting.text(fallback);
-    return name.ends_with("softmax_v2") ? name.substr(0, name.size() - 3) : name;
+    const bool second = name.ends_with("_v2") && std::ranges::count(words(kTensorFlowNames), name) > 0;
+    return second ? name.substr(0, name.size() - 3) : name;
   }
   const std::string module = setting["module"].text("");
-  if (!setting["class_name"].is("function") || !is_stock_module(module)) {
+  const auto is_named = [&](std::string_view name) { return setting["config"].is(name); };
+  const bool stock = is_stock_module(module) ||
+                     (module == "builtins" && std::ranges::any_of(words(kTensorFlowNames), is_named));
+  if (!setting["class_name"].is("function") || !stock) {
     fail("its activation '{}' is Python code, which is never run; register a replacement for the layer",
          setting["config"].is<std::string>() ? setting["config"].text() : setting["class_name"].text("?"));
   }
@@ -111,20 +141,66 @@ std::string function_name(const Setting& setting, std::string_view fallback) {
              : name;
 }
 
-/// Keras's `relu` with all its options.
-Outputs general_relu(Call& call) {
-  const double slope = call["negative_slope"].real(0), threshold = call["threshold"].real(0);
-  const Setting ceiling = call["max_value"];
-  return ops::map(call.input(), [&](const Expr& x) {
-    Expr y = threshold == 0 ? ops::relu(x) : ir::select(x > threshold, x, number(x, 0));
-    if (ceiling) y = ir::clamp(y, 0.0, ceiling.real());
-    return slope == 0 ? y : y - ops::relu(threshold - x) * slope;
-  });
+/// The rectifiers keep integers, which other activations take as floats.
+Value input_of(Call& call, std::string_view function) {
+  const Value x = call.flow().value;
+  const bool keeps = function == "linear" || function == "relu" || function == "relu6";
+  return keeps && !is_float(x.dtype()) && x.dtype() != DType::Bool ? x : call.input();
 }
 
-Outputs leaky_relu(Call& call) {
+/// Keras's `relu` with all its options.
+ops::Activation general_relu(Call& call) {
+  const double slope = call["negative_slope"].real(0), threshold = call["threshold"].real(0);
+  const auto ceiling = call["max_value"] ? std::optional(call["max_value"].real()) : std::nullopt;
+  return [=](const Expr& x) {
+    Expr y = threshold == 0 ? ops::relu(x) : ir::select(x > threshold, x, number(x, 0));
+    if (ceiling) y = ir::clamp(y, 0.0, *ceiling);
+    return slope == 0 ? y : y - ops::relu(threshold - x) * slope;
+  };
+}
+
+Outputs rectify(Call& call) {
+  const bool plain =
+      call["negative_slope"].real(0) == 0 && call["threshold"].real(0) == 0 && !call["max_value"];
+  return ops::map(plain ? input_of(call, "relu") : call.input(), general_relu(call));
+}
+
+ops::Activation leaky_relu(Call& call) {
   const double slope = call["negative_slope"].real(call["alpha"].real(0.3));
-  return ops::map(call.input(), [&](const Expr& x) { return ops::leaky_relu(x, number(x, slope)); });
+  return [slope](const Expr& x) { return ops::leaky_relu(x, number(x, slope)); };
+}
+
+ops::Activation elu(Call& call) {
+  return [alpha = call["alpha"].real(1)](const Expr& x) { return ops::elu(x, alpha); };
+}
+
+ops::Activation threshold(double edge, double otherwise) {
+  return [=](const Expr& x) { return ir::select(x > edge, x, number(x, otherwise)); };
+}
+
+/// Layers that act on each element alone, and have no weights.
+struct ScalarLayer {
+  std::string_view name;
+  ops::Activation (*read)(Call& call);
+};
+
+constexpr ScalarLayer kScalarLayers[] = {
+    {"ReLU", general_relu},
+    {"LeakyReLU", leaky_relu},
+    {"ELU", elu},
+    {"ThresholdedReLU", [](Call& call) { return threshold(call["theta"].real(1), 0); }},
+};
+
+/// The stock layer without weights that stands where an activation does, as in LSTM(activation=ReLU()), or
+/// null.
+std::shared_ptr<Layer> layer_in(const Setting& setting) {
+  if (!setting["config"].is<Datum::Dict>() || !is_stock_module(setting["module"].text("keras")))
+    return nullptr;
+  const std::string name = setting["class_name"].text();
+  const Kind* kind = find_kind(name);
+  if (!kind || kind->weights) return nullptr;
+  return std::make_shared<Layer>(
+      Layer{.name = name, .class_name = name, .config = setting["config"].datum(), .kind = kind});
 }
 
 Outputs prelu(Call& call) {
@@ -135,51 +211,55 @@ Outputs prelu(Call& call) {
   return ops::zip(x, call.weight("alpha", shape), ops::leaky_relu);
 }
 
-Value threshold(const Value& x, double edge, double otherwise) {
-  return ops::map(x, [&](const Expr& e) { return ir::select(e > edge, e, number(e, otherwise)); });
-}
-
 Outputs softmax(Call& call) {
-  const Value x = call.input();
+  Value x = call.input();
   Value mask = call.flow().mask;
-  if (call["mask"] && is_float(call["mask"].tensor().dtype())) {
-    mask = ops::map(call["mask"].tensor(), [](const Expr& e) { return e > 0.5; });
+  if (call["mask"] && call["mask"].tensor().dtype() != DType::Bool) {
+    const Value given = ops::cast(call["mask"].tensor(), x.dtype());
+    // Before it compares with a half, Keras adds a penalty in proportion to what the mask lacks of 1.
+    if (!call.since(3, 13)) {
+      x = ops::zip(x, given, [](const Expr& e, const Expr& kept) { return e + (1.0 - kept) * kMaskedScore; });
+      const Value y = ops::softmax(x, listed_axes(call, x.rank()));
+      return call.since(3, 10) ? ops::multiply(y, given) : y;
+    }
+    mask = ops::map(given, [](const Expr& e) { return e > 0.5; });
   }
   return masked_softmax(x, mask, listed_axes(call, x.rank()), call.since(3, 10));
 }
 
 }  // namespace
 
-ops::Activation scalar_activation(const Setting& setting, std::string_view fallback, const Release& release) {
+ops::Activation scalar_activation(const Setting& setting, std::string_view fallback, const Scope& scope) {
+  if (const Node node{layer_in(setting)}; node.layer) {
+    const auto* row = std::ranges::find(kScalarLayers, node.layer->name, &ScalarLayer::name);
+    if (row == std::end(kScalarLayers))
+      fail("a {} layer is not supported as its activation", node.layer->name);
+    Call call(node, scope);
+    return row->read(call);
+  }
   const std::string name = function_name(setting, fallback);
-  if (name == "hard_sigmoid" && !release.since(3))
-    return [](const Expr& x) { return ops::hard_sigmoid(x, 0.2); };
   if (name == "gelu_tanh") return ops::gelu_tanh;
   const auto* found = std::ranges::find(kFunctions, name, &Function::name);
   if (found == std::end(kFunctions)) {
     fail("the activation '{}' is not supported here; register a replacement for the layer", name);
   }
-  return [found](const Expr& x) { return found->apply(x, found->fallback); };
+  return [found, parameter = fallback_of(*found, scope.release)](const Expr& x) {
+    return found->apply(x, parameter);
+  };
 }
 
-Value activate(const Setting& setting, const Value& x, const Release& release) {
-  // A layer may stand where an activation does, as in Dense(activation=LeakyReLU()).
-  if (setting["config"].is<Datum::Dict>()) {
-    const auto layer = std::make_shared<Layer>();
-    layer->name = layer->class_name = setting["class_name"].text();
-    layer->config = setting["config"].datum();
-    layer->kind = find_kind(layer->name);
-    if (layer->kind && !layer->kind->weights &&
-        setting["module"].text("keras.layers").ends_with("keras.layers")) {
-      ir::Trace trace(std::vector<Tensor>{});
-      return lower_call({layer, Datum::List{Flow{x}}}, {trace, release})[0].value;
-    }
-  }
+Value activate(Call& call, const Value& x) {
+  const Setting setting = call["activation"];
+  const std::vector<Layer::Child>& children = call.layer().children;
+  if (!children.empty() && children[0].attribute == "activation") return call.call_child(0, {x}).at(0).value;
+  // In a network from C++, and in older .gingham files, the layer is only a setting.
+  if (const auto layer = layer_in(setting))
+    return lower_call({layer, Datum::List{Flow{x}}}, call.scope())[0].value;
   const std::string name = function_name(setting, "linear");
   if (name == "linear") return x;
   const auto* found = std::ranges::find(kRowFunctions, name, &RowFunction::name);
   if (found != std::end(kRowFunctions)) return found->apply(x, {-1});
-  return ops::map(x, scalar_activation(setting, "linear", release));
+  return ops::map(x, scalar_activation(setting, "linear", call.scope()));
 }
 
 Value masked_softmax(const Value& x, const Value& mask, const std::vector<int>& axes, bool zero_masked) {
@@ -189,38 +269,41 @@ Value masked_softmax(const Value& x, const Value& mask, const std::vector<int>& 
 }
 
 void add_activations(Kinds& kinds) {
-  kinds.add({"Activation", [](Call& call) { return activate(call, call.input()); }, nullptr, Masks::Kept});
-  kinds.add({"ReLU", general_relu, nullptr, Masks::Kept});
-  kinds.add({"LeakyReLU", leaky_relu, nullptr, Masks::Kept});
-  kinds.add({"PReLU", prelu, [](const Layer&) { return std::vector<Weight>{{"alpha"}}; }, Masks::Kept});
-  kinds.add({"ELU",
+  kinds.add({"Activation",
              [](Call& call) {
-               return ops::map(call.input(),
-                               [&](const Expr& x) { return ops::elu(x, call["alpha"].real(1)); });
+               const Setting name = call["activation"];
+               return activate(call, input_of(call, name.is<std::string>() ? name.text() : ""));
              },
              nullptr, Masks::Kept});
-  kinds.add({"ThresholdedReLU", [](Call& call) { return threshold(call.input(), call["theta"].real(1), 0); },
-             nullptr, Masks::Kept});
+  for (const ScalarLayer& row : kScalarLayers) {
+    const auto lower = [&row](Call& call) {
+      return row.read == general_relu ? rectify(call) : ops::map(call.input(), row.read(call));
+    };
+    kinds.add({std::string(row.name), lower, nullptr, Masks::Kept});
+  }
+  kinds.add({"PReLU", prelu, [](const Layer&) { return std::vector<Weight>{{"alpha"}}; }, Masks::Kept});
   kinds.add({"Softmax", softmax, nullptr, Masks::Kept, "robust_masking", "inputs mask"});
 
   for (const Function& function : kFunctions) {
     if (function.operation.empty()) continue;
     kinds.add_operation(function.operation, "x", [&function](Call& call) {
-      const double parameter = call[function.parameter].real(function.fallback);
-      return ops::map(call.input(), [&](const Expr& x) { return function.apply(x, parameter); });
+      const double parameter = call[function.parameter].real(fallback_of(function, call.scope().release));
+      return ops::map(input_of(call, function.name),
+                      [&](const Expr& x) { return function.apply(x, parameter); });
     });
   }
   for (const RowFunction& function : kRowFunctions) {
+    if (function.operation.empty()) continue;
     kinds.add_operation(function.operation, "x", [&function](Call& call) {
       return function.apply(call.input(), listed_axes(call, call.input().rank()));
     });
   }
-  kinds.add_operation("ReLU", "x", general_relu);
+  kinds.add_operation("ReLU", "x", rectify);
   kinds.add_operation("Gelu", "x", [](Call& call) {
     return ops::map(call.input(), call["approximate"].flag(true) ? ops::gelu_tanh : ops::gelu);
   });
   kinds.add_operation("Threshold", "x", [](Call& call) {
-    return threshold(call.input(), call["threshold"].real(), call["default_value"].real());
+    return ops::map(call.input(), threshold(call["threshold"].real(), call["default_value"].real()));
   });
 }
 

@@ -4,14 +4,11 @@
 
 namespace gingham::frontend::layers {
 
-/// Applies the activation that a setting names. Null is "linear".
-Value activate(const Setting& name, const Value& x, const Release& release);
-inline Value activate(Call& call, const Value& x) {
-  return activate(call["activation"], x, call.scope().release);
-}
+/// Applies the layer's `activation`: a function's name, or a layer. Null is "linear".
+Value activate(Call& call, const Value& x);
 
 /// An activation that acts on each element alone.
-ops::Activation scalar_activation(const Setting& name, std::string_view fallback, const Release& release);
+ops::Activation scalar_activation(const Setting& name, std::string_view fallback, const Scope& scope);
 
 /// What Keras puts in place of a masked score. It swallows any score, in float64 too, as -1e9 does in
 /// float32.

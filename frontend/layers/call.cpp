@@ -23,10 +23,14 @@ Outputs::Outputs(const Values& values) {
 Call::Call(const Node& node, const Scope& scope) : node_(node), scope_(scope) {
   if (layer().kind->operation) {
     bool wider = false;
-    node.arguments.for_each_leaf([&](const Datum& leaf) {
-      const Flow* flow = leaf.as<Flow>();
-      if (flow && is_float(flow->value.dtype())) (flow->half ? half_ : wider) = true;
-    });
+    for (const Datum* given : {&node.arguments, &node.keywords}) {
+      given->for_each_leaf([&](const Datum& leaf) {
+        const Flow* flow = leaf.as<Flow>();
+        if (!flow || !is_float(flow->value.dtype())) return;
+        if (given == &node.arguments) (flow->half ? half_ : wider) = true;
+        if (flow->value.dtype() == DType::Float64) dtype_ = DType::Float64;
+      });
+    }
     const Setting asked = (*this)["dtype"];
     half_ = asked ? asked.is("float16") : half_ && !wider;
     return;

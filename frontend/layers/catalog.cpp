@@ -5,9 +5,10 @@ namespace gingham::frontend::layers {
 const std::vector<Kind>& catalog() {
   static const std::vector<Kind> all = [] {
     Kinds kinds;
-    for (const auto add : {add_activations, add_attention, add_audio, add_convolution, add_core, add_encoding,
-                           add_images, add_math_operations, add_merging, add_noise, add_normalization,
-                           add_pooling, add_recurrent, add_reshaping, add_shape_operations}) {
+    for (const auto add :
+         {add_activations, add_attention, add_audio, add_convolution, add_core, add_encoding, add_expression,
+          add_images, add_math_operations, add_merging, add_noise, add_normalization, add_pooling,
+          add_recurrent, add_reshaping, add_shape_operations}) {
       add(kinds);
     }
     return std::move(kinds.all);

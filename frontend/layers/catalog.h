@@ -35,6 +35,7 @@ void add_audio(Kinds& kinds);
 void add_convolution(Kinds& kinds);
 void add_core(Kinds& kinds);
 void add_encoding(Kinds& kinds);
+void add_expression(Kinds& kinds);
 void add_images(Kinds& kinds);
 void add_math_operations(Kinds& kinds);
 void add_merging(Kinds& kinds);

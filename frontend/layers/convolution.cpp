@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "frontend/layers/activations.h"
 #include "frontend/layers/catalog.h"
 #include "frontend/layers/windows.h"
@@ -27,9 +29,11 @@ Value separable(Call& call, const Value& x, const Window& window) {
   return ops::convolve(y, call.weight("pointwise_kernel", shape), {});
 }
 
-/// Keras 3 did not save `output_padding` before 3.15, but the file may tell the size that it led to.
+/// Keras 1 saves the size of the output. Keras 3 did not save `output_padding` before 3.15, but the file may
+/// tell the size that it led to.
 std::optional<int64_t> recorded_size(Call& call, int axis) {
-  const Shape& recorded = call.node().recorded_shape;
+  Shape recorded = call["output_shape"] ? Shape{} : call.node().recorded_shape;
+  for (const Setting& size : call["output_shape"].items()) recorded.push_back(size.integer(-1));
   if (call.layer()["output_padding"] || recorded.size() != call.spatial_rank() + 2) return std::nullopt;
   const int64_t size = recorded[axis + (channels_first(call) ? 2 : 1)];
   return size > 0 ? std::optional(size) : std::nullopt;
@@ -143,10 +147,14 @@ ops::Sliding read_sliding(Call& call, const std::vector<int64_t>& window) {
   const int rank = static_cast<int>(window.size());
   ops::Sliding sliding{call["strides"].sizes(rank, 1), call["dilation_rate"].sizes(rank, 1)};
   const int padding = call["padding"].choice({"valid", "same", "causal"});
-  if (padding == 1) sliding.padding = ops::Padding::SameUpper;
-  for (int axis = 0; padding == 2 && axis < rank; ++axis) {
-    sliding.before.emplace_back((window[axis] - 1) * sliding.dilations[axis]);
-    sliding.after.emplace_back(0);
+  // Theano's "same" has a fixed padding at the start. The importer sets it.
+  const Setting before = call["padding_before"];
+  if (padding == 1 && !before) sliding.padding = ops::Padding::SameUpper;
+  for (int axis = 0; (padding == 2 || before) && axis < rank; ++axis) {
+    const int64_t reach = (window[axis] - 1) * sliding.dilations[axis];
+    const int64_t first = before ? std::clamp<int64_t>(before.at(axis).integer(), 0, reach) : reach;
+    sliding.before.emplace_back(first);
+    sliding.after.emplace_back(reach - first);
   }
   return sliding;
 }

@@ -29,8 +29,19 @@ Value pad_to_aspect(const Value& x, const Expr& height, const Expr& width, doubl
   return ops::pad(x, margins, margins, ops::PadMode::Constant, fill);
 }
 
+/// TensorFlow 1 takes a pixel's corner for its position, unless it is told otherwise.
+ops::Resizing read_resizing(Call& call) {
+  const Setting method = call["interpolation"];
+  const bool aligned = call["align_corners"].flag();
+  if (call["half_pixel_centers"].flag(true)) return tensorflow_resizing(method, call["antialias"].flag());
+  using enum ops::Interpolation;
+  return {method.choice({"bilinear", "nearest"}) == 0 ? Linear : Nearest,
+          aligned ? ops::Coordinates::AlignCorners : ops::Coordinates::Asymmetric,
+          aligned ? ops::Rounding::HalfUp : ops::Rounding::Floor};
+}
+
 Value resize_pictures(Call& call, const Expr& height, const Expr& width) {
-  const ops::Resizing resizing = tensorflow_resizing(call["interpolation"], call["antialias"].flag());
+  const ops::Resizing resizing = read_resizing(call);
   const bool crop = call["crop_to_aspect_ratio"].flag(), pad = call["pad_to_aspect_ratio"].flag();
   const double fill = call["fill_value"].real(0);
   call["fill_mode"].choice({"constant"});

@@ -13,6 +13,9 @@ struct Scope {
   /// Tells this call from every other one in the model.
   std::string path;
   bool training = false;
+  /// The path of each stateful layer's first call, which names the state that all its calls share.
+  std::shared_ptr<std::map<const Layer*, std::string>> first_calls =
+      std::make_shared<std::map<const Layer*, std::string>>();
 };
 
 /// Lowers a call whose tensors are Flows. Its errors name the layer.

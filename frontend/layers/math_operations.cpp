@@ -178,9 +178,16 @@ Outputs round(Call& call) {
   return ops::cast(ops::map(as_float(x), [&](E e) { return ir::round_even(e * scale) / scale; }), x.dtype());
 }
 
+/// A bound may be None. As in TensorFlow, the lower one wins where they cross.
 Outputs clip(Call& call) {
-  return ops::elementwise(common_tensors({call["x"], call["x_min"], call["x_max"]}),
-                          [](const std::vector<Expr>& e) { return ir::clamp(e[0], e[1], e[2]); });
+  Value x = operand(call);
+  for (const bool upper : {true, false}) {
+    const Setting bound = call[upper ? "x_max" : "x_min"];
+    if (!bound) continue;
+    const Values pair = common_tensors({Setting("x", Flow{x}), bound});
+    x = ops::zip(pair[0], pair[1], upper ? ir::min : ir::max);
+  }
+  return x;
 }
 
 Outputs where(Call& call) {
@@ -255,7 +262,11 @@ void add_math_operations(Kinds& kinds) {
   }
   for (const Binary& row : kBinary) {
     const auto lower = [&row](Call& call) {
-      const Values x = operands(call);
+      Values x = operands(call);
+      // TensorFlow divides integers of 32 bits or more as float64.
+      if (row.names.starts_with("Divide ") && !call.since(3) && !is_float(x[0].dtype()) &&
+          bits(x[0].dtype()) >= 32)
+        x = {ops::cast(x[0], DType::Float64), ops::cast(x[1], DType::Float64)};
       return ops::zip(convert(x[0], row.domain), convert(x[1], row.domain), row.apply);
     };
     for (const std::string_view name : words(row.names)) kinds.add_operation(name, "x1 x2", lower);

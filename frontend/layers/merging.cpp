@@ -120,6 +120,9 @@ Outputs dot(Call& call) {
   const std::vector<int> listed = call["axes"].integers();
   if (flows.size() != 2) fail("it takes two tensors, but is given {}", flows.size());
   if (listed.empty() || listed.size() > 2) call["axes"].reject("one or two axes");
+  // Earlier releases multiply such operands as stacks of matrices, or not, depending on the backend.
+  if (!call.since(2, 3) && flows[0].value.rank() > 3 && flows[1].value.rank() > 3)
+    fail("operands of more than three axes are not supported before Keras 2.3");
 
   // The result has the batch, then what is left of each operand.
   const Value& a = flows[0].value;

@@ -53,7 +53,8 @@ void measure(Layer& layer, const Layer* stand_in) {
     layer.depth = std::max(layer.depth, inner->depth + 1);
     return inner->calls;
   };
-  int64_t held = 0, called = calls_of(stand_in);
+  // Each step of a Lambda is a call.
+  int64_t held = std::ssize(layer["steps"].items()), called = calls_of(stand_in);
   for (const Layer::Child& child : layer.children) held += calls_of(child.layer.get());
   if (layer.network) {
     for (const Node& node : layer.network->nodes) called += calls_of(node.layer.get());

@@ -50,7 +50,8 @@ Outputs batch_norm(Call& call) {
     return along.place(call.weight(name, along.axes.size() == 1 ? along.shape : along.broadcast));
   };
   ops::Moments statistics{weight("moving_mean"), weight("moving_variance")};
-  if (call.scope().training && call.layer().trainable()) {
+  // This setting stands for mode 2 of Keras 1.
+  if (call["batch_statistics"].flag() || (call.scope().training && call.layer().trainable())) {
     if (call.flow().mask || call["renorm"].flag())
       fail("training=True is not supported with a mask or renorm");
     std::vector<int> others = ops::axis_range(0, x.rank());

@@ -1,5 +1,7 @@
 #include "frontend/ops/recurrent.h"
 
+#include <algorithm>
+
 #include "frontend/layers/activations.h"
 #include "frontend/layers/catalog.h"
 #include "frontend/layers/windows.h"
@@ -19,9 +21,8 @@ struct Step {
 };
 
 ops::CellFunctions cell_functions(Call& call) {
-  const Release& release = call.scope().release;
-  const ops::Activation activation = scalar_activation(call["activation"], "tanh", release);
-  return {scalar_activation(call["recurrent_activation"], "sigmoid", release), activation, activation};
+  const ops::Activation activation = scalar_activation(call["activation"], "tanh", call.scope());
+  return {scalar_activation(call["recurrent_activation"], "sigmoid", call.scope()), activation, activation};
 }
 
 /// `call` is of the layer or of its cell: they have the same settings.
@@ -119,6 +120,19 @@ Step wrapped_step(Call& call, const std::shared_ptr<Layer>& cell, const Value& x
   return step;
 }
 
+std::string state_name(const Call& call, size_t index) {
+  const std::string& path = call.scope().first_calls->emplace(&call.layer(), call.scope().path).first->second;
+  return fmt::format("{} state {}", path, index);
+}
+
+/// What the layer's last call left, in this run or else in the one before.
+Value current_state(const Call& call, size_t index, DType dtype, const Dims& shape) {
+  ir::Trace& trace = call.scope().trace;
+  const std::string name = state_name(call, index);
+  trace.read_state(name, Tensor(dtype, table_shape(ir::fixed(shape))));
+  return std::ranges::find(trace.states(), name, &ir::Trace::StateVariable::name)->after;
+}
+
 /// Stacked cells run one after another over the whole sequence, so that each has its inputs projected at
 /// once.
 Outputs recurrent(Call& call) {
@@ -136,8 +150,6 @@ Outputs recurrent(Call& call) {
   if (time_major) x = ops::move_axis(x, 0, 1);
   if (time_major && options.mask) options.mask = ops::move_axis(options.mask, 0, 1);
 
-  ir::Trace& trace = call.scope().trace;
-  const auto state_name = [&](size_t index) { return fmt::format("{} state {}", call.scope().path, index); };
   Value last;
   Values states;
   for (const std::shared_ptr<Layer>& cell : cells) {
@@ -146,8 +158,7 @@ Outputs recurrent(Call& call) {
                                       : dense_step(call, x);
     Values initial;
     for (size_t i = states.size(); i < states.size() + step.states; ++i) {
-      Value state = stateful ? trace.read_state(state_name(i),
-                                                Tensor(x.dtype(), table_shape(ir::fixed(step.state_shape))))
+      Value state = stateful ? current_state(call, i, x.dtype(), step.state_shape)
                              : ops::zeros(x.dtype(), step.state_shape);
       if (i < given.size()) state = moved ? ops::to_channels_last(given[i]) : given[i];
       ops::require_shape(state, step.state_shape, "an initial state");
@@ -164,7 +175,8 @@ Outputs recurrent(Call& call) {
   // Keras 2 starts a stateful layer from the given states only while its own are all zero.
   if (stateful && !given.empty() && !call.since(3))
     fail("initial states are not supported with stateful=True");
-  for (size_t i = 0; stateful && i < states.size(); ++i) trace.write_state(state_name(i), states[i]);
+  for (size_t i = 0; stateful && i < states.size(); ++i)
+    call.scope().trace.write_state(state_name(call, i), states[i]);
 
   if (options.reverse) x = ops::flip(x, 1);
   if (time_major) x = ops::move_axis(x, 0, 1);
@@ -190,7 +202,7 @@ Outputs bidirectional(Call& call) {
       states.emplace_back(Flow{given[i]});
     ways[way] = call.call_child(way, input,
                                 {{"initial_state", states},
-                                 {"zero_output_for_mask", sequences},
+                                 {"zero_output_for_mask", sequences && !call.scope().release.standalone},
                                  {std::string(kIgnoresCarriedMask), ignores_mask(call)}});
   }
   const Value ahead = ways[0][0].value, mask = ways[0][0].mask;
@@ -237,7 +249,7 @@ Outputs lone_cell(Call& call) {
 
 void add_recurrent(Kinds& kinds) {
   constexpr std::string_view kIgnored =
-      "use_bias unit_forget_bias unroll implementation use_cudnn input_dim input_length cell";
+      "use_bias unit_forget_bias unroll implementation use_cudnn input_dim input_length cell consume_less";
   constexpr std::string_view kParameters = "sequences initial_state mask training";
   for (const std::string name : {"SimpleRNN", "GRU", "LSTM"}) {
     kinds.add({name, recurrent, cell_weights, Masks::Dropped, kIgnored, kParameters});

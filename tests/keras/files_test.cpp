@@ -106,8 +106,6 @@ TEST_F(KerasFiles, SayWhatIsMissing) {
 
 TEST_F(KerasFiles, WithFaultyWeightsAreRefused) {
   const std::pair<const char*, const char*> faults[] = {
-      {"keras-1.h5", "Keras 1.2.2"},
-      {"theano.h5", "Theano"},
       {"short-list.h5", "layer 'dense' (Dense): it has 2 weights, but the file holds 1"},
       {"missing.keras", "layer 'dense_1' (Dense): its bias is missing"},
       {"left-over.keras", "'layers/dense/vars/2' that no layer has"},
@@ -178,8 +176,7 @@ TEST_F(KerasFiles, WithImpossibleArgumentsAreRefused) {
 TEST_F(KerasFiles, ListAllPythonLayersAtOnce) {
   const fs::path folder = keras_3_case("python_code");
   for (const char* file : {"model.keras", "model.h5"}) {
-    EXPECT_THAT(refusal(folder / file), AllOf(HasSubstr("'outer' (Affine)"), HasSubstr("'doubling' (Lambda)"),
-                                              HasSubstr("'inner' (Affine)")));
+    EXPECT_THAT(refusal(folder / file), AllOf(HasSubstr("'outer' (Affine)"), HasSubstr("'inner' (Affine)")));
   }
 }
 

@@ -274,7 +274,7 @@ TEST(Layers, RefuseWhatDoesNotFitAndLoseNothing) {
   EXPECT_THAT(
       error_of([&] { Sequential(x, Dense({.units = 1, .name = "a"}), Dense({.units = 1, .name = "a"})); }),
       HasSubstr("two layers are named 'a'"));
-  EXPECT_THAT(error_of([&] { from_config("Lambda"); }), HasSubstr("no stock layer 'Lambda'"));
+  EXPECT_THAT(error_of([&] { from_config("Highway"); }), HasSubstr("no stock layer 'Highway'"));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 """What a test case is built with, under whichever Keras release is installed.
 
-TF_USE_LEGACY_KERAS=1 chooses tf-keras. This runs under Python 3.7 too, which the oldest release needs.
+TF_USE_LEGACY_KERAS=1 chooses tf-keras, and KERAS_MODULE any other. This runs under Python 3.7 too, which the oldest
+releases need.
 """
 
 from __future__ import annotations
@@ -12,7 +13,8 @@ from typing import Any
 
 import numpy as np
 
-keras: Any = importlib.import_module("tf_keras" if os.environ.get("TF_USE_LEGACY_KERAS") else "keras")
+MODULE = os.environ.get("KERAS_MODULE", "tf_keras" if os.environ.get("TF_USE_LEGACY_KERAS") else "keras")
+keras: Any = importlib.import_module(MODULE)
 layers: Any = keras.layers
 RELEASE = tuple(int(part) for part in keras.__version__.split(".")[:2])
 KERAS_3 = RELEASE >= (3, 0)
@@ -28,6 +30,8 @@ class Case:
         self.values: list[np.ndarray] = []
         self.outputs: list[Any] = []
         self.model: Any = None  # For a case that is not just its inputs and outputs.
+        self.reference: Any = None  # Computes the answers from the saved weights, if the model cannot run here.
+        self.sources: dict[str, str] = {}  # Of Lambda layers, by their names.
         self.runs = 1
         self.containers = ["keras", "h5"]
         self.call_arguments = {"training": False}

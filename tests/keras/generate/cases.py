@@ -15,11 +15,15 @@ from pathlib import Path
 from typing import Any
 
 import graph_cases  # noqa: F401
+import keras_1_cases  # noqa: F401
+import lambda_cases  # noqa: F401
 import layer_cases  # noqa: F401
 import numpy as np
 import operation_cases  # noqa: F401
 import variants
 from case import CASES, KERAS_3, RELEASE, Case, keras
+
+ON_THEANO = keras.backend.backend() == "theano"
 
 
 def shake(model: Any, random: np.random.RandomState) -> None:
@@ -28,8 +32,8 @@ def shake(model: Any, random: np.random.RandomState) -> None:
         name = getattr(weight, "name", "vocabulary")
         if any(word in name for word in ("count", "summary", "vocabulary", "real_kernel", "imag_kernel")):
             continue
-        low = 16 if "variance" in name or "stddev" in name else -48
-        value = random.randint(low, 49, tuple(weight.shape)) / 64
+        low = 16 if "variance" in name or "std" in name else -48
+        value = random.randint(low, 49, tuple((weight.get_value() if ON_THEANO else weight).shape)) / 64
         if KERAS_3:
             weight.assign(value)
         else:
@@ -39,7 +43,7 @@ def shake(model: Any, random: np.random.RandomState) -> None:
             layer.finalize_state()
 
 
-def save(model: Any, container: str, folder: Path) -> None:
+def save(case: Case, model: Any, container: str, folder: Path) -> None:
     if container == "h5" and RELEASE != (3, 0):
         model.save(str(folder / "model.h5"))
     elif container == "keras" and RELEASE >= (2, 13):
@@ -53,6 +57,8 @@ def save(model: Any, container: str, folder: Path) -> None:
         model.save_weights(str(folder / "model.weights.h5"))
     elif container == "variants" and RELEASE >= (3, 16):
         variants.write(folder)
+    elif container == "pythons":
+        variants.write_for_each_python(folder, case.sources)
 
 
 def flatten(results: Any) -> list[Any]:
@@ -62,14 +68,18 @@ def flatten(results: Any) -> list[Any]:
 
 
 def write(name: str, folder: Path) -> None:
-    keras.backend.clear_session()
+    if not ON_THEANO:
+        keras.backend.clear_session()
     case = Case()
     CASES[name](case)
-    model = case.model or keras.Model(case.inputs, case.outputs)
+    model = case.model or keras.models.Model(case.inputs, case.outputs)
     shake(model, case.random)
     folder.mkdir()
     for container in case.containers:
-        save(model, container, folder)
+        save(case, model, container, folder)
+    if case.reference:
+        model = case.reference
+        model.load_weights(str(folder / "model.h5"))
     for index, value in enumerate(flatten(case.values)):
         np.save(folder / f"input_{index}.npy", value)
     inputs = case.values[0] if len(case.values) == 1 else case.values
@@ -87,7 +97,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for name in arguments.cases:
             write(name, Path(scratch) / name)
-        with zipfile.ZipFile(arguments.folder / f"keras-{keras.__version__}.zip", "w") as archive:
+        release = keras.__version__ + ("-theano" if ON_THEANO else "")
+        with zipfile.ZipFile(arguments.folder / f"keras-{release}.zip", "w") as archive:
             for path in sorted(path for path in Path(scratch).rglob("*") if path.is_file()):
                 entry = zipfile.ZipInfo(path.relative_to(scratch).as_posix())
                 archive.writestr(entry, path.read_bytes(), zipfile.ZIP_DEFLATED, 9)

@@ -1,9 +1,10 @@
 """Ways to put a model together and to save it, and arithmetic that differs between releases."""
 
+import importlib
 from typing import Any
 
 import numpy as np
-from case import KERAS_3, RELEASE, Case, case, keras
+from case import KERAS_3, MODULE, RELEASE, Case, case, keras
 from case import layers as L
 
 
@@ -128,10 +129,61 @@ def python_code(c: Case) -> None:
     c.keep(inner(y(Affine(name="outer")(c.input(3)))))
 
 
-@case(KERAS_3)
+@case(RELEASE >= (2, 13))
 def application_layers(c: Case) -> None:
-    from keras.src.applications import convnext, inception_resnet_v2
-
+    convnext = importlib.import_module(f"{MODULE}.src.applications.convnext")
+    inception_resnet_v2 = importlib.import_module(f"{MODULE}.src.applications.inception_resnet_v2")
     x = c.input(2, 3)
     c.each(x, convnext.LayerScale(0.5, 3), convnext.StochasticDepth(0.5))
     c.each([x, c.input(2, 3)], inception_resnet_v2.CustomScaleLayer(0.17))
+
+
+@case(RELEASE >= (2, 13))
+def foreign_activations(c: Case) -> None:
+    tf = importlib.import_module("tensorflow")
+    x = c.input(4, 3)
+    c.each(x, L.Dense(2, activation=L.PReLU()), L.Conv1D(2, 2, activation=L.BatchNormalization()))
+    c.each(x, L.Activation(L.PReLU(shared_axes=[1])), L.SimpleRNN(2, activation=L.LeakyReLU(0.4)))
+    functions = (tf.nn.log_softmax, tf.nn.softmax, tf.nn.crelu, tf.nn.relu6, tf.nn.leaky_relu, tf.nn.swish)
+    c.each(x, *map(L.Activation, (*functions, tf.nn.l2_normalize, tf.math.log_sigmoid, tf.sin, tf.abs, tf.exp)))
+    c.model = keras.Model(c.inputs, c.outputs)
+    c.model(c.values[0])  # Keras 3 builds these activations only now.
+
+
+@case(KERAS_3)
+def unbuilt_activations(c: Case) -> None:
+    slopes = ("ones", "zeros", keras.initializers.Constant(0.25))
+    c.each(c.input(3), *[L.Dense(4, activation=L.PReLU(slope)) for slope in slopes])
+
+
+@case(RELEASE >= (2, 13))
+def shared_state(c: Case) -> None:
+    layer = L.GRU(2, stateful=True)
+    first = layer(c.input(4, 3, free=()))
+    c.keep(first, layer(L.Dense(3)(L.RepeatVector(4)(first))))
+    c.runs = 2
+
+
+@case(RELEASE >= (2, 13))
+def exact_types(c: Case) -> None:
+    whole, x = c.given(np.array([[2**24 + 1, -3], [7, 5]], "int32")), c.input(3)
+    c.keep(L.Activation("relu")(whole), whole / (whole - 1))
+    c.keep(L.Softmax()(x, mask=c.given(np.array([[0.75, 0.25, 0.875], [1, 0, 1]], "float32"))))
+    functions = keras.ops if KERAS_3 else importlib.import_module("tensorflow")
+    c.keep(
+        functions.tanh(functions.cast(x, "float64")), (functions.clip if KERAS_3 else functions.clip_by_value)(x, 1, -1)
+    )
+
+
+@case(RELEASE >= (2, 4) and not KERAS_3)
+def cudnn(c: Case) -> None:
+    """These layers run only on a GPU, so Keras converts their weights for the plain ones."""
+    cudnn_lstm = importlib.import_module(f"{MODULE}.src.layers.rnn.cudnn_lstm").CuDNNLSTM
+    cudnn_gru = importlib.import_module(f"{MODULE}.src.layers.rnn.cudnn_gru").CuDNNGRU
+
+    def build(lstm: Any, gru: Any) -> Any:
+        both = L.Bidirectional(lstm(2, return_sequences=True))
+        stack = [L.Input((4, 3)), both, gru(3, return_sequences=True, go_backwards=True), lstm(2)]
+        return keras.Sequential(stack)
+
+    c.values, c.model, c.reference = [c.numbers(4, 3)], build(cudnn_lstm, cudnn_gru), build(L.LSTM, L.GRU)

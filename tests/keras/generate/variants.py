@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import base64
 import contextlib
 import io
 import json
+import os
 import shutil
+import subprocess
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -37,6 +40,32 @@ def restore(file: h5py.File, path: str, **options: object) -> None:
     file.create_dataset(path, data=value, **options)
 
 
+DUMP = """import base64, json, marshal, sys
+def dump(source):
+    names = {}
+    exec(source, names)
+    return base64.b64encode(marshal.dumps(names["f"].__code__)).decode()
+codes = dict((name, dump(source)) for name, source in json.load(sys.stdin).items())
+print(json.dumps([sys.version_info[:2], codes]))
+"""
+
+
+def write_for_each_python(folder: Path, sources: dict[str, str]) -> None:
+    """The architecture with its Lambdas as each of the interpreters in PYTHONS compiles them."""
+    for python in os.environ["PYTHONS"].split():
+        dumped = subprocess.run(
+            [python, "-c", DUMP], input=json.dumps(sources).encode(), capture_output=True, check=True
+        )
+        version, codes = json.loads(dumped.stdout)
+        model = json.loads((folder / "architecture.json").read_text())
+        for layer in (layer for layer in model["config"]["layers"] if layer["name"] in codes):
+            code = codes[layer["name"]]
+            # The releases of Keras for the oldest Pythons did not use base64 yet.
+            raw = base64.b64decode(code).decode("raw_unicode_escape") if version < [3, 6] else None
+            layer["config"]["function"][0] = raw or code
+        (folder / f"same-python-{version[0]}.{version[1]}.json").write_text(json.dumps(model))
+
+
 def write(folder: Path) -> None:
     with edited_h5(folder, "same-split-list") as file:
         attributes = file["model_weights"].attrs
@@ -53,10 +82,6 @@ def write(folder: Path) -> None:
         restore(file, "layers/conv2d/vars/0", dtype="f2")
         file["optimizer/vars/0"] = 1
 
-    with edited_h5(folder, "refused-keras-1") as file:
-        file.attrs["keras_version"] = "1.2.2"
-    with edited_h5(folder, "refused-theano") as file:
-        file["model_weights"].attrs["backend"] = "theano"
     with edited_h5(folder, "refused-short-list") as file:
         attributes = file["model_weights/dense"].attrs
         attributes["weight_names"] = list(attributes["weight_names"][:1])
