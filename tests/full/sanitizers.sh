@@ -4,7 +4,7 @@
 # Usage: sanitizers.sh [tests] [TARGET...] to run only those.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
-(($#)) || set -- tests tile npy settings onnx keras gingham
+(($#)) || set -- tests tile npy settings onnx keras lambda gingham
 
 tools/install.sh build test clang-19 libclang-rt-19-dev llvm-19
 cmake --preset asan >/dev/null
@@ -30,6 +30,7 @@ make_seeds() {
   "$python" tests/full/fuzz/make_seeds.py "$fuzz" "$fuzz"/cases/*
   # The models that the other targets build are the seeds for .gingham files.
   GINGHAM_FUZZ_SEEDS=$fuzz/gingham build/asan/bin/fuzz_keras -runs=0 "$fuzz/keras"
+  GINGHAM_FUZZ_SEEDS=$fuzz/gingham build/asan/bin/fuzz_lambda -runs=0 "$fuzz/lambda"
   GINGHAM_FUZZ_SEEDS=$fuzz/gingham build/asan/bin/fuzz_tile -runs=0 "$fuzz/tile"
   GINGHAM_FUZZ_SEEDS=$fuzz/gingham build/asan/bin/fuzz_onnx "$fuzz"/onnx/seed-?
   mkdir -p "$fuzz/findings"

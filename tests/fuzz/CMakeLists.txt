@@ -2,7 +2,7 @@
 add_library(fuzz_harness OBJECT harness.cpp mutate.cpp)
 target_link_libraries(fuzz_harness PUBLIC gingham_api gingham_testing)
 
-foreach(parser onnx keras tile npy gingham settings)
+foreach(parser onnx keras lambda tile npy gingham settings)
   if(GINGHAM_FUZZERS)
     add_executable(fuzz_${parser} ${parser}.cpp)
     target_link_options(fuzz_${parser} PRIVATE -fsanitize=fuzzer)

@@ -1,5 +1,6 @@
 """Writes small first inputs for the fuzz targets. Usage: make_seeds.py FOLDER ONNX_CASE..."""
 
+import base64
 import io
 import json
 import re
@@ -77,6 +78,16 @@ def keras_seeds() -> Iterator[bytes]:
                 yield json.dumps({**model, "release": release, "weights": weights}).encode()
 
 
+def lambda_seeds() -> Iterator[bytes]:
+    """The code of the test's functions, as each release of Python compiles it."""
+    archive = zipfile.ZipFile(ROOT / "tests/keras/data/keras-2.22.0.zip")
+    for member in (name for name in archive.namelist() if name.startswith("lambdas/same-python-")):
+        for layer in json.loads(archive.read(member))["config"]["layers"]:
+            if layer["class_name"] == "Lambda":
+                code = layer["config"]["function"][0]
+                yield code.encode("raw_unicode_escape") if "\0" in code else base64.b64decode(code)
+
+
 def tile_seeds() -> Iterator[bytes]:
     for path in ("tests/keras/tile_test.cpp", "bench/tile_bench.cpp"):
         source = (ROOT / path).read_text()
@@ -92,6 +103,7 @@ def main() -> None:
     seeds = {
         "onnx": onnx_seeds(sys.argv[2:]),
         "keras": keras_seeds(),
+        "lambda": lambda_seeds(),
         "tile": tile_seeds(),
         "npy": files("tests/api/data/*.np[yz]"),
         "gingham": files("tests/api/data/format-1/*.gingham"),
