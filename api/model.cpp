@@ -60,7 +60,11 @@ Tensor fit_type(const Tensor& given, const TensorInfo& input) {
   const bool rounds = is_float(given.dtype()) && is_float(input.dtype);
   for (int64_t i = 0; i < given.size(); ++i) {
     const double before = given.real(i), after = converted.real(i);
-    if (rounds ? std::isinf(before) == std::isinf(after) : before == after) continue;
+    // Past 2^53, an integer may have lost digits in `before` already.
+    const bool has_all_digits = is_float(given.dtype()) || !is_float(input.dtype) ||
+                                std::abs(before) < 0x1p53 ||
+                                given.integer(i) % (int64_t{1} << (std::ilogb(before) - 52)) == 0;
+    if (rounds ? std::isinf(before) == std::isinf(after) : before == after && has_all_digits) continue;
     fail("input '{}' expects {}, but got {} with the value {}, which {} cannot hold", input.name,
          name(input.dtype), name(given.dtype()), before, name(input.dtype));
   }

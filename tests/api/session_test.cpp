@@ -51,6 +51,8 @@ TEST(ModelTest, ConvertsTypesOnlyWhereNoValueIsLost) {
               ThrowsMessage<Error>(HasSubstr("expects int32, but got float64 with the value 0.5")));
   EXPECT_THROW(integers.fit_input(0, Tensor({1}, std::vector{int64_t{1} << 40})), Error);
   EXPECT_THROW(floats.fit_input(0, Tensor({1}, std::vector{(1 << 24) + 1})), Error);
+  EXPECT_THROW(floats.fit_input(0, Tensor({1}, std::vector{(int64_t{1} << 53) + 1})), Error);
+  EXPECT_EQ(floats.fit_input(0, Tensor({1}, std::vector{int64_t{1} << 60})).real(0), 0x1p60);
   EXPECT_THROW(floats.fit_input(0, Tensor({1}, std::vector{1e300})), Error);
 }
 
