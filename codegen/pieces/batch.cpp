@@ -5,6 +5,8 @@
 
 #include "codegen/pieces/rows.h"
 #include "codegen/stage.h"
+#include "ir/build.h"
+#include "ir/reference.h"
 #include "support/fail.h"
 
 namespace gingham::codegen {
@@ -29,6 +31,24 @@ std::vector<int64_t> strides_within(int64_t number) {
   }
   std::ranges::sort(strides, std::greater());
   return strides;
+}
+
+/// Tries a condition at every point, if it reads only constants. Exporters write the indices of a fixed batch
+/// out as tables.
+bool always_holds(const Expr& condition) {
+  constexpr double kMostPoints = 1 << 24;
+  Axes axes;
+  double count = 1;
+  for (const Expr& variable : find_all(condition, Op::Variable))
+    count *=
+        static_cast<double>(typical(axes.emplace_back(variable->value.integer, variable.arg(0)).extent()));
+  if (count > kMostPoints) return false;
+  const Value everywhere = compute({}, Reduction{Reducer::Min, axes, cast(DType::Int32, condition)});
+  const auto varies = [](const auto& node) {
+    return Value(node).template as<Input>() || !node->steps.empty();
+  };
+  return std::ranges::none_of(topological_order({everywhere}), varies) &&
+         evaluate(Graph{{}, {everywhere}}, {})[0].integer(0) == 1;
 }
 
 /// Follows the rows from the inputs through each node.
@@ -192,7 +212,8 @@ class RowFollower {
         Dims index = part.args();
         const Expr along = std::exchange(index[dim], 0);
         if (along != row || stride != 1) {
-          stays &= along / stride % batch_.rows == row;
+          const Expr source = along / stride % batch_.rows;
+          stays &= source == row || (!free_ && along->has_loads && always_holds(eq(source, row)));
           index.insert(index.end(), {along % stride, along / stride / batch_.rows});
         }
         pending.insert(pending.end(), index.begin(), index.end());

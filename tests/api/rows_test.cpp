@@ -128,6 +128,17 @@ TEST(Predict, PadsAFixedBatchOnlyIfItsRowsAreIndependent) {
               ThrowsMessage<Error>(HasSubstr("takes 4 rows, not 6, and they cannot be run in parts")));
 }
 
+TEST(Predict, ReadsTheTablesOfIndicesOfAFixedBatch) {
+  const auto picking = [](const Counts& places) {
+    const Fields nodes =
+        weights("places", integers(places).reshaped({2, 2})) + node("GatherND", "x places", "y");
+    return Session(onnx(from_x_to_y(nodes), Shape{2, 2}), {.device = "vulkan"});
+  };
+  const Tensor x({3, 2}, std::vector{1.F, 2.F, 3.F, 4.F, 5.F, 6.F});
+  EXPECT_THAT(elements(picking({0, 1, 1, 1}).predict({x})[0]), ElementsAre(2, 4, 6));
+  EXPECT_THROW(picking({1, 1, 0, 1}).predict({x}), Error);
+}
+
 TEST(Predict, SplitsRowsThatDrawRandomNumbers) {
   const layers::Symbol input = layers::Input({64});
   const Model noisy = layers::Functional(input, layers::Dropout(0.5)(input, {.training = true}));

@@ -63,6 +63,13 @@ def test_takes_inputs_by_name_and_returns_arrays_of_their_own(pair):
     assert [(i.name, i.dtype, i.shape) for i in pair.inputs] == [("a", "float32", [-1, 3]), ("b", "float32", [-1, 3])]
 
 
+def test_predict_runs_whole_what_is_no_batch(tmp_path, capsys):
+    (tmp_path / "share.tile").write_text("function (X[N]) -> (Y) { S[] = +(X[n]); Y = X / S; }")
+    shares = gingham.Session(tmp_path / "share.tile", "vulkan").predict(np.ones(256, np.float32), progress=True)
+    np.testing.assert_allclose(shares.sum(), 1, rtol=1e-6)
+    assert "256/256" in capsys.readouterr().err
+
+
 def test_errors_name_their_cause(pair):
     for call, cause in [
         (lambda: pair.run(A), "takes 2 inputs"),
