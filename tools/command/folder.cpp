@@ -1,9 +1,6 @@
 #include "folder.h"
 
 #include <fmt/format.h>
-#include "folder.h"
-
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <deque>
