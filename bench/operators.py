@@ -39,6 +39,7 @@ def cases() -> Iterator[tuple[str, tuple[int, ...], str]]:
         yield f"`DFT` of {length:,} points", (1, length, 2), "y = DFT(x)"
     yield "`CumSum` of 4,000,000", (4000000,), "axis = Constant<value_int = 0>() y = CumSum(x, axis)"
     yield "`MaxPool`, 31x31 on 16x256x256", (1, 16, 256, 256), "y = MaxPool<kernel_shape = [31, 31]>(x)"
+    yield "`AveragePool`, 1,000 on 480,000", (1, 1, 480000), "y = AveragePool<kernel_shape = [1000]>(x)"
     sizes = "size = Constant<value_ints = [512, 512]>() block = Constant<value_ints = [16, 16]>()"
     yield "`Col2Im`, 16x16 to 3x512x512", (1, 768, 1024), f"{sizes} y = Col2Im<strides = [16, 16]>(x, size, block)"
     yield "`Multinomial`, 10,000 of 50,000", (1, 50000), "i = Multinomial<sample_size = 10000>(x) y = Cast<to = 1>(i)"

@@ -84,8 +84,10 @@ Value transform(const Value& x, const Expr& length, const Expr& count);
 Value transform_by_chirp(const Value& x, const Expr& length, const Expr& count) {
   const bool fixed = length.as_integer().has_value();
   int64_t size = 2 * kLongestDirect;
-  while (size < ir::typical(length + count) || !holds(length + count <= size)) size *= fixed ? 2 : 4;
-  table_shape({2, size});  // Refuses a length that is too long.
+  while (size < ir::typical(length + count) || !holds(length + count <= size)) {
+    size *= fixed ? 2 : 4;
+    table_shape({2, size});  // Refuses a length that is too long.
+  }
   const Axis row(x.dim(0)), part(2), place(length), cyclic(size), frequency(count);
   const auto wave = [&](DType dtype) {
     return root_of_unity(dtype, part, square_modulo(place, length * 2, size * 2), length * 2);

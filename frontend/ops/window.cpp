@@ -151,23 +151,42 @@ Value pool_at_once(const Value& x, ir::Reducer reducer, const std::vector<Window
   return ir::compute(sweep.outer + Axes{channel}, ir::Reduction{reducer, sweep.taps, term});
 }
 
+/// About how many windows cover each position.
+int64_t overlap(const WindowAxis& window) {
+  return ir::typical(min(ir::ceil_div(window.size, window.stride), window.output));
+}
+
+/// Pools one spatial axis. A long window is a few short ones, whose results its neighbours share.
+Value pool_axis(const Value& x, ir::Reducer reducer, size_t axis, const WindowAxis& window) {
+  constexpr int64_t kShort = 8, kLeastOverlap = 4 * kShort;
+  const auto along_axis = [&](const WindowAxis& only) {
+    std::vector<WindowAxis> windows = place_windows(space_of(x), Dims(x.rank() - 2, 1), {});
+    windows[axis] = only;
+    return pool_at_once(x, reducer, windows);
+  };
+  if (!window.size.as_integer() || overlap(window) < kLeastOverlap) return along_axis(window);
+  WindowAxis inner = window, outer = window, rest = window;
+  outer.size = window.size / kShort;
+  outer.dilation = window.dilation * kShort;
+  outer.before = 0;
+  inner.size = kShort;
+  inner.stride = 1;
+  inner.output = outer.input = (window.output - 1) * window.stride + outer.reach();
+  rest.size = window.size % kShort;
+  rest.before = window.before - outer.size * outer.dilation;
+  return zip(pool_axis(along_axis(inner), reducer, axis, outer), along_axis(rest),
+             [&](const Expr& a, const Expr& b) { return ir::merge(reducer, {a}, {b})[0]; });
+}
+
 /// Large windows that overlap take far fewer terms one axis at a time.
 Value pool(const Value& x, ir::Reducer reducer, const std::vector<WindowAxis>& windows) {
-  constexpr double kLeastGain = 3;
-  double at_once = 1, by_axis = 0;
-  for (const WindowAxis& window : windows) {
-    const double share =
-        static_cast<double>(ir::typical(window.size)) / static_cast<double>(ir::typical(window.stride));
-    at_once *= share;
-    by_axis += share;
-  }
-  if (at_once < kLeastGain * by_axis) return pool_at_once(x, reducer, windows);
+  constexpr double kMostOverlap = 36;
+  double covering = 1;
+  for (const WindowAxis& window : windows) covering *= static_cast<double>(overlap(window));
+  if (covering <= kMostOverlap) return pool_at_once(x, reducer, windows);
   Value result = x;
-  for (size_t axis = 0; axis < windows.size(); ++axis) {
-    std::vector<WindowAxis> line = place_windows(space_of(result), Dims(windows.size(), 1), {});
-    line[axis] = windows[axis];
-    result = pool_at_once(result, reducer, line);
-  }
+  for (size_t axis = 0; axis < windows.size(); ++axis)
+    result = pool_axis(result, reducer, axis, windows[axis]);
   return result;
 }
 

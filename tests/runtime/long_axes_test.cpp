@@ -152,6 +152,23 @@ TEST_P(OnDevice, TransformsSignalsOfAnyLength) {
   EXPECT_EQ(changing.prepare(std::vector{random_tensor({3, 77, 1}, 1)}).compilations, 2);
 }
 
+TEST_P(OnDevice, LongWindowsPoolAsTheirFormulaSays) {
+  const Sliding sliding{.strides = {2, 1}, .dilations = {1, 2}, .before = {40, 1}, .after = {3, 0}};
+  const Value x = weights({1, 700, 7, 2});
+  const Axis row(73), column(4), channel(2), i(599), j(3);
+  const Dims index{0, row * 2 + i - 40, column + j * 2 - 1, channel};
+  const auto plain = [&](Reducer reducer) {
+    const Expr term = select(ir::inside(index, x.shape()), x.at(index), ir::identity(reducer, x.dtype())[0]);
+    return ir::compute({Axis(1), row, column, channel}, {reducer, {i, j}, term});
+  };
+  const ir::Lowering pooling = [&](ir::Trace& trace) {
+    return Values{max_pool(trace.inputs()[0], {599, 3}, sliding),
+                  sum_pool(trace.inputs()[0], {599, 3}, sliding)};
+  };
+  expect_near(executor(pooling).run(std::vector{x.as<ir::Constant>()->tensor}),
+              ir::evaluate({{}, {plain(Reducer::Max), plain(Reducer::Sum)}}, {}), 1e-6);
+}
+
 TEST_P(OnDevice, ATransposedConvolutionSpreadsANanOnlyOverItsKernel) {
   Tensor x = random_tensor({1, 5, 5, 4}, 1);
   x.set_real((2 * 5 + 2) * 4, NAN);
