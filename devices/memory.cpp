@@ -45,7 +45,8 @@ std::optional<Capacity> ask_nvml(const std::string& library, const std::string& 
 MemoryProvider::MemoryProvider(Description device, std::string_view wanted, Machine machine)
     : device_(std::move(device)), machine_(std::move(machine)), name_(wanted) {
   if (!wanted.empty() && std::ranges::count(kMemoryProviders, wanted) == 0) {
-    fail("unknown memory provider '{}'; the providers are {}", wanted, fmt::join(kMemoryProviders, ", "));
+    fail("unknown memory provider '{}'; the providers are {}", wanted,
+         fmt::join(std::span(kMemoryProviders), ", "));
   }
   const auto fits = [&](std::string_view provider) { return ask(provider, 0).has_value(); };
   if (!wanted.empty() && fits(wanted)) return;

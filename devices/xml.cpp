@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <span>
 
 #include "support/fail.h"
 #include "support/text.h"
@@ -35,7 +36,7 @@ std::vector<const XmlFile::Element*> XmlFile::children(const Element& parent, Na
   for (const Element* child = parent.FirstChildElement(); child; child = child->NextSiblingElement()) {
     if (!among(names, child->Name())) {
       reject(*child, fmt::format("unknown element <{}>; <{}> holds {}", child->Name(), parent.Name(),
-                                 fmt::join(names, ", ")));
+                                 fmt::join(std::span(names), ", ")));
     }
     found.push_back(child);
   }
@@ -46,7 +47,7 @@ void XmlFile::allow_attributes(const Element& element, Names names) const {
   for (const tinyxml2::XMLAttribute* given = element.FirstAttribute(); given; given = given->Next()) {
     if (!among(names, given->Name())) {
       reject(element, fmt::format("unknown attribute '{}'; <{}> takes {}", given->Name(), element.Name(),
-                                  fmt::join(names, ", ")));
+                                  fmt::join(std::span(names), ", ")));
     }
   }
 }
@@ -57,7 +58,8 @@ std::string XmlFile::attribute(const Element& element, const char* name, Names c
   if (std::empty(choices)) return std::string(trim(given));
   std::string value = lower_case(trim(given));
   if (!among(choices, value))
-    reject(element, fmt::format("{} is '{}', not one of {}", name, given, fmt::join(choices, ", ")));
+    reject(element,
+           fmt::format("{} is '{}', not one of {}", name, given, fmt::join(std::span(choices), ", ")));
   return value;
 }
 

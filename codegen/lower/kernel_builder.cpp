@@ -1,5 +1,6 @@
 #include "codegen/lower/kernel_builder.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "codegen/lower/legalize.h"

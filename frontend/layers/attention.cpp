@@ -51,7 +51,8 @@ Outputs attention(Call& call) {
     output.value =
         ops::where(mask_for(output.mask, output.value), output.value, ops::zeros(call.dtype(), {}));
   }
-  return call["return_attention_scores"].flag() ? Flows{output, {weights}} : Flows{output};
+  if (call["return_attention_scores"].flag()) return Flows{output, {weights}};
+  return Flows{output};
 }
 
 std::vector<Weight> attention_weights(const Layer& layer) {
@@ -179,7 +180,8 @@ Outputs multi_head(Call& call) {
   }
   const Dims features = call["output_shape"] ? call.dims(call["output_shape"]) : Dims{query.value.dim(-1)};
   const Flow output{project(call, "output_dense", mixed, 2, features), query.mask};
-  return with_scores ? Flows{output, {ops::reshape(result.weights, scores_shape)}} : Flows{output};
+  if (with_scores) return Flows{output, {ops::reshape(result.weights, scores_shape)}};
+  return Flows{output};
 }
 
 std::vector<Weight> multi_head_weights(const Layer& layer) {
