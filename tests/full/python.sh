@@ -8,7 +8,8 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 
-# With the flags of the release preset, ccache has most of the objects already.
+# With the release preset's flags and its name for the compiler, ccache has most of the objects already.
+export CXX=${CXX:-c++}
 flags=--config-settings=cmake.define.GINGHAM_WERROR=ON
 
 python3 -m venv clean
