@@ -123,6 +123,7 @@ constexpr Signature kBackend[] = {
     {"reshape", "", "x shape:newshape"},
     {"reverse", "Flip", "x axes:axis"},
     {"shape", ""},
+    {"bias_add", "Add", "x bias:x2"},
     {"tile", "", "x n:repeats"},
 };
 
@@ -230,6 +231,7 @@ Datum call_stock_function(layers::Expression& expression, std::string_view name,
 
 std::string stock_function_name(std::string_view module, std::string_view name,
                                 const layers::Release& release) {
+  if (module == "builtins") return std::string(name);
   if (!module.empty() && !layers::is_stock_module(module))
     fail("its function '{}' is defined in the module '{}', and is not in the file", name, module);
   const auto in = [&](std::string_view part) { return module.find(part) != std::string_view::npos; };

@@ -66,6 +66,9 @@ TEST_F(KerasLayer, LambdaGivesWayToAReplacement) {
 }
 
 TEST_F(KerasLayer, LambdaMayNameAStockFunction) {
+  expect_answer(
+      load(file_of("Lambda", R"("function": "abs", "function_type": "function", "module": "builtins")")),
+      {-1, 2, 3}, {1, 2, 3});
   expect_answer(load(file_of("Lambda", R"("function": "relu", "function_type": "function")")), {-1, 2, 3},
                 {0, 2, 3});
   EXPECT_THAT(

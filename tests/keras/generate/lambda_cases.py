@@ -25,6 +25,7 @@ OF_X = [
     "f = lambda x: tf.split(x, 3, 2)[1] + tf.cast(tf.argmax(x, 2), x.dtype)[:, :, None]",
     "f = lambda x: [K.sqrt(x), K.hard_sigmoid(x), K.l2_normalize(x, -1), K.clip(x, 1, -1), K.clip(x, 0, None)]",
     "f = lambda x: [K.batch_flatten(x), K.repeat(x[:, 0], 2), K.expand_dims(x), K.argmax(x), K.relu(x, 0.1, 1.0)]",
+    "f = lambda x: K.bias_add(tf.slice(x, [0, 1, 2], [-1, 2, 3]), K.constant([1, 2, 3]))",
     "f = lambda x: tf.compat.v1.image.resize_bilinear(x[..., None], (7, 5), align_corners=True)",
     "f = lambda x: tf.compat.v1.image.resize_nearest_neighbor(x[..., None], (7, 5))",
 ]
