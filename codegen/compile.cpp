@@ -4,7 +4,6 @@
 
 #include "codegen/algorithms/chains.h"
 #include "codegen/algorithms/choose.h"
-#include "codegen/algorithms/pairing.h"
 #include "codegen/describe.h"
 #include "codegen/fusion/expand.h"
 #include "codegen/fusion/siblings.h"
@@ -132,10 +131,7 @@ class Compiler {
     core.limits.local_memory_bytes = pipeline.chain->stage_bytes;
     const Context within{core, constants_, context.layouts};
     std::vector<Schedule> schedules;
-    for (Stage& stage : pipeline.stages) {
-      balance_weights(stage, within);
-      schedules.push_back(schedule(stage, within));
-    }
+    for (Stage& stage : pipeline.stages) schedules.push_back(schedule(stage, within));
     KernelBuilder kernel(within, 1);
     lower_chain(kernel, pipeline, schedules);
     return finish(std::move(kernel).finish(), describe(pipeline, schedules));

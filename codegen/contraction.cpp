@@ -46,8 +46,7 @@ std::optional<Contraction> as_contraction(const Stage& stage, const Constants& c
   if (!is_weights(right) && (is_weights(left) || (uses(left, innermost) && !uses(right, innermost))))
     std::swap(left, right);
 
-  Contraction contraction{
-      .depth = sum.axes, .left = left, .right = right, .balanced = sum.column_pairs.has_value()};
+  Contraction contraction{.depth = sum.axes, .left = left, .right = right};
   for (const Axis& axis : stage.axes) {
     (!uses(right, axis) ? contraction.rows
      : uses(left, axis) ? contraction.batch

@@ -11,8 +11,6 @@ struct Contraction {
   Axes batch, rows, columns, depth;
   /// `left` uses the rows and `right` the columns, along which kernels are vectorised.
   Expr left, right;
-  /// It may be multiplied in pairs.
-  bool balanced = false;
 };
 
 /// Whether this sums products of two tensors' elements, one of which is reused along some of `axes`.

@@ -47,10 +47,7 @@ bool Stage::stores_rows() const {
 }
 
 void Stage::rewrite(Rewriter rewriter) {
-  for (Reduction& reduction : reductions) {
-    reduction.term = rewriter(reduction.term);
-    if (reduction.column_pairs) reduction.column_pairs = rewriter(*reduction.column_pairs);
-  }
+  for (Reduction& reduction : reductions) reduction.term = rewriter(reduction.term);
   for (Store& store : stores) {
     store.index = rewriter(store.index);
     store.value = rewriter(store.value);

@@ -17,9 +17,6 @@ struct Stage {
     State term;
     /// Scalars that stand for the final state in later reductions and in the stores.
     Values results;
-    /// For a contraction whose weights are balanced for pairs: their sum for each slab and column. See
-    /// pairing.h.
-    std::optional<Expr> column_pairs;
 
     State result() const;
   };

@@ -58,7 +58,6 @@ bool& feature(ir::Features& features, std::string_view name) {
 std::string default_family(const Description& device) {
   if (device.type != Type::Cpu) return "generic-gpu";
   const int width = device.target.family.vector_width;
-  if (width >= 16 && device.vendor.find("AMD") != std::string::npos) return "cpu-zen4";
   return width >= 16 ? "cpu-avx512" : width >= 8 ? "cpu-avx2" : kNarrowestCpu;
 }
 

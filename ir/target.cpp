@@ -18,20 +18,20 @@ constexpr ComputeUnit kRdna3{192, 2048, 192 << 10, 128 << 10, 256, 48};
 constexpr ComputeUnit kXe{128, 2048, 128 << 10, 64 << 10, 128, 32, 2};
 
 std::vector<Family> families() {
-  // name, cpu, compute units, vector width, registers, subgroup size, L1, L2, spare adders, unit
+  // name, cpu, compute units, vector width, registers, subgroup size, L1, L2, unit
   return {
-      {"nvidia-kepler", false, 8, 4, 63, 32, 16 << 10, 512 << 10, false, kKepler},
-      {"nvidia-ampere", false, 68, 4, 255, 32, 128 << 10, 4 << 20, false, kAmpere},
-      {"nvidia-hopper", false, 132, 4, 255, 32, 256 << 10, 50 << 20, false, kHopper},
-      {"amd-gcn", false, 36, 4, 128, 64, 16 << 10, 2 << 20, false, kGcn},
-      {"amd-rdna2", false, 30, 4, 256, 32, 32 << 10, 4 << 20, false, kRdna2},
-      {"amd-rdna3", false, 42, 4, 256, 32, 64 << 10, 6 << 20, false, kRdna3},
-      {"intel-xe", false, 16, 4, 64, 16, 64 << 10, 4 << 20, false, kXe},
+      {"nvidia-kepler", false, 8, 4, 63, 32, 16 << 10, 512 << 10, kKepler},
+      {"nvidia-ampere", false, 68, 4, 255, 32, 128 << 10, 4 << 20, kAmpere},
+      {"nvidia-hopper", false, 132, 4, 255, 32, 256 << 10, 50 << 20, kHopper},
+      {"amd-gcn", false, 36, 4, 128, 64, 16 << 10, 2 << 20, kGcn},
+      {"amd-rdna2", false, 30, 4, 256, 32, 32 << 10, 4 << 20, kRdna2},
+      {"amd-rdna3", false, 42, 4, 256, 32, 64 << 10, 6 << 20, kRdna3},
+      {"intel-xe", false, 16, 4, 64, 16, 64 << 10, 4 << 20, kXe},
       {"generic-gpu", false, 16, 4, 64, 32, 16 << 10, 1 << 20},
       {"cpu-sse", true, 4, 4, 16, 1, 32 << 10, 256 << 10},
       {"cpu-avx2", true, 4, 8, 16, 1, 32 << 10, 512 << 10},
       {"cpu-avx512", true, 4, 16, 32, 1, 32 << 10, 1 << 20},
-      {"cpu-zen4", true, 4, 16, 32, 1, 32 << 10, 1 << 20, true},
+      {"cpu-zen4", true, 4, 16, 32, 1, 32 << 10, 1 << 20},
       {"cpu-neon", true, 4, 4, 32, 1, 64 << 10, 512 << 10},
   };
 }

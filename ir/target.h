@@ -35,8 +35,6 @@ struct Family {
   int subgroup_size = 32;
   int64_t l1_bytes = 32 << 10;
   int64_t l2_bytes = 512 << 10;
-  /// A core has as many vector adders beside its multiply-add units as it has of those.
-  bool spare_adders = false;
   ComputeUnit unit;
 };
 

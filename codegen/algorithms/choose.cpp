@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "codegen/algorithms/pairing.h"
 #include "codegen/algorithms/split_reduction.h"
 #include "codegen/algorithms/winograd.h"
 #include "codegen/schedule/axis_order.h"
@@ -92,7 +91,6 @@ Pipeline choose_algorithm(Stage stage, const Context& context) {
     pipeline.emplace();
     if (auto padding = pad_input(stage, context)) pipeline->stages.push_back(std::move(*padding));
     append_split(std::move(stage), context, pipeline->stages);
-    balance_weights(pipeline->stages.back(), context);
   }
   for (Stage& part : pipeline->stages) part.origins = origins;
   return *pipeline;

@@ -60,8 +60,7 @@ bool choose_tile(std::vector<Window>& windows, int64_t channels, int64_t columns
   const auto time = [&](const std::vector<Window>& trial) {
     return time_of(trial, static_cast<double>(channels), static_cast<double>(columns), target);
   };
-  // The direct sum may be taken in pairs, which the transformed one is not.
-  double least = (target.family.spare_adders ? 0.75 : 0.9) * time(windows);
+  double least = 0.9 * time(windows);
   std::vector<Window> trial = windows;
   for (int64_t outputs = 2; outputs < ToomCook::kMostPoints; ++outputs) {
     for (Window& window : trial)

@@ -1,7 +1,6 @@
 // The contraction skeleton of CPUs: operands optionally staged in local memory, a register tile of sums, and
 // an epilogue.
 
-#include "codegen/algorithms/pairing.h"
 #include "codegen/lower/lower.h"
 #include "codegen/schedule/axis_order.h"
 #include "support/numbers.h"
@@ -25,7 +24,6 @@ class ContractionLowering {
         schedule_(schedule),
         nest_(nest),
         depth_(stage.reductions[0].axes),
-        column_pairs_(stage.reductions[0].column_pairs),
         term_(stage.reductions[0].term[0]),
         zero_(Expr::integer(term_.type(), 0)) {}
 
@@ -49,7 +47,6 @@ class ContractionLowering {
         operand.value = here(operand.value);
         return operand;
       };
-      if (column_pairs_) column_pairs_ = here(*column_pairs_);
       sum_tiles(part(left), part(right), [&] {
         for (int64_t i = 0; i < std::ssize(sums_); ++i) {
           const Dims index = place(i / columns.unroll, i % columns.unroll);
@@ -69,17 +66,9 @@ class ContractionLowering {
     if (schedule_.stage_right) right = stage_block(right);
     nest_.for_each_tile([&] {
       sums_.clear();
-      for (const Nest::Point& point : nest_.points()) {
-        const Expr start = schedule_.paired ? -substitute(*column_pairs_, stage_.axes, point.position) -
-                                                  of_row(rows_.pairs, sums_.size())
-                                            : zero_;
-        sums_.push_back(builder_.declare(start, schedule_.dimensions[kColumns].vector));
-      }
-      if (schedule_.paired) {
-        multiply_in_pairs(left, right);
-      } else {
-        multiply(left, right, depth_);
-      }
+      for (size_t i = nest_.points().size(); i > 0; --i)
+        sums_.push_back(builder_.declare(zero_, schedule_.dimensions[kColumns].vector));
+      multiply(left, right);
       finish();
     });
   }
@@ -96,10 +85,7 @@ class ContractionLowering {
 
   /// Has the whole group store `value` in a tile for each point of `axes`.
   void copy(const Axes& axes, const Value& tile, const Dims& index, const Expr& value) const {
-    run_in_group({.axes = axes, .stores = {{tile, index, value}}});
-  }
-
-  void run_in_group(Stage stage) const {
+    Stage stage{.axes = axes, .stores = {{tile, index, value}}};
     const Schedule schedule = schedule_in_group(stage, context_);
     lower(builder_, stage, schedule, false);
   }
@@ -116,20 +102,14 @@ class ContractionLowering {
         zero_.type(), shape, 1, dimension == kRows ? context_.target.family.vector_width : 0);
     nest_.for_each_tile_along(dimension, [&] {
       Rewriter here = substitution({operand.tile}, {nest_.tile(dimension)});
-      if (!schedule_.paired) return copy(axes, tile, here(index), here(operand.value));
-      const auto per_row = [&] { return context_.layouts.add_tile(zero_.type(), {shape[0], shape[1]}); };
-      rows_ = {tile, per_row(), per_row()};
-      const Value plain = context_.layouts.add_tile(zero_.type(), {shape[1], points(depth_)});
-      copy(axes, plain, {operand.element, flatten_index(position(depth_), extents(depth_))},
-           here(operand.value));
-      run_in_group(rows_.stage(plain, here(index[0]), context_));
+      copy(axes, tile, here(index), here(operand.value));
     });
     operand.value = tile.at(index);
     return operand;
   }
 
-  std::vector<Expr> fragment(const Operand& operand, const Axes& depth, const Dims& position) const {
-    const Expr value = substitute(substitute(operand.value, depth, position), {operand.tile},
+  std::vector<Expr> fragment(const Operand& operand, const Dims& position) const {
+    const Expr value = substitute(substitute(operand.value, depth_, position), {operand.tile},
                                   {nest_.tile(operand.dimension)});
     std::vector<Expr> elements;
     for (int64_t i = 0; i < schedule_.dimensions[operand.dimension].unroll; ++i) {
@@ -138,49 +118,20 @@ class ContractionLowering {
     return elements;
   }
 
-  void multiply(const Operand& left, const Operand& right, const Axes& depth) const {
-    sweep(builder_, depth, index_work({left.value, right.value}, context_.layouts), schedule_.sweep, 0,
+  void multiply(const Operand& left, const Operand& right) const {
+    sweep(builder_, depth_, index_work({left.value, right.value}, context_.layouts), schedule_.sweep, 0,
           [&](const Dims& position, const Expr&) {
-            if (schedule_.prefetch) prefetch(right, flatten_index(position, extents(depth)), 1);
-            add_products(fragment(left, depth, position), fragment(right, depth, position));
+            if (schedule_.prefetch) prefetch(right, flatten_index(position, extents(depth_)));
+            const std::vector<Expr> columns = fragment(right, position);
+            auto sum = sums_.begin();
+            for (const Expr& a : fragment(left, position)) {
+              for (const Expr& b : columns) builder_.add_product(*sum++, a, b);
+            }
           });
   }
 
-  void add_products(const std::vector<Expr>& rows, const std::vector<Expr>& columns) const {
-    auto sum = sums_.begin();
-    for (const Expr& a : rows) {
-      for (const Expr& b : columns) builder_.add_product(*sum++, a, b);
-    }
-  }
-
-  /// What `tile` holds for the row of a sum.
-  Expr of_row(const Value& tile, size_t sum) const {
-    return tile(nest_.tile(kRows) - nest_.first_tile(kRows),
-                static_cast<int64_t>(sum) / schedule_.dimensions[kColumns].unroll);
-  }
-
-  void multiply_in_pairs(const Operand& left, const Operand& right) const {
-    const auto at = [&](const Operand& operand, const Expr& step) {
-      return fragment(operand, depth_, point_at(step, depth_));
-    };
-    const int64_t depth = typical_size(depth_);
-    builder_.loop(depth / kPairStep, [&](const Expr& round) {
-      const Expr step = round * kPairStep;
-      if (schedule_.prefetch) prefetch(right, step, kPairStep);
-      const auto a0 = at(left, step), a1 = at(left, step + 1), b0 = at(right, step), b1 = at(right, step + 1);
-      for (size_t i = 0; i < sums_.size(); ++i) {
-        const size_t m = i / b0.size(), n = i % b0.size();
-        builder_.add_product(sums_[i], a0[m] + b1[n], a1[m] + b0[n]);
-      }
-      add_products(at(left, step + 2), at(right, step + 2));
-    });
-    for (int64_t step = depth - depth % kPairStep; step < depth; ++step)
-      add_products(at(left, step), at(right, step));
-    for (size_t i = 0; i < sums_.size(); ++i) builder_.assign(sums_[i], sums_[i] * of_row(rows_.scale, i));
-  }
-
   /// Spreads the fetching of the next tile of weights evenly over all the passes through this one.
-  void prefetch(const Operand& weights, const Expr& step, int64_t steps) const {
+  void prefetch(const Operand& weights, const Expr& step) const {
     constexpr int64_t kLine = 16;
     if (weights.value.op() != Op::Load) return;
     const int64_t width = schedule_.dimensions[kColumns].tile();
@@ -190,7 +141,7 @@ class ContractionLowering {
     const Expr load = substitute(weights.value, depth_ + Axes{weights.element, weights.tile}, start);
     if (load.op() != Op::Load) return;
     const Expr size = points(depth_), pass = nest_.tile(kRows) - nest_.first_tile(kRows);
-    const int64_t lines = ceil_div(steps * share.as_integer().value_or(width / 2), kLine);
+    const int64_t lines = ceil_div(share.as_integer().value_or(width / 2), kLine);
     // After the block's last tile comes the next slab of its first.
     const Expr whole = points(stage_.reductions[0].axes) * width,
                passed = nest_.tile(kColumns) - nest_.first_tile(kColumns);
@@ -198,7 +149,7 @@ class ContractionLowering {
                                                size * width - passed * whole)
                                       : whole;
     for (int64_t line = 0; line < lines; ++line)
-      builder_.prefetch(load, next + (pass * size + step) * share + steps * share * line / lines);
+      builder_.prefetch(load, next + (pass * size + step) * share + share * line / lines);
   }
 
   void store(const Nest::Point& point, const Expr& sum) const {
@@ -248,10 +199,8 @@ class ContractionLowering {
   Nest& nest_;
   /// Of one slab, where there are several.
   Axes depth_;
-  std::optional<Expr> column_pairs_;
   Expr term_, zero_;
   std::vector<Expr> sums_;
-  ScaledRows rows_;
 };
 
 }  // namespace

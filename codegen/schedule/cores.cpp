@@ -7,8 +7,10 @@
 
 namespace gingham::codegen {
 
-double cpu_turns(int64_t groups, const Family& family, double unevenness) {
-  return static_cast<double>(ceil_div(groups, family.compute_units)) + unevenness;
+double cpu_turns(int64_t groups, const Family& family) {
+  // CPU cores start and run unevenly, so about this share of one more work-group is waited for.
+  constexpr double kUnevenness = 0.2;
+  return static_cast<double>(ceil_div(groups, family.compute_units)) + kUnevenness;
 }
 
 int64_t vector_width(const Axes& run, const Target& target) {

@@ -13,10 +13,8 @@ inline bool is_native_cpu(const Target& target) {
   return target.family.cpu && target.language == Language::OpenCL && target.limits.loop_iterations == 0;
 }
 
-/// CPU cores start and run unevenly, so about this share of one more work-group is waited for.
-constexpr double kUnevenness = 0.2;
 /// How long a CPU takes for that many work-groups, as a multiple of the time of one.
-double cpu_turns(int64_t groups, const Family& family, double unevenness = kUnevenness);
+double cpu_turns(int64_t groups, const Family& family);
 
 /// The widest vector that fits a run of axes. A symbolic size is taken to be long.
 int64_t vector_width(const Axes& run, const Target& target);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "codegen/algorithms/pairing.h"
 #include "codegen/schedule/axis_order.h"
 #include "codegen/schedule/cores.h"
 #include "codegen/schedule/ranking.h"
@@ -32,7 +31,6 @@ class ContractionModel {
         depth_(typical_size(contraction.depth)),
         slabs_(typical_size(Axes(contraction.depth.begin(),
                                  contraction.depth.begin() + slab_axes(contraction.depth, family_)))),
-        balanced_(contraction.balanced),
         weights_(context.constants.contains(contraction.right)),
         gathers_(!weights_ &&
                  !loads_whole_vectors(contraction.right, contraction.columns, 2, context.layouts)) {}
@@ -45,27 +43,26 @@ class ContractionModel {
 
   /// Cycles for one step of a register tile along the depth: two multiply-adds or two loads a cycle, a
   /// latency, and the stream of the right operand from L2.
-  static double step_cycles(int64_t rows, int64_t vectors, bool paired) {
+  static double step_cycles(int64_t rows, int64_t vectors) {
     constexpr double kLatency = 4, kLoopOverhead = 0.3, kVectorFromL2 = 1.85;
-    const double multiplies = static_cast<double>(rows * vectors) / 2 * (paired ? kPairedShare : 1),
+    const double multiplies = static_cast<double>(rows * vectors) / 2,
                  loads = static_cast<double>(rows + vectors) / 2;
     return std::max({multiplies, loads, kLatency, kVectorFromL2 * static_cast<double>(vectors)}) +
            kLoopOverhead + 0.1 * loads;
   }
 
-  int64_t most_rows(int64_t vectors, bool paired) const {
-    const int64_t operands = paired ? 2 * vectors + 4 : vectors + 1;
-    return std::min<int64_t>((family_.registers - operands) / vectors, 14);
+  int64_t most_rows(int64_t vectors) const {
+    return std::min<int64_t>((family_.registers - vectors - 1) / vectors, 14);
   }
 
   /// Vectors across a tile. The rows have no say in it, so plans for all batch sizes share their packed
   /// weights.
   int64_t best_vectors(int64_t width) const {
     const auto cost = [&](int64_t vectors) {
-      const int64_t rows = most_rows(vectors, balanced_);
+      const int64_t rows = most_rows(vectors);
       const bool spills = depth_ / slabs_ * 4 * vectors * width > family_.l2_bytes * 65 / 100;
-      return static_cast<double>(ceil_div(columns_, vectors * width)) *
-             step_cycles(rows, vectors, balanced_) / static_cast<double>(rows) * (spills ? 1.15 : 1);
+      return static_cast<double>(ceil_div(columns_, vectors * width)) * step_cycles(rows, vectors) /
+             static_cast<double>(rows) * (spills ? 1.15 : 1);
     };
     int64_t best = 1;
     for (int64_t vectors = 2; vectors <= family_.registers / 8; ++vectors) {
@@ -106,19 +103,13 @@ class ContractionModel {
                           (schedule.slabs ? 1.5 : 1);
     const double copied =
         (schedule.stage_left ? left : 0) + (schedule.stage_right ? right * real(gathers_ ? n.vector : 1) : 0);
-    const double scaling =
-        schedule.paired
-            ? real(m.serial * m.tile()) * (kCyclesToScaleRow + kCyclesToScaleVector * depth / real(n.vector))
-            : 0;
-    const double group = tiles * (depth * step_cycles(m.unroll, n.unroll, schedule.paired) + stores + 20) +
-                         scaling + left * left_reads / kCacheBytesPerCycle +
-                         right * right_reads / right_rate + copied / real(2 * n.vector) + kGroupStart;
+    const double group = tiles * (depth * step_cycles(m.unroll, n.unroll) + stores + 20) +
+                         left * left_reads / kCacheBytesPerCycle + right * right_reads / right_rate +
+                         copied / real(2 * n.vector) + kGroupStart;
     const int64_t groups =
         batch_ * ceil_div(rows, m.serial * m.tile()) * ceil_div(columns_, n.serial * n.tile());
 
-    // Groups that scale their rows cost so much to start that finer ones gain little.
-    return cpu_turns(groups, family_, balanced_ ? kUnevenness / 4 : kUnevenness) * group *
-           (schedule.slabs ? real(slabs_) : 1);
+    return cpu_turns(groups, family_) * group * (schedule.slabs ? real(slabs_) : 1);
   }
 
   const Family& family_;
@@ -126,7 +117,7 @@ class ContractionModel {
   std::vector<int64_t> rows_;
   int64_t columns_;
   int64_t depth_, slabs_;
-  bool balanced_, weights_, gathers_;
+  bool weights_, gathers_;
 };
 
 /// Distinct numbers of tiles for a group, thinning out as they get small.
@@ -179,8 +170,6 @@ Schedule schedule_for_lanes(const Contraction& contraction, const Target& target
 
 std::vector<Schedule> schedule_contraction_for_cpu(const Contraction& contraction, const Context& context) {
   constexpr int64_t kFewRows = 8, kFewestTilesToStage = 4, kMostTilesToPrefetch = 64;
-  // With fewer rows to a tile, the weights come too slowly for pairs to gain.
-  constexpr int64_t kFewestPairedRows = 5;
   const Target& target = context.target;
   if (!is_native_cpu(target)) return {schedule_for_lanes(contraction, target)};
   const ContractionModel model(contraction, context);
@@ -197,7 +186,7 @@ std::vector<Schedule> schedule_contraction_for_cpu(const Contraction& contractio
   // Rows of a size that changes each need a register for their address.
   const bool few_rows =
       rows_collide(contraction, context) || (!left_is_costly && !points(contraction.rows).as_integer());
-  const int64_t most_rows = std::min({rows, model.most_rows(vectors, false), few_rows ? kFewRows : rows});
+  const int64_t most_rows = std::min({rows, model.most_rows(vectors), few_rows ? kFewRows : rows});
 
   Ranking ranking;
   Schedule trial{.dimensions = {{}, {}, {.unroll = vectors, .vector = width}}};
@@ -212,7 +201,6 @@ std::vector<Schedule> schedule_contraction_for_cpu(const Contraction& contractio
     trial.stage_left = left_is_costly && left_bytes <= room;
     trial.stage_right = !weights && (right_is_costly || m.serial >= kFewestTilesToStage) &&
                         right_bytes <= room - (trial.stage_left ? left_bytes : 0);
-    if (trial.paired && !trial.stage_left) return;
     const bool unstaged = (left_is_costly && !trial.stage_left) || (right_is_costly && !trial.stage_right);
     ranking.offer(trial, model.cost(trial) * (unstaged ? 3 : !weights && !trial.stage_right ? 1.2 : 1));
   };
@@ -223,13 +211,10 @@ std::vector<Schedule> schedule_contraction_for_cpu(const Contraction& contractio
         n.serial = column_block;
         for (const bool columns_outermost : {false, true}) {
           trial.last_outermost = columns_outermost;
-          trial.slabs = trial.paired = false;
+          trial.slabs = false;
           consider();
           trial.slabs = model.has_slabs();
           if (trial.slabs) consider();
-          trial.paired = contraction.balanced && m.unroll >= kFewestPairedRows &&
-                         m.unroll <= model.most_rows(vectors, true);
-          if (trial.paired) consider();
         }
       }
     }

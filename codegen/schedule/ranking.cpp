@@ -16,8 +16,7 @@ bool nearly_same(const Schedule& a, const Schedule& b) {
                       std::bit_width(static_cast<uint64_t>(tiling.serial)) / 2);
   };
   return a.last_outermost == b.last_outermost && a.chunk == b.chunk && a.slabs == b.slabs &&
-         a.paired == b.paired && a.sweep.threads == b.sweep.threads &&
-         std::ranges::equal(a.dimensions, b.dimensions, {}, form, form);
+         a.sweep.threads == b.sweep.threads && std::ranges::equal(a.dimensions, b.dimensions, {}, form, form);
 }
 
 Hash key_of(const Stage& stage, const std::string& best) {

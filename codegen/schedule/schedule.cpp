@@ -46,10 +46,8 @@ Schedule schedule_contraction(Stage& stage, Contraction contraction, const Conte
     context.layouts.choose(store, order);
     store.value = context.constants.folding(order)(store.value);
   }
-  // Pairs were formed in the order that the depth has.
   // For a GPU, a depth that has been cut into parts was arranged before that.
-  if (!contraction.balanced && (context.target.family.cpu || !stage.keeps_order))
-    arrange_depth(contraction, context);
+  if (context.target.family.cpu || !stage.keeps_order) arrange_depth(contraction, context);
   stage.axes = contraction.batch + contraction.rows + contraction.columns;
   stage.reductions[0].axes = contraction.depth;
   stage.reductions[0].term = {contraction.left * contraction.right};
@@ -90,8 +88,7 @@ std::string to_string(const Schedule& schedule) {
                                  {" double-buffered", schedule.buffers == 2},
                                  {" matrices", schedule.matrices},
                                  {" prefetch", schedule.prefetch},
-                                 {" slabs", schedule.slabs},
-                                 {" paired", schedule.paired}}) {
+                                 {" slabs", schedule.slabs}}) {
     if (on) text += name;
   }
   return text;

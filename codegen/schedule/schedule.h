@@ -46,8 +46,6 @@ struct Schedule {
   bool prefetch = false;
   /// A block takes the depth slab by slab, with its sums in local memory in between; see slab_axes().
   bool slabs = false;
-  /// Two of every three products are made with one multiplication; see pairing.h. The left operand is staged.
-  bool paired = false;
   /// The device's library does it all; see bare_gemm.h. Only tuning chooses this.
   bool library = false;
 

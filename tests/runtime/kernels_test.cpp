@@ -66,56 +66,6 @@ TEST_P(OnDevice, WinogradTakesFewerProducts) {
   EXPECT_EQ(check({3, 19, 17, 16}, {3, 3, 16, 19}, kSame), "pointwise");
 }
 
-/// The schedule of the one kernel that multiplies `x` by `w`, whose result is right in each row and column.
-std::string checked_product(Executor executor, const Tensor& x, const Tensor& w) {
-  const Tensor got = executor.run(std::vector{x})[0];
-  const int64_t depth = w.shape()[0], columns = w.shape()[1];
-  for (int64_t i = 0; i < got.size(); ++i) {
-    double sum = 0, squares = 0;
-    for (int64_t k = 0; k < depth; ++k) {
-      const double term = x.real(i / columns * depth + k) * w.real(k * columns + i % columns);
-      sum += term;
-      squares += term * term;
-    }
-    if (std::abs(got.real(i) - sum) <= 2e-5 * std::sqrt(squares)) continue;
-    ADD_FAILURE() << "element " << i << " is " << got.real(i) << ", not " << sum;
-    break;
-  }
-  return executor.prepare(std::vector{x}).kernels.at(0).schedule;
-}
-
-/// Multiplies each element of a matrix by `factor` of its row and column.
-Tensor scaled(Tensor matrix, const std::function<double(int64_t, int64_t)>& factor) {
-  const int64_t columns = matrix.shape()[1];
-  for (int64_t i = 0; i < matrix.size(); ++i)
-    matrix.set_real(i, matrix.real(i) * factor(i / columns, i % columns));
-  return matrix;
-}
-
-TEST_P(OnDevice, PairsAreAccurateAtAnyScaleAndLeaveSparseWeightsAlone) {
-  if (!codegen::is_native_cpu(target)) GTEST_SKIP() << "only native CPU kernels take pairs";
-  target.family.spare_adders = true;
-  const auto check = [&](const Tensor& x, const Tensor& w) {
-    return checked_product(
-        executor([&](ir::Trace& trace) { return Values{matmul(trace.inputs()[0], ir::constant(w))}; }), x, w);
-  };
-  const auto has = [](const std::string& text, const char* part) {
-    return text.find(part) != std::string::npos;
-  };
-  // Every seventh is zero, and the others span twelve orders of magnitude.
-  const auto wild = [](int64_t i) { return i % 7 == 3 ? 0 : std::pow(10, i * 5 % 13 - 6); };
-  const auto unit = [](int64_t k) { return std::pow(10, k * 3 % 11 - 5); };
-  const Tensor x = random_tensor({43, 331}, 1), w = random_tensor({331, 523}, 2);
-  EXPECT_PRED2(has,
-               check(scaled(x, [&](int64_t m, int64_t k) { return wild(m) * unit(k); }),
-                     scaled(w, [&](int64_t k, int64_t n) { return wild(n) / unit(k); })),
-               "paired");
-  EXPECT_FALSE(has(check(scaled(x, [&](int64_t, int64_t k) { return std::pow(1.1, k); }),
-                         scaled(w, [](int64_t k, int64_t n) { return std::abs(k - n / 2) < 9; })),
-                   "paired"));
-  EXPECT_PRED2(has, check(random_tensor({61, 1216}, 3), random_tensor({1216, 389}, 4)), "slabs paired");
-}
-
 TEST_P(OnDevice, GroupedAndTransposedConvolutionsOfChannelsFirst) {
   expect_reference(
       [](ir::Trace& trace) {
