@@ -4,6 +4,7 @@
 
 #include "codegen/algorithms/chains.h"
 #include "codegen/algorithms/choose.h"
+#include "codegen/algorithms/exact_sums.h"
 #include "codegen/describe.h"
 #include "codegen/fusion/expand.h"
 #include "codegen/fusion/siblings.h"
@@ -34,11 +35,7 @@ class Compiler {
           builder_.region(output.type(), outputs.emplace_back(new_layout(output.type()))));
     }
     program.steps = compile(graph, inputs, outputs);
-    program.watched = buffers_.watched();
-    if (!program.watched.empty()) {
-      const Dims shape{std::min<int64_t>(std::ssize(program.watched), Buffers::kFlags)};
-      program.overflows = builder_.region({DType::Int32, shape}, Layout::row_major(buffers_.flags(), shape));
-    }
+    builder_.add_watches();
     verify(program);
     if (options_.list)
       program.listings = {{"1-graph.txt", to_string(graph)},
@@ -57,6 +54,7 @@ class Compiler {
     buffers_.study(graph.outputs);
     if (options_.list) simplified_ += printer_.text(graph);
     Fused fused = fuse(graph.outputs, constants_, target_, options_.fuse);
+    mark_exact_sums(graph.outputs, constants_, fused);
 
     Layouts layouts(buffers_, constants_, fused.placements);
     for (size_t i = 0; i < inputs.size(); ++i) layouts.pin(graph.inputs[i], inputs[i]);

@@ -1,7 +1,9 @@
 #include "codegen/constants.h"
 
 #include <algorithm>
+#include <cmath>
 
+#include "codegen/filters.h"
 #include "ir/build.h"
 
 namespace gingham::codegen {
@@ -126,6 +128,10 @@ void fold_scale_into_weights(Stage& stage, const Constants& constants) {
   }
   // A literal scale costs as little in the epilogue, and there it leaves the weights fit to be shared.
   if (!scale->has_loads) return;
+  // Whole weights give exact sums, and an infinite scale would turn terms of both signs into NaN.
+  if (has_whole_filter(weights, reduction.axes) ||
+      !all_elements(scale, [](double x) { return std::isfinite(x); }))
+    return;
   reduction.term = {term.arg(1 - side) * (weights * scale)};
   stage.rewrite(replacement(affine, shift ? sum + *shift : sum));
 }

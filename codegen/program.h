@@ -3,6 +3,7 @@
 #include <gingham/check.h>
 #include <gingham/report.h>
 
+#include "codegen/watch.h"
 #include "ir/graph.h"
 #include "ir/target.h"
 
@@ -82,10 +83,9 @@ struct Program {
   std::vector<Memory> memories;
   Steps steps;
   std::vector<Region> inputs, outputs;
-  /// Flags that the host clears before a run. A kernel raises one when a result of a layer in `watched` is
-  /// too large for float16: that layer's place there, modulo the number of flags.
-  std::optional<Region> overflows;
-  std::vector<std::string> watched;
+  /// What must stay in range, and the words that kernels report it in.
+  std::vector<Watch> watches;
+  std::optional<Region> watch_words;
   std::vector<KernelReport> reports;
   /// If it was compiled to verify itself, the verdicts that its host calls fill in as it runs.
   std::vector<std::shared_ptr<KernelCheck>> checks;

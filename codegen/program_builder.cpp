@@ -44,6 +44,14 @@ Program::Region ProgramBuilder::region(const TensorType& type, const Layout& lay
   return region;
 }
 
+void ProgramBuilder::add_watches() {
+  program_.watches = buffers_.watches();
+  if (program_.watches.empty()) return;
+  const Expr words = program_.watches.back().end();
+  program_.watch_words = region({DType::Int32, {words}}, Layout::row_major(buffers_.watch_words(), {words}));
+  program_.memories[program_.watch_words->banks[0]].bytes = words * 4;
+}
+
 Program::Launch ProgramBuilder::launch(const BoundKernel& kernel, KernelReport report) {
   verify(kernel.kernel, target_.limits);
   std::string source = print_source(kernel.kernel, target_);

@@ -16,6 +16,8 @@ class ProgramBuilder {
   Program::Region region(const TensorType& type, const Layout& layout);
 
   Program& program() { return program_; }
+  /// To be called after the last launch.
+  void add_watches();
 
  private:
   int memory(BoundKernel::Bank bank);

@@ -53,6 +53,7 @@ void Stage::rewrite(Rewriter rewriter) {
     store.value = rewriter(store.value);
     store.mask = rewriter(store.mask);
   }
+  if (watched) watched->value = rewriter(watched->value);
 }
 
 void Stage::drop_single_axes() {

@@ -31,6 +31,12 @@ struct Stage {
     Expr mask = true;
   };
 
+  /// A value whose size is reported at each point; see watch.h.
+  struct Watched {
+    int watch;
+    Expr value;
+  };
+
   Axes axes;
   std::vector<Reduction> reductions;
   std::vector<Store> stores;
@@ -38,6 +44,9 @@ struct Stage {
   bool ordered = false;
   /// The axes are in the order that suits the stage, whatever the layouts of its tensors.
   bool keeps_order = false;
+  /// The model may depend on which of its sums are zero, whole or equal; see exact_sums.h.
+  bool exact = false;
+  std::optional<Watched> watched;
   /// The model's layers that it came from.
   std::vector<std::string> origins;
 
@@ -53,6 +62,11 @@ struct Stage {
 };
 
 Stage::Reduction make_reduction(Reducer reducer, Axes axes, State term);
+
+/// Whether each step of a reduction rounds to float32 or less, so that its error grows with its length.
+inline bool loses_digits(std::optional<Reducer> reducer, DType term) {
+  return reducer == Reducer::Sum && is_float(term) && bits(term) <= 32;
+}
 
 /// Appends the names that `origins` lacks.
 void add_origins(std::vector<std::string>& origins, const std::vector<std::string>& more);

@@ -14,6 +14,8 @@ struct Storage {
   /// The layers whose results, and those whose weights, keep 32 bits all the same.
   std::set<std::string> wide_results, wide_weights;
   bool all_results_wide = false;
+  /// The layers that have met values which Winograd's algorithm would spread over their neighbours.
+  std::set<std::string> direct_sums;
   /// Memory is short, so weights may not grow for the sake of speed.
   bool compact = false;
 

@@ -112,7 +112,7 @@ inline Expr operator-(const Expr& a, const Expr& b) { return apply(Op::Sub, {a, 
 inline Expr operator*(const Expr& a, const Expr& b) { return apply(Op::Mul, {a, b}); }
 /// Integer division floors, and gives 0 for a divisor of 0.
 inline Expr operator/(const Expr& a, const Expr& b) { return apply(Op::Div, {a, b}); }
-/// Integers only. Has the divisor's sign, and gives 0 for a divisor of 0.
+/// For integers it has the divisor's sign, and is 0 for a divisor of 0. For floats it is std::fmod.
 inline Expr operator%(const Expr& a, const Expr& b) { return apply(Op::Mod, {a, b}); }
 inline Expr operator-(const Expr& x) { return apply(Op::Neg, {x}); }
 inline Expr ceil_div(const Expr& a, const Expr& b) { return (a + b - 1) / b; }
@@ -156,6 +156,7 @@ inline Expr atan(const Expr& x) { return apply(Op::Atan, {x}); }
 inline Expr tanh(const Expr& x) { return apply(Op::Tanh, {x}); }
 inline Expr erf(const Expr& x) { return apply(Op::Erf, {x}); }
 inline Expr pow(const Expr& a, const Expr& b) { return apply(Op::Pow, {a, b}); }
+/// Rounds once or twice, as is faster. No other product is fused into a sum.
 inline Expr fma(const Expr& a, const Expr& b, const Expr& c) { return apply(Op::Fma, {a, b, c}); }
 inline Expr is_nan(const Expr& x) { return apply(Op::IsNan, {x}); }
 

@@ -42,7 +42,7 @@ constexpr std::array<OpInfo, static_cast<size_t>(Op::Read) + 1> kTable{{
     {"-", "{0} - {1}", "{0} - {1}", 1, REAL(a - b), INTEGER(U(a) - U(b))},
     {"*", "{0} * {1}", "{0} * {1}", 1, REAL(a * b), INTEGER(U(a) * U(b))},
     {"/", "{0} / {1}", "{0} / {1}", 6, REAL(a / b), INTEGER(divide(a, b, u))},
-    {"%", "{0} % {1}", "{0} % {1}", 6, nullptr, INTEGER(b == 0 ? 0 : U(a) - U(divide(a, b, u)) * U(b))},
+    {"%", "{0} % {1}", "{0} % {1}", 6, REAL(std::fmod(a, b)), INTEGER(b == 0 ? 0 : U(a) - U(divide(a, b, u)) * U(b))},
     {"neg", "-{0}", "-{0}", 1, REAL(-a), INTEGER(-U(a))},
     {"min", "min({0}, {1})", "min({0}, {1})", 1, REAL(b < a || std::isnan(b) ? b : a), INTEGER(less(b, a, u) ? b : a)},
     {"max", "max({0}, {1})", "max({0}, {1})", 1, REAL(a < b || std::isnan(b) ? b : a), INTEGER(less(a, b, u) ? b : a)},

@@ -52,6 +52,10 @@ bool before(DType type, Scalar a, Scalar b) {
   return evaluate(Op::Less, DType::Bool, type, std::array{a, b}).integer != 0;
 }
 
+bool needs_rounding(DType type, Scalar x) {
+  return is_float(type) && static_cast<float>(x.real) != x.real && !std::isnan(x.real);
+}
+
 /// Folds terms in order.
 class Accumulator {
  public:
@@ -86,6 +90,8 @@ class Accumulator {
   Scalar result() const {
     return reducer_ == Reducer::ArgMax || reducer_ == Reducer::ArgMin ? Scalar{best_} : value_;
   }
+
+  bool rounded() const { return needs_rounding(type_, value_); }
 
  private:
   Reducer reducer_;
@@ -122,6 +128,13 @@ class Tape {
 
   void run() {
     for (const Instruction& instruction : instructions_) slots_[instruction.result] = execute(instruction);
+  }
+
+  /// Whether float32 would have rounded in the last run.
+  bool rounded() const {
+    return std::ranges::any_of(instructions_, [&](const Instruction& instruction) {
+      return needs_rounding(instruction.node->type, slots_[instruction.result]);
+    });
   }
 
   /// Moves the axes from `first` on to the next point in row-major order, or back to the start.
@@ -195,12 +208,14 @@ class Formula {
         body_(tape_.add(compute.body)),
         accumulator_(compute.reducer.value_or(Reducer::Sum), compute.body.type()) {}
 
-  Scalar at(int64_t position) {
+  /// `roundings`, if given, grows with each step that float32 would round.
+  Scalar at(int64_t position, int64_t* roundings = nullptr) {
     tape_.seek(position, shape_);
     accumulator_.reset();
     for (int64_t left = element_count(reduced_); left > 0; --left, tape_.advance(shape_.size(), reduced_)) {
       tape_.run();
       if (reduces_) accumulator_.add(tape_[body_]);
+      if (roundings && (tape_.rounded() || accumulator_.rounded())) ++*roundings;
     }
     return reduces_ ? accumulator_.result() : tape_[body_];
   }
@@ -358,19 +373,30 @@ struct Sampler::Parts {
     if (!compute)
       return [&tensor = inputs.at(value)](int64_t position) { return element_of(tensor, position); };
     Formula formula(*compute, arrays, steps);
-    if (!compute->reducer) return [formula](int64_t position) mutable { return formula.at(position); };
+    if (!compute->reducer)
+      return [this, formula](int64_t position) mutable { return formula.at(position, &roundings); };
+    struct Known {
+      Scalar element;
+      bool rounded;
+    };
     return [this, formula, length = typical(points(compute->reduced)),
-            known = std::unordered_map<int64_t, Scalar>()](int64_t position) mutable {
-      if (const auto found = known.find(position); found != known.end()) return found->second;
+            known = std::unordered_map<int64_t, Known>()](int64_t position) mutable {
+      if (const auto found = known.find(position); found != known.end()) {
+        roundings += found->second.rounded ? 1 : 0;
+        return found->second.element;
+      }
       terms += length;
-      return known[position] = formula.at(position);
+      const int64_t before = roundings;
+      const Scalar element = formula.at(position, &roundings);
+      known[position] = {element, roundings > before};
+      return element;
     };
   }
 
   const std::unordered_map<Value, Tensor>& inputs;
   Steps steps;
   std::unordered_map<Value, std::shared_ptr<const Array>> arrays;
-  int64_t terms = 0;
+  int64_t terms = 0, roundings = 0;
 };
 
 Sampler::Sampler(const std::unordered_map<Value, Tensor>& inputs, std::unordered_map<int64_t, int64_t> steps)
@@ -379,6 +405,8 @@ Sampler::Sampler(const std::unordered_map<Value, Tensor>& inputs, std::unordered
 Sampler::~Sampler() = default;
 
 int64_t Sampler::terms() const { return parts_->terms; }
+
+int64_t Sampler::roundings() const { return parts_->roundings; }
 
 Scalar Sampler::at(const Value& value, int64_t position) {
   if (!parts_->arrays.contains(value)) {

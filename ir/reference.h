@@ -23,6 +23,8 @@ class Sampler {
   Scalar at(const Value& value, int64_t position);
   /// How many terms of reductions it has evaluated. It evaluates no reduction twice.
   int64_t terms() const;
+  /// A count that grows whenever an element depends on a number that float32 would round.
+  int64_t roundings() const;
 
  private:
   struct Parts;

@@ -5,6 +5,7 @@
 
 #include "ir/expr.h"
 #include "ir/index_algebra.h"
+#include "ir/symbols.h"
 #include "support/fail.h"
 #include "support/numbers.h"
 
@@ -17,7 +18,14 @@ Expr make(Op op, DType type, std::vector<Expr> args) {
   if (!std::ranges::all_of(args, is_literal)) return seal({.op = op, .type = type, .args = std::move(args)});
   std::array<Scalar, 3> values;
   for (size_t i = 0; i < args.size(); ++i) values[i] = args[i]->value;
-  return Expr::literal(type, evaluate(op, type, args.back().type(), {values.data(), args.size()}));
+  Scalar result = evaluate(op, type, args.back().type(), {values.data(), args.size()});
+  // Arithmetic on float32 numbers rounds as a kernel's would, so that floor(0.7f * 10) is 7 here too.
+  const auto is_single = [](const Expr& x) {
+    return !is_float(x.type()) || x.is(round_real(DType::Float32, x->value.real));
+  };
+  if (type == DType::Float32 && std::ranges::all_of(args, is_single))
+    result.real = round_real(type, result.real);
+  return Expr::literal(type, result);
 }
 
 /// How firmly an operand holds on to its type when it meets another.
@@ -68,6 +76,8 @@ std::optional<Expr> apply_to_sizes(Op op, DType type, const std::vector<Expr>& o
   }
   const Expr result = apply(op, std::move(args));
   if (is_comparison(op)) return result;
+  // Kernels compute an Index in 32 bits, and it does not wrap as the model's integers do.
+  if (op <= Op::Mul && !holds(inside({result - INT32_MIN}, {int64_t{1} << 32}))) return {};
   // cast() would move into a choice between literals, and so come back here.
   return result.op() == Op::Select ? make(Op::Cast, type, {result}) : cast(type, result);
 }

@@ -14,10 +14,10 @@ class LifetimeFinder {
  public:
   explicit LifetimeFinder(const Program& program) : lifetimes_(program.memories.size()) {
     for (const Program::Region& input : program.inputs) touch(input);
-    if (program.overflows) touch(*program.overflows);
+    if (program.watch_words) touch(*program.watch_words);
     walk(program.steps);
     ++now_;
-    if (program.overflows) touch(*program.overflows);
+    if (program.watch_words) touch(*program.watch_words);
     for (const Program::Region& output : program.outputs) touch(output);
     // What lives across the edge of a loop must last through all of its trips. So must a later bank,
     // which may be the second place of what the loop carries.

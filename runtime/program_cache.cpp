@@ -1,5 +1,7 @@
 #include "runtime/program_cache.h"
 
+#include <algorithm>
+
 #include "codegen/schedule/ranking.h"
 #include "devices/kernel_cache.h"
 #include "runtime/flat.h"
@@ -12,8 +14,9 @@ namespace {
 /// Whether the compiler has something to tell on its way, which a program from the cache would not.
 bool has_remarks(const std::set<DType>& dtypes, const ir::Target& target, const codegen::Options& options) {
   return log_enabled(LogLevel::Debug) || (options.choices && options.choices->launches) ||
-         (!target.features.fp64 && dtypes.contains(DType::Float64)) ||
-         (!target.features.int64 && (dtypes.contains(DType::Int64) || dtypes.contains(DType::UInt64)));
+         (!target.features.int64 && std::ranges::any_of(dtypes, [](DType dtype) {
+           return dtype != DType::Index && bits(dtype) == 64;
+         }));
 }
 
 /// Writes all that a program depends on. False if it is not one for the cache.

@@ -29,7 +29,7 @@ bool Remedies::repeat(const std::function<void()>& attempt) {
   codegen::Storage& storage = workshop_.compiler.storage;
   Budget& budget = workshop_.budget;
   std::set<std::string> widened;
-  int overflows = 0;
+  int alarms = 0;
   bool alone = false, refused = false;
   // What earlier runs left on the device is the first thing to go.
   const auto start_afresh = [&] {
@@ -41,9 +41,8 @@ bool Remedies::repeat(const std::function<void()>& attempt) {
     try {
       attempt();
       break;
-    } catch (const Overflow& overflow) {
-      widen_results(overflow.layers, ++overflows);
-      widened.insert(overflow.layers.begin(), overflow.layers.end());
+    } catch (const Alarm& alarm) {
+      heed(alarm, ++alarms, widened);
       forget_();
     } catch (const ir::OutOfRange& error) {
       const std::string layer = codegen::layer_of_weights(error.weights);
@@ -68,11 +67,20 @@ bool Remedies::repeat(const std::function<void()>& attempt) {
   return refused;
 }
 
-void Remedies::widen_results(const std::vector<std::string>& layers, int round) {
+void Remedies::heed(const Alarm& alarm, int round, std::set<std::string>& widened) {
   // Each round costs a compilation, and values that keep growing could take one for each layer.
   constexpr int kMostRounds = 4;
   codegen::Storage& storage = workshop_.compiler.storage;
-  storage.wide_results.insert(layers.begin(), layers.end());
+  for (const codegen::Watch& watch : alarm.watches) {
+    if (watch.kind == codegen::Watch::Kind::Float16) {
+      storage.wide_results.insert(watch.layer);
+      widened.insert(watch.layer);
+    } else if (storage.direct_sums.insert(watch.layer).second) {
+      log_message(LogLevel::Info,
+                  "the input of layer '{}' has values far beyond the others, so it is now summed directly",
+                  printable(watch.layer));
+    }
+  }
   storage.all_results_wide |= round >= kMostRounds;
 }
 

@@ -4,7 +4,7 @@
 
 namespace gingham::runtime {
 
-/// Gets a run past an overflow or a lack of memory: it changes how the workshop compiles, and tries again.
+/// Gets a run past an alarm or a lack of memory: it changes how the workshop compiles, and tries again.
 class Remedies {
  public:
   /// `forget` drops all plans and frees their memory, and says whether there were any.
@@ -17,7 +17,7 @@ class Remedies {
  private:
   /// Says whether it had to plan for less than the budget.
   bool repeat(const std::function<void()>& attempt);
-  void widen_results(const std::vector<std::string>& layers, int round);
+  void heed(const Alarm& alarm, int round, std::set<std::string>& widened);
   void announce(const std::set<std::string>& layers);
 
   Workshop& workshop_;

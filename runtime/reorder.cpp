@@ -32,7 +32,7 @@ std::pair<double, double> sort_branches(std::vector<size_t>& launches, const std
 
 /// One for each launch, and a last for the whole program.
 std::vector<Branch> find_branches(const Program& program) {
-  const int flags = program.overflows ? program.overflows->banks[0] : -1;
+  const int watch_words = program.watch_words ? program.watch_words->banks[0] : -1;
   std::vector<std::vector<size_t>> writers(program.memories.size()), readers = writers;
   std::vector<Branch> branches;
   std::set<size_t> last;
@@ -41,7 +41,7 @@ std::vector<Branch> find_branches(const Program& program) {
     std::set<size_t> before;
     Branch branch;
     for (const auto& [memory, written] : std::get<Program::Launch>(step.kind).bindings) {
-      if (memory == flags) continue;
+      if (memory == watch_words) continue;
       if (!writers[memory].empty()) before.insert(writers[memory].back());
       if (written) before.insert(readers[memory].begin(), readers[memory].end());
       if (written) branch.result += static_cast<double>(ir::typical(program.memories[memory].bytes));

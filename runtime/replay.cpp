@@ -64,7 +64,7 @@ Replay::Replay(const Plan& plan, std::vector<int64_t> symbols, devices::Device& 
   generation_ = arena.generation;
   for (const Program::Region& input : program.inputs) inputs_.push_back(locate(input, {}));
   for (const Program::Region& output : program.outputs) outputs_.push_back(locate(output, {}));
-  if (program.overflows) overflows_ = locate(*program.overflows, {});
+  if (program.watch_words) watch_words_ = locate(*program.watch_words, {});
   find_stand_ins();
   Trips trips;
   record(program.steps, trips, *recording_);
@@ -192,14 +192,12 @@ void Replay::stream(int memory) {
   });
 }
 
-void Replay::check_overflows(const Tensor& flags) const {
-  const std::vector<std::string>& watched = plan_.program.watched;
-  const std::span<const int32_t> raised = flags.values<int32_t>();
-  std::vector<std::string> layers;
-  for (size_t i = 0; i < watched.size(); ++i) {
-    if (raised[i % raised.size()] != 0) layers.push_back(watched[i]);
-  }
-  if (!layers.empty()) throw Overflow(std::move(layers));
+void Replay::check_watches(const Tensor& words) const {
+  std::vector<codegen::Watch> alarmed;
+  std::ranges::copy_if(plan_.program.watches, std::back_inserter(alarmed), [&](const codegen::Watch& watch) {
+    return watch.is_alarmed(words.values<int32_t>());
+  });
+  if (!alarmed.empty()) throw Alarm(std::move(alarmed));
 }
 
 void Replay::play(Recording& recording, Courier& courier, std::vector<double>* seconds) {
@@ -297,7 +295,8 @@ Replay::Downloads Replay::place_outputs(std::vector<Operand>& results,
 
 std::vector<Operand> Replay::run(std::span<const Operand> inputs,
                                  std::span<const std::optional<DeviceArray>> keep,
-                                 std::vector<double>* seconds, std::span<const std::span<std::byte>> into) {
+                                 std::vector<double>* seconds, std::span<const std::span<std::byte>> into,
+                                 const Verdict& verdict) {
   // Memory is found first, so that a lack of it leaves every array as it was.
   std::vector<Operand> results(outputs_.size());
   for (size_t i = 0; i < keep.size(); ++i) {
@@ -309,16 +308,22 @@ std::vector<Operand> Replay::run(std::span<const Operand> inputs,
   for (auto& [memory, place] : stand_ins_) place = nullptr;
   place_inputs(inputs, courier);
   const Downloads downloads = place_outputs(results, into);
-  if (overflows_) courier.upload({Tensor(DType::Int32, overflows_->shape)}, *overflows_);
+  if (watch_words_) courier.upload({Tensor(DType::Int32, watch_words_->shape)}, *watch_words_);
   play(*recording_, courier, seconds);
 
-  // An array may be an input of the run that follows an overflow, so it is written only once there is none.
-  const bool keeps = std::ranges::any_of(keep, [](const auto& array) { return array.has_value(); });
-  if (overflows_ && keeps) check_overflows(courier.download(std::array{*overflows_})[0]);
-  for (const size_t i : downloads.to_caller) courier.read(outputs_[i], into[i]);
+  // The words of the watches come after the outputs.
   std::vector<Transfer> to_host;
   for (const size_t i : downloads.to_tensors) to_host.push_back(outputs_[i]);
-  if (overflows_ && !keeps) to_host.push_back(*overflows_);
+  if (watch_words_) to_host.push_back(*watch_words_);
+  const auto judge = [&](std::span<const Tensor> downloaded) {
+    if (watch_words_) check_watches(downloaded.back());
+    if (verdict) verdict(downloaded[downloaded.size() - (watch_words_ ? 2 : 1)]);
+  };
+  // An array may be an input of the next attempt, so it is written only once the run has succeeded.
+  const size_t judged = (watch_words_ ? 1 : 0) + (verdict ? 1 : 0);
+  if (judged > 0 && std::ranges::any_of(keep, [](const auto& array) { return array.has_value(); }))
+    judge(courier.download(std::span(to_host).last(judged)));
+  for (const size_t i : downloads.to_caller) courier.read(outputs_[i], into[i]);
   std::vector<Tensor> tensors;
   const auto finish = [&] {
     for (size_t i = 0; i < results.size(); ++i) {
@@ -327,7 +332,7 @@ std::vector<Operand> Replay::run(std::span<const Operand> inputs,
     tensors = courier.download(to_host);
   };
   write_outputs(inputs, results, std::cref(finish));
-  if (overflows_ && !keeps) check_overflows(tensors.back());
+  judge(tensors);
   auto next = tensors.begin();
   for (const size_t i : downloads.to_tensors) results[i].tensor = std::move(*next++);
   return results;

@@ -8,12 +8,15 @@
 
 namespace gingham::runtime {
 
-/// Thrown by a run in which these layers gave results too large for float16. It has changed nothing.
-struct Overflow : std::exception {
-  explicit Overflow(std::vector<std::string> names) : layers(std::move(names)) {}
+/// Thrown by a run in which the values of these watches left their range. It has changed nothing.
+struct Alarm : std::exception {
+  explicit Alarm(std::vector<codegen::Watch> alarmed) : watches(std::move(alarmed)) {}
 
-  std::vector<std::string> layers;
+  std::vector<codegen::Watch> watches;
 };
+
+/// Gets a program's last output, and throws if that says that the run has failed.
+using Verdict = std::function<void(const Tensor&)>;
 
 /// A plan at one set of sizes, with its memory placed and its commands recorded. Running it allocates nothing
 /// on the device, and waits only where the host has a part to play.
@@ -29,10 +32,10 @@ class Replay {
   /// An output that has an array in `keep` stays on the device, in that array's memory if it has room; that
   /// may be an input's too. With `seconds`, each launch is timed on its own, for each of the program's
   /// reports. If the buffers of `into` have the sizes of the first outputs, those that need no conversion go
-  /// straight there, and come back as views.
+  /// straight there, and come back as views. `verdict`, if given, is called before any array is written.
   std::vector<Operand> run(std::span<const Operand> inputs, std::span<const std::optional<DeviceArray>> keep,
                            std::vector<double>* seconds = nullptr,
-                           std::span<const std::span<std::byte>> into = {});
+                           std::span<const std::span<std::byte>> into = {}, const Verdict& verdict = {});
 
   /// The bytes that run() would allocate for these arrays.
   int64_t growth(std::span<const std::optional<DeviceArray>> keep) const;
@@ -59,7 +62,7 @@ class Replay {
   void place_inputs(std::span<const Operand> inputs, Courier& courier);
   Downloads place_outputs(std::vector<Operand>& results, std::span<const std::span<std::byte>> into);
   void stream(int memory);
-  void check_overflows(const Tensor& flags) const;
+  void check_watches(const Tensor& words) const;
   void play(Recording& recording, Courier& courier, std::vector<double>* seconds);
   void play_step(const codegen::Program::Step& step, Trips trips, std::vector<Recording>& parts,
                  Courier& courier, std::vector<double>* seconds);
@@ -72,7 +75,7 @@ class Replay {
   std::vector<int64_t> sizes_;
   ArenaLayout layout_;
   std::vector<Transfer> inputs_, outputs_;
-  std::optional<Transfer> overflows_;
+  std::optional<Transfer> watch_words_;
   /// By memory, for the inputs and outputs that kernels may use where they lie on the host: that place in the
   /// run at hand, or null.
   std::map<int, const std::byte*> stand_ins_;

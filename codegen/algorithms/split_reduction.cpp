@@ -9,19 +9,29 @@
 namespace gingham::codegen {
 namespace {
 
+/// The most terms that one accumulator should take. The error of a long float32 sum grows with its length,
+/// and fastest where the terms are alike, as those of a mean often are and those of a product seldom.
+int64_t longest_accurate_sweep(const Stage& stage) {
+  const Stage::Reduction& reduction = stage.reductions[0];
+  return loses_digits(reduction.reducer, reduction.term[0].type()) &&
+                 !is_contraction(reduction.reducer, reduction.term[0], stage.axes)
+             ? 1 << 12
+             : 1 << 15;
+}
+
 /// The most terms that one thread should take of the stage's only reduction.
 int64_t longest_useful_sweep(const Stage& stage, const Context& context) {
-  // A float32 sum that is much longer loses digits.
-  constexpr int64_t kLongest = 1 << 15, kShortest = 1 << 12;
+  constexpr int64_t kShortest = 1 << 12;
+  const int64_t longest = longest_accurate_sweep(stage);
   const Target& target = context.target;
   const int64_t terms = typical_size(stage.reductions[0].axes),
                 outputs = std::max<int64_t>(typical_size(stage.axes), 1);
   const int64_t units = target.family.compute_units;
   const auto contraction = as_contraction(stage, context.constants);
   if (target.family.cpu)
-    return contraction || outputs >= units ? kLongest : std::clamp(terms / (2 * units), kShortest, kLongest);
-  if (contraction && fills_gpu_tiles(*contraction)) return kLongest;
-  return std::clamp(terms / std::max<int64_t>(4 * units / outputs, 1), kShortest, kLongest);
+    return contraction || outputs >= units ? longest : std::clamp(terms / (2 * units), kShortest, longest);
+  if (contraction && fills_gpu_tiles(*contraction)) return longest;
+  return std::clamp(terms / std::max<int64_t>(4 * units / outputs, 1), kShortest, longest);
 }
 
 /// The length of the parts, where a GPU would be left idle by a contraction's tiles alone. The depth then
@@ -47,6 +57,8 @@ std::optional<Stage> split_reduction(Stage& stage, const Context& context) {
   int64_t most = longest_useful_sweep(stage, context);
   const std::optional<int64_t> for_gpu = flatten_depth_for_gpu(stage, context);
   bool split = for_gpu || typical_size(whole.axes) >= 2 * most;
+  if (!split && loses_digits(whole.reducer, whole.term[0].type()))
+    split = !holds(points(whole.axes) < 2 * longest_accurate_sweep(stage));
   // Staging and nested loops multiply the iterations that a driver counts.
   if (const int64_t allowed = context.target.limits.loop_iterations / 8; allowed > 0) {
     most = std::min(most, allowed);

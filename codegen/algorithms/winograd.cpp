@@ -5,6 +5,7 @@
 
 #include "codegen/algorithms/toom_cook.h"
 #include "codegen/contraction.h"
+#include "codegen/filters.h"
 #include "codegen/schedule/cores.h"
 #include "ir/build.h"
 #include "support/numbers.h"
@@ -89,6 +90,14 @@ std::vector<Expr> transform_all(std::vector<Expr> elements, const std::vector<Wi
     elements = std::move(next);
   }
   return elements;
+}
+
+std::string layer_of(const Stage& stage) { return stage.origins.empty() ? "" : stage.origins.front(); }
+
+/// Whether the weights may have been designed to count, to copy or to keep a sign.
+bool has_designed_weights(const Contraction& contraction) {
+  return has_whole_filter(contraction.right, contraction.depth) ||
+         has_one_signed_filter(contraction.right, contraction.depth);
 }
 
 class WinogradBuilder {
@@ -224,6 +233,22 @@ class WinogradBuilder {
     return rows;
   }
 
+  /// The size of a tile's inputs. Along a window, the first and the last component read all of them between
+  /// them. Those may cancel where the picture is smooth, which component 1 does not.
+  Expr size_of(const std::vector<Expr>& components) const {
+    const auto size_at = [&](const Dims& place) {
+      return abs(components[typical(flatten_index(place, components_))]);
+    };
+    Expr size = size_at(Dims(windows_.size(), 1));
+    const Dims corners(windows_.size(), 2);
+    for (int64_t corner = 0; corner < typical(product(corners)); ++corner) {
+      Dims place = unflatten_index(corner, corners);
+      for (size_t i = 0; i < place.size(); ++i) place[i] = place[i] * (components_[i] - 1);
+      size = size + size_at(place);
+    }
+    return size;
+  }
+
   Stage input_stage(const Expr& input, const Axis& tile, const Expr& number, const Value& target) const {
     Compute padded{.axes = contraction_.rows, .body = input};
     for (const Window& window : windows_) std::ranges::replace(padded.axes, window.row, window.reach);
@@ -231,7 +256,10 @@ class WinogradBuilder {
     for (int64_t i = 0; i < typical(product(components_)); ++i)
       elements.push_back(inlined(padded, rows_at(number, unflatten_index(i, components_))));
     Stage stage{.axes = Axes{tile} + channels_, .keeps_order = true};
-    for (const Expr& component : transform_all(elements, windows_, true)) {
+    const std::vector<Expr> components = transform_all(elements, windows_, true);
+    stage.watched = {context_.layouts.buffers().watch(Watch::Kind::Winograd, layer_of(stage_)),
+                     size_of(components)};
+    for (const Expr& component : components) {
       Dims index = position(stage.axes);
       index.emplace(index.begin() + 1, std::ssize(stage.stores));
       stage.stores.push_back({target, index, component});
@@ -295,7 +323,10 @@ class WinogradBuilder {
 
 std::optional<Pipeline> as_winograd(const Stage& stage, const Context& context) {
   constexpr int64_t kFewestChannels = 16;
-  if (!context.layouts.buffers().storage().may_transform_weights()) return {};
+  const Buffers& buffers = context.layouts.buffers();
+  if (stage.exact || !buffers.storage().may_transform_weights() || !buffers.can_watch() ||
+      buffers.storage().direct_sums.contains(layer_of(stage)))
+    return {};
   if (context.target.family.cpu && !is_native_cpu(context.target)) return {};
   const auto contraction = as_contraction(stage, context.constants);
   if (!contraction || !contraction->batch.empty() || !has_float32_weights(*contraction, context.constants))
@@ -306,7 +337,8 @@ std::optional<Pipeline> as_winograd(const Stage& stage, const Context& context) 
   int64_t channels = typical_size(contraction->depth);
   for (const Window& window : windows) channels /= window.taps();
   if (windows.empty() || std::min(channels, columns) < kFewestChannels) return {};
-  if (!choose_tile(windows, channels, columns, context.target)) return {};
+  if (!choose_tile(windows, channels, columns, context.target) || has_designed_weights(*contraction))
+    return {};
   return WinogradBuilder(stage, *contraction, std::move(windows), context).build(input);
 }
 

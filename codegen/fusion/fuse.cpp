@@ -133,7 +133,14 @@ class Fuser {
     const Usage usage = usage_[value];
     if (!formula.reducer && add_concatenation(value, formula, usage)) return;
     std::vector<std::string> origins;
+    const bool was_contraction = is_contraction(formula);
     formula.body = expand(formula.body, origins);
+    // A contraction would mask only one factor, and let a NaN in the other through.
+    if (const Expr term = formula.body;
+        !was_contraction && is_contraction(formula) && term.op() == Op::Select) {
+      const Stage::Reduction sum{Reducer::Sum, {}, {term.arg(1)}};
+      formula.body = masked_term(sum, term.arg(0))[0];
+    }
     add_origins(origins, {value.node().origin});
     store_parts(formula, value.node().origin);
     const bool may_inline = merge_ && !formula.reducer && !usage.pinned &&
@@ -304,6 +311,12 @@ class Fuser {
     constexpr int64_t kLongRow = 1 << 14;
     if (typical(row) > kLongRow && typical_size(stage.axes) < target_.family.compute_units)
       return "few long rows would leave cores idle";
+    // Only a reduction that has a stage to itself can be split.
+    constexpr int64_t kLongestSum = 1 << 16;
+    const bool sums = loses_digits(fit.formula.reducer, fit.body.type()) ||
+                      loses_digits(first.reducer, first.term[0].type());
+    if (sums && !holds(max(row, points(first.axes)) < kLongestSum))
+      return "its sums would be too long to be accurate";
     const int64_t limit = target_.limits.loop_iterations;
     const auto sweeps = static_cast<int64_t>(2 * (kMostReductions + binding_budget(target_)));
     if (limit > 0 && !holds(max(row, points(first.axes)) <= limit / sweeps))

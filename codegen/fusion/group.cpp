@@ -31,12 +31,20 @@ bool divides_by(const Stage::Reduction& reduction, const Expr& divisor) {
                              [&](const Expr& part) { return part.arg(1) == divisor; });
 }
 
+/// Whether a quotient is that of a softmax or of a norm with an epsilon. Any other may have to be exact, as
+/// that of a row's maximum by itself.
+bool normalizes(const Expr& quotient) {
+  const Expr& divisor = quotient.arg(1);
+  return quotient.arg(0).op() == Op::Exp || (divisor.op() == Op::Sqrt && divisor.arg(0).op() == Op::Add);
+}
+
 /// Divides once a row instead of once an element, unless the last digit could decide a rounding, or must be
 /// the one that a reduction saw: a row holds its own maximum.
 Expr with_reciprocals(const Stage::Store& store, const std::vector<Stage::Reduction>& reductions) {
   if (store.inner.empty() || rounds(store.value)) return store.value;
   return Rewriter([&](const Expr& part, Rewriter& rewrite) -> std::optional<Expr> {
-    if (part.op() != Op::Div || !is_float(part.type()) || !part.arg(1)->has_loads) return {};
+    if (part.op() != Op::Div || !is_float(part.type()) || !part.arg(1)->has_loads || !normalizes(part))
+      return {};
     if (!used_axes(part.arg(1), store.inner).empty()) return {};
     if (std::ranges::any_of(reductions, [&](const auto& each) { return divides_by(each, part.arg(1)); }))
       return {};

@@ -37,8 +37,8 @@ struct Write {
   int array;
   ir::Expr offset, value, mask;
   int64_t lanes = 1;
-  /// The bits of one Int32 are added to what is there, which many threads may do at once.
-  bool atomic = false;
+  /// Add or Max: one Int32 is merged with what is there, which many threads may do at once.
+  std::optional<ir::Op> atomic;
 };
 
 /// Names an index, and promises that it is within the variable's extent.

@@ -18,13 +18,14 @@ int64_t lanes_of(const Expr& expr) {
 }
 
 /// The type of the array that holds a buffer: devices have no 4-bit, bfloat16 or bool arrays.
-DType array_type(DType stored) {
+DType array_type(DType stored, const Target& target) {
+  if (is_soft_float(stored, target)) return DType::UInt64;
   if (stored == DType::BFloat16) return DType::UInt16;
   return stored == DType::Bool || bits(stored) == 4 ? DType::UInt8 : stored;
 }
 
-Expr read_element(int array, DType stored, const Expr& offset, const Expr& mask) {
-  if (bits(stored) >= 32) return read(array, stored, offset, mask);
+Expr read_element(int array, DType stored, const Expr& offset, const Expr& mask, const Target& target) {
+  if (bits(stored) >= 32) return read(array, array_type(stored, target), offset, mask);
   if (stored == DType::Float16) return read(array, DType::Float32, offset, mask);
   if (stored == DType::BFloat16)
     return bitcast(DType::Float32, read(array, DType::Int32, offset, mask) << 16);
@@ -188,8 +189,8 @@ int KernelBuilder::array(int buffer, int bank) {
   if (added) {
     const Buffer& memory = context_.layouts.buffers()[buffer];
     const bool local = memory.kind == Buffer::Kind::Local;
-    arrays.push_back({local ? Array::Space::Local : Array::Space::Global, array_type(memory.stored),
-                      local ? typical(memory.elements) : 0});
+    arrays.push_back({local ? Array::Space::Local : Array::Space::Global,
+                      array_type(memory.stored, context_.target), local ? typical(memory.elements) : 0});
     if (!local) result_.bindings.push_back(place->first);
   }
   return place->second;
@@ -233,7 +234,7 @@ Expr KernelBuilder::load(const Expr& expr, Rewriter& rewrite) {
     const Expr here = in_bank(buffer, bank, offset);
     if (here.is(0)) continue;
     const Expr part = read_element(array(layout.buffer, bank, offset), buffer.stored,
-                                   offset - bank * buffer.bank_elements, mask & here);
+                                   offset - bank * buffer.bank_elements, mask & here, context_.target);
     element = element ? select(here, part, *element) : part;
   }
   return expr.type() == DType::Bool ? ne(*element, 0) : *element;
@@ -254,31 +255,62 @@ Expr KernelBuilder::narrowed(const Buffer& buffer, const Expr& value, const Expr
   // No finite float32 is more than one step beyond the largest bfloat16.
   if (buffer.stored == DType::BFloat16)
     return bitcast(DType::Int32, cast(DType::Float32, cast(DType::BFloat16, saturated))) >> 16;
-  if (!buffer.flag) return saturated;
-  const std::pair key(*buffer.flag, std::max(lanes_of(held), lanes_of(wanted)));
-  if (!overflows_.contains(key)) {
-    overflows_[key] = declare(0.0, key.second);
-    // It is cleared at the start of the kernel, not here.
-    Statement clearing = std::move(blocks_.back().back());
-    blocks_.back().pop_back();
-    blocks_.front().insert(blocks_.front().begin(), std::move(clearing));
-  }
-  assign(overflows_[key], select(too_large & wanted, Expr(1.0), overflows_[key]));
+  if (buffer.watch) observe(*buffer.watch, held, wanted & (abs(held) < highest(DType::Float32)));
   return saturated;
 }
 
-void KernelBuilder::raise_flags() {
-  std::map<int, Expr> counts;
-  for (const auto& [key, overflow] : overflows_) {
-    for (int64_t lane = 0; lane < key.second; ++lane)
-      counts[key.first] = counts[key.first] + substitute(overflow, {lane_axis(key.second)}, {lane});
-  }
-  for (const auto& [flag, count] : counts) {
-    const int id = array(context_.layouts.buffers().flags(), 0);
-    result_.kernel.arrays[id].written = true;
-    result_.arguments.emplace_back(flag);
-    const Expr place = result_.kernel.scalars.emplace_back(variable(Buffers::kFlags));
-    append({Write{id, place, Expr::integer(DType::Int32, 1), count > 0, 1, /*atomic=*/true}});
+Expr KernelBuilder::counter(int64_t lanes) {
+  const Expr place = declare(Expr::integer(DType::Int32, 0), lanes);
+  Statement clearing = std::move(blocks_.back().back());
+  blocks_.back().pop_back();
+  blocks_.front().insert(blocks_.front().begin(), std::move(clearing));
+  return place;
+}
+
+void KernelBuilder::observe(int watch, const Expr& value, const Expr& wanted) {
+  const int64_t lanes = std::max(lanes_of(value), lanes_of(wanted));
+  const Expr zero = Expr::integer(DType::Int32, 0);
+  const Expr magnitude = declare(select(wanted, bitcast(DType::Int32, value) & 0x7fffffff, zero), lanes);
+  std::vector<Expr>& registers = observed_[{watch, lanes}];
+  const size_t count = context_.layouts.buffers().watches()[watch].kind == Watch::Kind::Float16 ? 1 : 3;
+  while (registers.size() < count) registers.push_back(counter(lanes));
+  assign(registers[0], max(registers[0], magnitude));
+  if (count == 1) return;
+  assign(registers[1], registers[1] + (magnitude >> 23));
+  assign(registers[2], registers[2] + min(magnitude >> 23, 1));
+}
+
+void KernelBuilder::report_watches() {
+  const Buffers& buffers = context_.layouts.buffers();
+  for (const auto& [key, registers] : observed_) {
+    const Watch& watch = buffers.watches()[key.first];
+    const Axis lane = lane_axis(key.second);
+    const auto over_lanes = [&](Op op, const Expr& vector) {
+      Expr all = substitute(vector, {lane}, {0});
+      for (int64_t i = 1; i < typical(lane.extent()); ++i)
+        all = apply(op, {all, substitute(vector, {lane}, {i})});
+      return declare(all, 1);
+    };
+    const int words = array(buffers.watch_words(), 0);
+    result_.kernel.arrays[words].written = true;
+    result_.arguments.emplace_back(watch.first);
+    const Expr first = result_.kernel.scalars.emplace_back(variable(Symbols::kLargest));
+    const Expr peak = over_lanes(Op::Max, registers[0]);
+    const auto report = [&](const Expr& word, Op op, const Expr& value, const Expr& wanted) {
+      append({Write{words, first + word, resolve_(value), wanted, 1, op}});
+    };
+    if (watch.kind == Watch::Kind::Float16) {
+      // Any thread reports an overflow. A GPU has too many threads for all to report that they met none.
+      const Expr group = result_.kernel.group + 0;
+      const Expr sampled = threads() == 1 ? Expr(true) : (group < 4) | (eq(thread(), 0) & eq(group % 16, 0));
+      report(0, Op::Max, peak, sampled | (bitcast(DType::Float32, peak) > largest_finite(DType::Float16)));
+      continue;
+    }
+    const Expr slot = thread() % Watch::kSlots, terms = over_lanes(Op::Add, registers[2]);
+    const Expr mean = cast(DType::UInt32, over_lanes(Op::Add, registers[1])) / cast(DType::UInt32, terms);
+    report(slot, Op::Max, peak, terms > 0);
+    report(slot + Watch::kSlots, Op::Add, cast(DType::Int32, mean), terms > 0);
+    report(slot + 2 * Watch::kSlots, Op::Add, Expr::integer(DType::Int32, 1), terms > 0);
   }
 }
 
@@ -307,7 +339,7 @@ void KernelBuilder::prefetch(const Expr& load, const Expr& distance) {
 }
 
 BoundKernel KernelBuilder::finish() && {
-  raise_flags();
+  report_watches();
   result_.kernel.body = std::move(blocks_.front());
   return std::move(result_);
 }

@@ -71,6 +71,8 @@ class KernelBuilder {
   Expr landed(const Expr& load, const Expr& place) const;
 
   void store(const Value& target, const Dims& index, const Expr& value, const Expr& mask = true);
+  /// Notes the size of a float where `wanted` holds. The kernel ends by reporting what it has noted.
+  void observe(int watch, const Expr& value, const Expr& wanted);
   /// Asks for the cache line `distance` elements past a load.
   void prefetch(const Expr& load, const Expr& distance);
 
@@ -92,7 +94,9 @@ class KernelBuilder {
   /// What is written to a buffer of 16-bit floats for `value`. It saturates, so that the layers after an
   /// overflow still show whether they have one of their own.
   Expr narrowed(const Buffer& buffer, const Expr& value, const Expr& wanted);
-  void raise_flags();
+  /// A register that is zero when the kernel starts.
+  Expr counter(int64_t lanes);
+  void report_watches();
   void append(Statement statement) { blocks_.back().push_back(std::move(statement)); }
 
   const Context& context_;
@@ -100,8 +104,8 @@ class KernelBuilder {
   std::vector<Block> blocks_{1};
   std::map<BoundKernel::Bank, int> arrays_;
   std::map<int64_t, Expr> origins_;
-  /// By flag and lanes: a register that is 1 in the lanes that have overflowed.
-  std::map<std::pair<int, int64_t>, Expr> overflows_;
+  /// By watch and lanes: the registers for each kind of its words.
+  std::map<std::pair<int, int64_t>, std::vector<Expr>> observed_;
   Rewriter resolve_;
   int64_t identities_ = 3;
 };

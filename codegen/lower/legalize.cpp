@@ -1,11 +1,14 @@
 #include "codegen/lower/legalize.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "codegen/lower/elementary.h"
 #include "codegen/lower/kernel.h"
+#include "codegen/lower/soft_float.h"
 #include "support/fail.h"
+#include "support/numbers.h"
 
 namespace gingham::codegen {
 namespace {
@@ -50,7 +53,7 @@ Expr divide(Op op, const Expr& a, const Expr& b) {
 bool is_approximate(const Expr& x) {
   bool found = false;
   visit(x, [&](const Expr& part) {
-    found |= is_elementary(part.op()) || part.op() == Op::Sqrt || part.op() == Op::Fma;
+    found |= (is_elementary(part) && part.op() != Op::Pow && part.op() != Op::Mod) || part.op() == Op::Fma;
     return !found && part.op() != Op::Load;
   });
   return found;
@@ -71,6 +74,14 @@ Expr rounded_quotient(const Expr& a, const Expr& b) {
   return select(abs(step) < abs(q) * 0x1p-21, q + step, q);
 }
 
+/// Floor, Trunc or RoundEven of a Float64, by adding 2^52, beyond which it has no fraction.
+Expr whole_double(Op op, const Expr& x) {
+  const Expr size = abs(x), nearest = select(size < 0x1p52, size + 0x1p52 - 0x1p52, size);
+  const Expr whole = op == Op::RoundEven ? nearest : select(nearest > size, nearest - 1, nearest);
+  const Expr result = select(x < 0, -whole, whole);
+  return op == Op::Floor ? select(result > x, result - 1, result) : result;
+}
+
 class Legalizer {
  public:
   Legalizer(const Target& target, std::function<Expr(const Expr&, Rewriter&)> leaf)
@@ -83,19 +94,26 @@ class Legalizer {
     if (op == Op::Literal) return literal(expr, type);
     if (op == Op::Read)
       return read(static_cast<int>(expr->value.integer), type, rewrite(expr.arg(0)), rewrite(expr.arg(1)));
+    if (op == Op::Cast && (is_soft(expr) || is_soft(expr.arg(0)))) return convert_soft(expr, rewrite);
     if (op == Op::Cast) return convert(expr.type(), rewrite(expr.arg(0)));
     if (op == Op::Linear || op == Op::Bitcast) return {};
-    if (is_elementary(op) && (type == DType::Float32 || target_.language == Language::Glsl)) {
-      const auto single = [&](const Expr& x) {
+    if (is_elementary(expr) && (type != DType::Float64 || target_.language == Language::Glsl)) {
+      const DType real = is_soft(expr) ? DType::Float64 : type;
+      const auto operand = [&](const Expr& x) {
         // GELU divides by a constant first. These two functions do not amplify the last digit that a product
         // may lose.
         const bool scales =
             (op == Op::Erf || op == Op::Tanh) && x.op() == Op::Div && x.arg(1).op() == Op::Literal;
-        return cast(DType::Float32, scales ? x.arg(0) * (1 / x.arg(1)) : x);
+        if (x.op() == Op::Literal) return Expr::real(real, round_real(real, x->value.real));
+        return cast(real, scales ? x.arg(0) * (1 / x.arg(1)) : x);
       };
-      return cast(type,
-                  rewrite(expand_elementary(op, single(expr.args().front()), single(expr.args().back()))));
+      return rewrite(expand_elementary(op, operand(expr.args().front()), operand(expr.args().back())));
     }
+    // lavapipe rounds a Float64 as if it were a Float32.
+    if (op >= Op::Floor && op <= Op::RoundEven &&
+        (is_soft(expr) || (type == DType::Float64 && target_.language == Language::Glsl)))
+      return rewrite(whole_double(op, expr.arg(0)));
+    if (op != Op::Select && is_soft(expr.args().back())) return on_soft_floats(expr, rewrite);
     const std::vector<Expr> args = rewrite(expr.args());
     if (op == Op::Div && type == DType::Float32 && !target_.family.cpu && !is_approximate(expr) &&
         !is_power_of_two(args[1]))
@@ -121,7 +139,26 @@ class Legalizer {
   }
 
  private:
+  bool is_soft(const Expr& x) const { return is_soft_float(x.type(), target_); }
+
+  Expr on_soft_floats(const Expr& expr, Rewriter& rewrite) const {
+    const Expr &a = expr.args().front(), &b = expr.args().back();
+    if (expr.op() == Op::Min || expr.op() == Op::Max)
+      return rewrite(select((expr.op() == Op::Min ? b < a : a < b) | is_nan(b), b, a));
+    return soft_float::apply(expr.op(), rewrite(expr.args()));
+  }
+
+  Expr convert_soft(const Expr& expr, Rewriter& rewrite) const {
+    const DType to = expr.type();
+    const Expr x = rewrite(expr.arg(0));
+    if (is_soft(expr)) return soft_float::from(x.type() == DType::Bool ? convert(DType::Int32, x) : x);
+    return convert(to, is_float(to) ? soft_float::to_single(x)
+                                    : soft_float::to_integer(to == DType::UInt64 ? to : DType::Int64, x));
+  }
+
   static Expr literal(const Expr& expr, DType type) {
+    if (is_float(expr.type()) && !is_float(type))
+      return Expr::integer(type, std::bit_cast<int64_t>(expr->value.real));
     if (is_float(type)) return Expr::real(type, expr->value.real);
     const bool narrowed = expr.type() == DType::Int64 && type == DType::Int32;
     return Expr::integer(type, narrowed ? std::clamp<int64_t>(expr->value.integer, INT32_MIN, INT32_MAX)

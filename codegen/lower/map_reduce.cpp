@@ -36,6 +36,8 @@ class MapReduce {
           builder_.store(store.target, bind(store.index), bind(store.value),
                          points_[i].valid & bind(store.mask) & eq(nest_.sweep_thread(), 0));
       }
+      if (stage_.watched)
+        builder_.observe(stage_.watched->watch, bind(stage_.watched->value), points_[i].valid);
     }
     for (const Stage::Store& store : stage_.stores) {
       if (!store.inner.empty()) store_rows(store);

@@ -9,6 +9,7 @@
 namespace gingham::codegen {
 
 DType computed_type(DType dtype, const Target& target) {
+  if (is_soft_float(dtype, target)) return DType::UInt64;
   if (dtype == DType::Float64 && !target.features.fp64) {
     log_once(LogLevel::Warning, "the device has no float64, so it is computed as float32");
     return DType::Float32;
@@ -24,24 +25,32 @@ DType computed_type(DType dtype, const Target& target) {
 int Buffers::add(Buffer::Kind kind, DType dtype, const Expr& elements) {
   // Kernels store these as whole words, but read narrow types as they are.
   const bool read_only = kind == Buffer::Kind::Input || kind == Buffer::Kind::Constant;
-  DType stored = read_only && bits(dtype) < 32 ? dtype : computed_type(dtype, target_);
+  DType stored = (read_only && bits(dtype) < 32) || is_soft_float(dtype, target_)
+                     ? dtype
+                     : computed_type(dtype, target_);
   if (stored == DType::Bool && !read_only) stored = DType::Int32;
   return add_stored(kind, stored, elements);
 }
 
 int Buffers::activation(const Value& value) {
-  // The flags take a binding, which fusion leaves spare only where there are a few.
-  constexpr int kFewestBindings = 8;
   const Expr elements = product(value.shape());
-  if (!narrowing_.narrows_result(value) || target_.limits.bindings < kFewestBindings)
+  if (!narrowing_.narrows_result(value) || !can_watch())
     return add(Buffer::Kind::Activation, value.dtype(), elements);
   const int id = add_stored(Buffer::Kind::Activation, storage().floats, elements);
-  if (storage().floats != DType::Float16) return id;
-  if (watched_.empty()) flags_ = add(Buffer::Kind::Activation, DType::Int32, kFlags);
-  const auto place = std::ranges::find(watched_, value.node().origin) - watched_.begin();
-  if (place == std::ssize(watched_)) watched_.push_back(value.node().origin);
-  all_[id].flag = place % kFlags;
+  if (storage().floats == DType::Float16) all_[id].watch = watch(Watch::Kind::Float16, value.node().origin);
   return id;
+}
+
+bool Buffers::can_watch() const {
+  // With fewer, fusion uses them all; see binding_budget().
+  constexpr int kFewestBindings = 8;
+  return target_.limits.bindings >= kFewestBindings;
+}
+
+int Buffers::watch(Watch::Kind kind, const std::string& layer) {
+  if (watches_.empty()) watch_words_ = add(Buffer::Kind::Activation, DType::Int32, 1);
+  watches_.push_back({kind, layer, watches_.empty() ? 0 : watches_.back().end()});
+  return static_cast<int>(watches_.size()) - 1;
 }
 
 int Buffers::add_stored(Buffer::Kind kind, DType stored, const Expr& elements) {

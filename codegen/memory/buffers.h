@@ -1,6 +1,7 @@
 #pragma once
 
 #include "codegen/memory/precision.h"
+#include "codegen/watch.h"
 #include "ir/target.h"
 
 namespace gingham::codegen {
@@ -24,9 +25,14 @@ struct Buffer {
   /// A buffer too large for one binding is split into banks of this many elements, each bound on its own.
   int64_t bank_elements = 0;
   int banks = 1;
-  /// For float16 activations: the flag that a kernel raises when a value is too large for them.
-  std::optional<int> flag;
+  /// For float16 activations: their place among the watches.
+  std::optional<int> watch;
 };
+
+/// Whether this is a Float64 that kernels compute with as the UInt64 of its bits; see soft_float.h.
+inline bool is_soft_float(DType dtype, const Target& target) {
+  return dtype == DType::Float64 && !target.features.fp64 && target.features.int64;
+}
 
 /// The type that kernels compute a tensor's elements in: 32 bits at least, and 64 only if the device has
 /// them.
@@ -50,16 +56,19 @@ class Buffers {
 
   const Buffer& operator[](int id) const { return all_[id]; }
 
-  /// The layers whose results are stored as float16. Layer i has the flag i % kFlags in the buffer flags().
-  const std::vector<std::string>& watched() const { return watched_; }
-  int flags() const { return flags_; }
-  static constexpr int kFlags = 1024;
+  /// Whether kernels have a binding to spare for the words of watches.
+  bool can_watch() const;
+  /// Adds a watch, and gives its place.
+  int watch(Watch::Kind kind, const std::string& layer);
+  const std::vector<Watch>& watches() const { return watches_; }
+  /// The buffer of their words. Its size is known only once the last watch has been added.
+  int watch_words() const { return watch_words_; }
 
  private:
   const Target& target_;
   Narrowing narrowing_;
-  std::vector<std::string> watched_;
-  int flags_ = 0;
+  std::vector<Watch> watches_;
+  int watch_words_ = 0;
   std::vector<Buffer> all_;
   std::unordered_map<Value, int> constants_;
 };

@@ -35,7 +35,7 @@ class Layouts {
   const Layout& operator[](const Value& value);
   Expr offset_of(const Expr& load) { return (*this)[loaded(load)].offset_of(load.args()); }
   const Buffer& buffer_of(const Value& value) { return buffers_[(*this)[value].buffer]; }
-  const Buffers& buffers() const { return buffers_; }
+  Buffers& buffers() const { return buffers_; }
 
  private:
   /// `order` lists the tensor's dimensions, outermost first.

@@ -40,6 +40,8 @@ class Dialect {
   virtual Text reinterpret(ValueType to, DType from, const Text& value) const = 0;
   /// The format of an operation whose last operand has this type.
   virtual std::string_view spelling(ir::Op op, ValueType operand, bool vector_condition) const = 0;
+  /// A sum, difference or product of signed integers that wraps around.
+  virtual Text wrapping(ir::Op op, ValueType type, const Text& a, const Text& b) const = 0;
 
   virtual Text load(const Access& access) const = 0;
   /// An expression, or several joined by commas. `value` is a name.
@@ -50,7 +52,7 @@ class Dialect {
   /// Stores such words as they are. In GLSL the array is a local one.
   virtual Text store_words(const Access& access, const Text& words) const = 0;
   /// The format of a call on an element and a value.
-  virtual std::string_view atomic_or() const = 0;
+  virtual std::string_view atomic(ir::Op op) const = 0;
   virtual Text prefetch(int id, const Text& offset) const = 0;
   virtual std::string_view barrier(bool subgroup) const = 0;
   virtual Text shuffle(DType type, const Text& value, int64_t distance) const = 0;

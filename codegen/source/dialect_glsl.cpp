@@ -97,6 +97,10 @@ class Glsl final : public Dialect {
     return ir::info(op).glsl;
   }
 
+  Text wrapping(Op op, ValueType /*type*/, const Text& a, const Text& b) const override {
+    return fmt::format("({} {} {})", a, ir::info(op).name, b);
+  }
+
   Text load(const Access& access) const override {
     const auto& [id, array, offset, lanes, aligned, text] = access;
     if (is_whole(access))
@@ -138,7 +142,9 @@ class Glsl final : public Dialect {
     return fmt::format("{0} = f16vec4(unpackFloat2x16({1}.x), unpackFloat2x16({1}.y))", place(access), words);
   }
 
-  std::string_view atomic_or() const override { return "atomicOr({}, {})"; }
+  std::string_view atomic(Op op) const override {
+    return op == Op::Add ? "atomicAdd({}, {})" : "atomicMax({}, {})";
+  }
   Text prefetch(int /*id*/, const Text& /*offset*/) const override { return ""; }
   std::string_view barrier(bool subgroup) const override {
     // barrier() orders shared memory by itself.

@@ -102,7 +102,18 @@ class OpenCL final : public Dialect {
 
   std::string_view spelling(Op op, ValueType operand, bool /*vector_condition*/) const override {
     if (op == Op::Not && operand.element == DType::Bool && operand.lanes == 1) return "!{0}";
+    if (op == Op::Mod && is_float(operand.element)) return "fmod({0}, {1})";
+    if (op == Op::Fma && !cpu_) return "mad({0}, {1}, {2})";
     return ir::info(op).opencl;
+  }
+
+  /// Signed overflow is undefined in OpenCL C, and compilers act on that.
+  Text wrapping(Op op, ValueType type, const Text& a, const Text& b) const override {
+    const ValueType bare{bits(type.element) == 64 ? DType::UInt64 : DType::UInt32, type.lanes};
+    const auto as = [&](ValueType to, const Text& x) {
+      return to.lanes == 1 ? convert(to, x) : reinterpret(to, {}, x);
+    };
+    return as(type, fmt::format("({} {} {})", as(bare, a), ir::info(op).name, as(bare, b)));
   }
 
   Text load(const Access& access) const override {
@@ -145,7 +156,9 @@ class OpenCL final : public Dialect {
                        access.text(access.offset), words);
   }
 
-  std::string_view atomic_or() const override { return "atomic_or(&{}, {})"; }
+  std::string_view atomic(Op op) const override {
+    return op == Op::Add ? "atomic_add(&{}, {})" : "atomic_max(&{}, {})";
+  }
   Text prefetch(int id, const Text& offset) const override {
     return fmt::format("gingham_prefetch(a{} + ({}))", id, offset);
   }
@@ -215,7 +228,8 @@ class OpenCL final : public Dialect {
     const bool intel_subgroups = kernel.subgroups && !target.features.ptx;
     const auto calls = [&](const char* name) { return body.find(name) != Text::npos; };
     Text preamble = target.features.fp64 ? "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n" : "";
-    if (cpu_) preamble += kCpuMacros;
+    // NVIDIA's compiler would fuse products into sums across statements too.
+    preamble += cpu_ ? kCpuMacros : "#pragma OPENCL FP_CONTRACT OFF\n";
     if (cpu_ && std::ranges::count(kernel.arrays, DType::Float16, &Array::stored) > 0) preamble += kCpuHalves;
     if (calls("gingham_widen") || calls("gingham_narrow")) preamble += kGpuHalves;
     if (kernel.subgroups) preamble += intel_subgroups ? kIntelShuffle : ptx_shuffle();

@@ -198,7 +198,7 @@ class SourcePrinter {
   void store(const Write& write, const std::string& value, int64_t lanes) {
     const Access place = access(write.array, write.offset, lanes);
     const std::string statement =
-        write.atomic ? fmt::format(fmt::runtime(dialect_.atomic_or()), dialect_.load(place), value)
+        write.atomic ? fmt::format(fmt::runtime(dialect_.atomic(*write.atomic)), dialect_.load(place), value)
                      : dialect_.store(place, value);
     const bool spared = repeats_last_ && kernel_.arrays[write.array].space == Array::Space::Global;
     line("{}{}{};", spared ? "if (needed) " : "", guard(write.mask), statement);
@@ -285,7 +285,9 @@ class SourcePrinter {
     std::string value = spell(expr);
     constexpr size_t kLongest = 100;
     const bool costly = expr.op() == Op::Read || (expr.type() == DType::Index && expr.op() >= Op::Div);
-    if (!costly && !repeated_.contains(expr.hash()) && value.size() < kLongest) return value;
+    // Compilers fuse a product into a sum only within one statement, and GLSL's `precise` needs a variable.
+    const bool rounds = is_float(expr.type()) && expr.op() >= Op::Add && expr.op() <= Op::Div;
+    if (!costly && !rounds && !repeated_.contains(expr.hash()) && value.size() < kLongest) return value;
     return temporaries_
         .emplace(expr.hash(), Temporary{name(type_of(expr), value), depth_, written_arrays(expr)})
         .first->second.name;
@@ -356,6 +358,9 @@ class SourcePrinter {
       // An index may be wider than a literal, and these functions take one type.
       for (size_t i = 0; i < 2; ++i) args[i] = dialect_.convert(type, args[i]);
     }
+    if (expr.op() >= Op::Add && expr.op() <= Op::Mul &&
+        (type.element == DType::Int32 || type.element == DType::Int64))
+      return dialect_.wrapping(expr.op(), type, args[0], args[1]);
     const std::string_view format = dialect_.spelling(expr.op(), {expr.args().back().type(), type.lanes},
                                                       selects && is_vector(expr.arg(0)));
     invariant(!format.empty(), "legalisation leaves only operations that the language has");

@@ -55,18 +55,19 @@ StageCheck::Memory shaken(StageCheck::Memory memory, double amount, std::mt19937
   return memory;
 }
 
-/// The error of one result. `others` hold what else each element could rightly be.
-KernelCheck judge(DType dtype, const Tensor& written, const std::map<int64_t, Scalar>& wanted,
-                  const std::vector<std::map<int64_t, Scalar>>& others) {
+/// The error of one result. `others` hold what else each element could rightly be. That excuses no exact
+/// element, unless the kernel `narrows` its operands.
+KernelCheck judge(DType dtype, const Tensor& written, const StageCheck::Elements& wanted,
+                  const std::vector<StageCheck::Elements>& others, bool narrows) {
   // Devices may flush smaller numbers to zero.
   double norm = 1e-30, worst = -1;
   KernelCheck check;
-  for (const auto& [place, want] : wanted) {
-    const Scalar got = element_of(written, place);
+  for (const auto& [place, element] : wanted) {
+    const Scalar want = element.value, got = element_of(written, place);
     double slack = 0;
-    for (const auto& other : others) {
+    for (const auto& other : std::span(others).first(element.exact && !narrows ? 0 : others.size())) {
       const auto found = other.find(place);
-      slack = std::max(slack, found == other.end() ? kInfinity : distance(dtype, found->second, want));
+      slack = std::max(slack, found == other.end() ? kInfinity : distance(dtype, found->second.value, want));
     }
     const double apart = distance(dtype, got, want), excess = apart > slack ? apart - slack : 0;
     check.error = std::hypot(check.error, excess);
@@ -150,7 +151,9 @@ std::vector<StageCheck::Elements> StageCheck::expect(Memory memory, const Trips&
     const int64_t place = sampler.at(result.places, position).integer;
     ++stores;
     if (place < 0) return;
-    const Scalar value = all[i][place] = sampler.at(result.values, position);
+    const int64_t roundings = sampler.roundings();
+    const Scalar value = sampler.at(result.values, position);
+    all[i][place] = {value, !ordered_ && sampler.roundings() == roundings};
     if (ordered_) set_element(memory.at(result.buffer), place, value);
   };
   std::set<int64_t> points;
@@ -177,7 +180,8 @@ void StageCheck::compare(const Memory& before, const Memory& after, const Trips&
   std::vector<std::vector<Elements>> others(results_.size());
   for (size_t i = 0; i < results_.size(); ++i) {
     const auto verdict = [&] {
-      return judge(results_[i].values.dtype(), after.at(results_[i].buffer), wanted[i], others[i]);
+      return judge(results_[i].values.dtype(), after.at(results_[i].buffer), wanted[i], others[i],
+                   check.tolerance > options.tolerance);
     };
     // Rounding alone moves a sum that cancels, or a value on the edge of a step, by far more than the
     // tolerance. So does a slight change of the inputs, which tells these from faults.

@@ -23,6 +23,14 @@ class StageCheck {
   using Memory = std::unordered_map<Value, Tensor>;
   using Trips = std::unordered_map<int64_t, int64_t>;
 
+  struct Element {
+    Scalar value;
+    /// float32 would round nothing on the way to it.
+    bool exact;
+  };
+  /// By place in the buffer.
+  using Elements = std::map<int64_t, Element>;
+
   /// Compares samples of what the kernels left in `after` with what follows from `before`. The two need
   /// differ only for an ordered stage. Adds to the samples of `check`, and replaces its error by a larger
   /// one.
@@ -38,8 +46,6 @@ class StageCheck {
     Value values;
     Shape inner;
   };
-  /// By place in the buffer.
-  using Elements = std::map<int64_t, Scalar>;
 
   /// The same tensor, as a formula over the buffers.
   Value restate(const Value& value, const Context& context);

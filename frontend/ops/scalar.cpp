@@ -18,13 +18,6 @@ Expr integer_power(const Expr& base, const Expr& exponent) {
   return select((exponent < 0) & ne(abs(base), 1), number(base, 0), result);
 }
 
-/// a mod b, for a >= 0 and b > 0. Each round removes as many digits of the quotient as the type holds.
-Expr positive_mod(const Expr& a, const Expr& b) {
-  Expr rest = a;
-  for (int round = 0; round < 3; ++round) rest = fma(-trunc(rest / b), b, rest);
-  return select(a < b, a, select(rest < 0, rest + b, rest));
-}
-
 }  // namespace
 
 Expr number(const Expr& like, double value) {
@@ -45,9 +38,7 @@ Expr truncated_div(const Expr& a, const Expr& b) {
 }
 
 Expr truncated_mod(const Expr& a, const Expr& b) {
-  if (!is_float(a.type())) return a - truncated_div(a, b) * b;
-  const Expr rest = positive_mod(abs(a), abs(b));
-  return select(a < 0, -rest, rest);
+  return is_float(a.type()) ? a % b : a - truncated_div(a, b) * b;
 }
 
 Expr floored_div(const Expr& a, const Expr& b) { return is_float(a.type()) ? floor(a / b) : a / b; }

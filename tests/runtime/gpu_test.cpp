@@ -119,9 +119,12 @@ TEST_P(OnGpu, DeepProductsOfFewRowsAreSplitAndShareTheirWeights) {
 
 TEST_P(OnGpu, WinogradOnLargePictures) {
   const ir::Lowering layer = [](ir::Trace& trace) {
-    return Values{relu(convolve(trace.inputs()[0], weights({3, 3, 64, 64}), kSame))};
+    return Values{relu(add_bias(convolve(trace.inputs()[0], weights({3, 3, 64, 64}), kSame), weights({64})))};
   };
-  EXPECT_EQ(check(layer, {random_tensor({1, 19, 23, 64}, 1)}).size(), 3);
+  Tensor picture = random_tensor({1, 19, 23, 64}, 1);
+  EXPECT_EQ(check(layer, {picture}).size(), 3);
+  picture.set_real(5000, 1e9);
+  EXPECT_EQ(check(layer, {picture}).size(), 1);
 }
 
 TEST_P(OnGpu, SlicesOfAGroupShareTheDepth) {

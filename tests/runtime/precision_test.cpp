@@ -67,6 +67,19 @@ TEST_P(OnDevice, AnOverflowMovesItsLayerToFloat32AndSaysSoOnce) {
   EXPECT_THAT(log.lines, ElementsAre(HasSubstr("layer 'wild' are beyond the range of float16")));
 }
 
+TEST_P(OnDevice, AnUnderflowIsRepairedAsAnOverflowIs) {
+  for (const double size : {1e-7, 1e-9}) {
+    const ir::Lowering network = [=](ir::Trace& trace) {
+      const Value faint = named(scaled(relu(matmul(trace.inputs()[0], weights({40, 40}, 1))), size), "faint");
+      return Values{named(matmul(faint, weights({40, 40}, 2)), "last")};
+    };
+    Executor narrow(device, network, {.target = target, .poison = true, .floats = DType::Float16});
+    const testing::LogCapture log;
+    expect_reference(narrow, network, {random_tensor({5, 40}, 1)}, 2e-3);
+    EXPECT_THAT(log.lines, ElementsAre(HasSubstr("layer 'faint' are beyond the range of float16")));
+  }
+}
+
 TEST_P(OnDevice, WeightsBeyondFloat16KeepTheirBits) {
   const ir::Lowering network = [](ir::Trace& trace) {
     const Value large = named(matmul(trace.inputs()[0], scaled(weights({40, 40}, 1), 1e7)), "large");

@@ -1,3 +1,4 @@
+#include "codegen/verify/stage_check.h"
 #include "frontend/ops/matmul.h"
 #include "frontend/ops/reduce.h"
 #include "frontend/ops/shape.h"
@@ -39,6 +40,34 @@ TEST_P(OnDevice, VerifySeesThroughAttention) {
     return Values{matmul(softmax(matmul(x, transpose(x, {0, 2, 1})), {-1}), x)};
   });
   expect_verified(attending, {random_tensor({3, 43, 17}, 1)});
+}
+
+TEST(Verify, ExcusesNoWrongComparisonOfAnExactSum) {
+  using namespace codegen;
+  const Value cells = temporary(DType::Float32, {64, 9}), alive = temporary(DType::Float32, {64});
+  const Axis cell(64), neighbour(9);
+  Stage stage{.axes = {cell},
+              .reductions = {make_reduction(Reducer::Sum, {neighbour}, {cells(cell, neighbour)})}};
+  stage.stores = {{alive, {cell}, ir::cast(DType::Float32, eq(stage.reductions[0].result()[0], 3))}};
+  const Target cpu;
+  Buffers buffers(cpu, {});
+  Constants constants;
+  Layouts layouts(buffers, constants, {});
+  const StageCheck check(stage, {cpu, constants, layouts});
+
+  const auto passes = [&](float answer) {
+    Tensor neighbours(DType::Float32, {int64_t{64} * 9});
+    for (int64_t i = 0; i < neighbours.size(); i += 3) neighbours.set_real(i, 1);
+    const StageCheck::Memory memory{
+        {check.buffers().at(layouts[cells].buffer), neighbours},
+        {check.buffers().at(layouts[alive].buffer), Tensor({64}, std::vector(64, answer))}};
+    const VerifyOptions options;
+    KernelCheck verdict{.tolerance = options.tolerance};
+    check.compare(memory, memory, {}, options, verdict);
+    return verdict.passed();
+  };
+  EXPECT_TRUE(passes(1));
+  EXPECT_FALSE(passes(0));
 }
 
 TEST_P(OnDevice, VerifyAllowsForSumsThatCancel) {

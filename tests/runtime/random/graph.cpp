@@ -78,12 +78,21 @@ RandomGraph::RandomGraph(unsigned seed, bool large) {
   Shape shape = random_shape(dice, wide_, large);
   const int changing = dice.among<int>({0, 1, 1, 2, 2, 3}), also = dice.one_in(3) ? dice.below(3) : changing;
   // The second size makes a plan with symbols, and later ones run it at sizes that it has not seen.
-  for (int count = !large && dice.one_in(6) ? 4 : 1; count > 0; --count) {
+  for (int count = !large && dice.one_in(4) ? 4 : 1; count > 0; --count) {
     runs_.push_back(
         {exact_tensor(shape, dice.seed(), given), testing::random_tensor(shape, dice.seed(), whole)});
     story_ += ' ' + to_string(shape);
     for (const int axis : {changing, also})
       shape[axis] = dice.one_in(12) ? dice.below(2) : 2 + dice.below(wide_ ? shape[axis] + 3 : 18);
+  }
+  // Sums that were short when the plan was made may be long later.
+  if (runs_.size() > 1 && dice.one_in(4)) {
+    wide_ = true;
+    shape = runs_[1][0].shape();
+    shape[changing] *= 150'000 / std::max<int64_t>(runs_[1][0].size(), 1);
+    runs_.back() = {exact_tensor(shape, dice.seed(), given),
+                    testing::random_tensor(shape, dice.seed(), whole)};
+    story_ += ", the last being " + to_string(shape);
   }
   const size_t length = 2 + dice.below(large ? 6 : 3);
   for (int tries = 0; steps_.size() < length && tries < 100; ++tries) {

@@ -45,6 +45,9 @@ class Step {
                                       {"integers", 4, &Step::integers},
                                       {"product", 10, &Step::product},
                                       {"convolution", 12, &Step::convolution},
+                                      {"counting", 5, &Step::counting},
+                                      {"spoiling", 4, &Step::spoiling},
+                                      {"hashing", 2, &Step::hashing},
                                       {"pooling", 3, &Step::pooling},
                                       {"attention", 4, &Step::attention},
                                       {"norm", 7, &Step::norm},
@@ -225,6 +228,63 @@ class Step {
     if (dice_.one_in(2)) return {result};
     const Value scale = per_channel(result), shift = per_channel(result);
     return {map(affine(result, scale, shift), relu)};
+  }
+
+  /// A convolution, or a product if its kernel is 1x1.
+  Shape kernel_for(const Value& x) {
+    const int64_t side = dice_.among({1, 3, 3});
+    return {side, side, fixed(x.dim(3)), width()};
+  }
+
+  /// A comparison, a cast or a division after sums of sparse whole numbers, which must therefore be exact.
+  Drawn counting(const Drawn& x) {
+    const Value marks = map(counts(x), [&](const Expr& e) { return ir::cast(pool_.real, eq(e % 16, 1)); });
+    Tensor table = testing::random_tensor(kernel_for(marks), dice_.seed());
+    const int kind = dice_.below(3);
+    for (float& weight : table.mutable_values<float>())
+      weight = kind == 0 ? 1 : kind == 1 ? std::round(weight) : weight;
+    const Value sums =
+        convolve(marks, cast(ir::constant(table), pool_.real), {.padding = Padding::SameUpper});
+    // Sums of arbitrary weights are exact only where they have no terms.
+    const int use = kind == 2 ? 0 : dice_.below(4);
+    const auto decide = [&](const Expr& sum) {
+      const Expr few = clamp(sum, -8.0, 8.0);
+      const Expr decision = use == 0   ? eq(sum, 0)
+                            : use == 1 ? eq(sum, 3)
+                            : use == 2 ? ir::cast(DType::Int32, few)
+                                       : floor(6 / (abs(few) + 1));
+      return ir::cast(DType::Int32, decision);
+    };
+    if (kind < 2) return {map(sums, decide), true};
+    // A sum that has terms may still be too small for 16 bits, so only the empty ones are judged.
+    const Value terms =
+        convolve(marks, full(pool_.real, ir::to_dims(table.shape()), 1), {.padding = Padding::SameUpper});
+    return {zip(sums, terms,
+                [&](const Expr& sum, const Expr& count) { return select(eq(count, 0), decide(sum), 2); }),
+            true};
+  }
+
+  /// NaN or infinity in a few places, which must reach the results that read them and no others.
+  Drawn spoiling(const Drawn& x) {
+    const Value value = floats(x);
+    const Axes own = ir::axes_for(value.shape());
+    const Expr place = flatten_index(ir::position(own), value.shape());
+    const Value spoiled =
+        ir::compute(own, select(eq(place % 997, 5), dice_.among<double>({NAN, HUGE_VAL, -HUGE_VAL}),
+                                value.at(ir::position(own))));
+    const Shape shape = kernel_for(value);
+    const Value sums =
+        convolve(spoiled, weights(shape, shape[0] * shape[1] * shape[2]), {.padding = Padding::SameUpper});
+    // The test has a node of its own, behind a product, so that it does not decide how the sums are formed.
+    const Value mixed = matmul(add_bias(sums, per_channel(sums)), weights({shape[3], 3}, shape[3]));
+    return {map(mixed, [](const Expr& e) { return select(is_nan(e - e), 2.0, e); })};
+  }
+
+  /// Integers that wrap around.
+  Drawn hashing(const Drawn& x) {
+    const int64_t factor = dice_.among({92821, 1103515245, -1640531535}),
+                  offset = dice_.among({40000, INT32_MAX - 9});
+    return {map(counts(x), [&](const Expr& e) { return (e + offset) * factor % 61; }), true};
   }
 
   Drawn pooling(const Drawn& x) {

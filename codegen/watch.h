@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+namespace gingham::codegen {
+
+/// Values whose size kernels report, because the plan is right only while they stay in a range. The reports
+/// are 32-bit words that the host clears before a run and judges after it.
+struct Watch {
+  enum class Kind {
+    /// A tensor that is stored as float16. One word has the bits of its greatest finite magnitude.
+    Float16,
+    /// The transformed input of Winograd's algorithm. kSlots words have the bits of the greatest magnitude,
+    /// as many have a sum of exponents, and as many count the terms of that sum.
+    Winograd,
+  };
+
+  /// Threads report to different words, so that a subgroup's atomic operations do not wait for each other.
+  static constexpr int kSlots = 32;
+
+  Kind kind;
+  std::string layer;
+  /// The place of its first word.
+  int first = 0;
+
+  int end() const { return first + (kind == Kind::Float16 ? 1 : 3 * kSlots); }
+  /// Whether the run's results cannot be trusted. `reports` has the words of all watches.
+  bool is_alarmed(std::span<const int32_t> reports) const;
+};
+
+}  // namespace gingham::codegen
