@@ -20,14 +20,27 @@ Expr storable(const Expr& element) {
   return element.type() == DType::Index ? cast(DType::Int64, element) : element;
 }
 
-Value make_compute(const Axes& axes, const Axes& reduced, std::optional<Reducer> reducer, const Expr& body) {
+/// The checks that may fail, over the numbered axes.
+IndexChecks open_checks(const IndexChecks& checks, const Axes& axes) {
+  IndexChecks open;
+  for (IndexCheck check : checks) {
+    check.index = substitute(check.index, axes, position(numbered(axes)));
+    const Expr passes = check.passes();
+    if (passes->has_loads || passes->variables != 0 || !holds(passes)) open.push_back(check);
+  }
+  return open;
+}
+
+Value make_compute(const Axes& axes, const Axes& reduced, std::optional<Reducer> reducer, const Expr& body,
+                   const IndexChecks& checks = {}) {
   const Axes all = axes + reduced;
   const Axes renamed = numbered(all);
   const auto middle = renamed.begin() + std::ssize(axes);
   Compute compute{{renamed.begin(), middle},
                   {middle, renamed.end()},
                   reducer,
-                  substitute(storable(body), all, position(renamed))};
+                  substitute(storable(body), all, position(renamed)),
+                  open_checks(checks, all)};
   const DType term = compute.body.type();
   return make_node(std::move(compute), {},
                    {{reducer ? result_of(identity(*reducer, term)).type() : term, extents(axes)}})[0];
@@ -99,10 +112,10 @@ Value constant(Tensor tensor) {
   return make_node(Constant{std::move(tensor)}, {}, {std::move(type)})[0];
 }
 
-Value compute(const Axes& axes, const Expr& body) {
-  const Value result = make_compute(axes, {}, {}, body);
+Value compute(const Axes& axes, const Expr& body, const IndexChecks& checks) {
+  const Value result = make_compute(axes, {}, {}, body, checks);
   const Compute& copy = *result.as<Compute>();
-  if (copy.body.op() == Op::Load) {
+  if (copy.body.op() == Op::Load && copy.checks.empty()) {
     const Value source = loaded(copy.body);
     if (source.shape() == result.shape() && source.at(position(copy.axes)) == copy.body) return source;
   }
@@ -134,11 +147,11 @@ Value from_elements(DType dtype, const std::vector<Expr>& elements) {
 }
 
 Value scatter(const Value& base, const Axes& axes, const Dims& index, const Expr& update,
-              std::optional<Reducer> reducer) {
+              std::optional<Reducer> reducer, const IndexChecks& checks) {
   if (index.size() != base.rank()) {
     fail("a tensor of shape {} takes {} indices, not {}", to_string(base.shape()), base.rank(), index.size());
   }
-  Scatter scatter{numbered(axes), {}, {}, reducer};
+  Scatter scatter{numbered(axes), {}, {}, reducer, open_checks(checks, axes)};
   Rewriter rename = substitution(axes, position(scatter.axes));
   for (const Expr& coordinate : index) scatter.index.push_back(rename(cast(DType::Index, coordinate)));
   scatter.update = rename(cast(base.dtype(), update));

@@ -24,14 +24,14 @@ struct Reduction {
 inline Reduction sum(Axes axes, Expr term) { return {Reducer::Sum, std::move(axes), std::move(term)}; }
 
 /// An Index body gives an Int64 tensor.
-Value compute(const Axes& axes, const Expr& body);
+Value compute(const Axes& axes, const Expr& body, const IndexChecks& checks = {});
 Value compute(const Axes& axes, const Reduction& reduction);
 
 /// A vector of the given scalars, which may hold symbols: a shape as a tensor.
 Value from_elements(DType dtype, const std::vector<Expr>& elements);
 
 Value scatter(const Value& base, const Axes& axes, const Dims& index, const Expr& update,
-              std::optional<Reducer> reducer = {});
+              std::optional<Reducer> reducer = {}, const IndexChecks& checks = {});
 Value scan(const Value& x, int axis, Reducer reducer);
 Value argsort(const Value& x, int axis, bool descending);
 

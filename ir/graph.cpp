@@ -33,6 +33,7 @@ class Describer {
     node_.operands.clear();
     add(compute.reduced, compute.reducer);
     add(compute.body);
+    add(compute.checks);
   }
 
   void operator()(const Scatter& scatter) {
@@ -40,6 +41,7 @@ class Describer {
     add(scatter.axes, scatter.reducer);
     for (const Expr& index : scatter.index) add(index);
     add(scatter.update);
+    add(scatter.checks);
   }
 
   void operator()(const Loop& loop) {
@@ -70,6 +72,12 @@ class Describer {
       if (part.op() == Op::Variable && part->value.integer >= Axis::kFirstFresh) add_new(node_.steps, part);
       return true;
     });
+  }
+
+  void add(const IndexChecks& checks) {
+    for (const IndexCheck& check : checks) {
+      for (const Expr& part : {check.index, check.least, check.size}) add(part);
+    }
   }
 
   void add(const Graph& graph) {

@@ -73,6 +73,15 @@ struct Constant {
   Tensor tensor;
 };
 
+/// An index from the model's data that must lie in [least, size) at each point of its node. Kernels ignore
+/// it; see index_checks.h for how it becomes an error.
+struct IndexCheck {
+  Expr index, least, size;
+
+  Expr passes() const { return (index >= least) & (index < size); }
+};
+using IndexChecks = std::vector<IndexCheck>;
+
 /// result[axes] = body, reduced over `reduced` if there is a reducer. The axes' identities are their places
 /// in `axes` followed by `reduced`.
 struct Compute {
@@ -80,6 +89,7 @@ struct Compute {
   Axes reduced;
   std::optional<Reducer> reducer;
   Expr body;
+  IndexChecks checks;
 };
 
 /// A copy of operand 0 in which, for each point of `axes` in row-major order, `update` replaces the element
@@ -89,6 +99,7 @@ struct Scatter {
   Dims index;
   Expr update;
   std::optional<Reducer> reducer;
+  IndexChecks checks;
 };
 
 /// The running reduction of operand 0 along an axis, each element included.

@@ -189,11 +189,16 @@ Expr inlined(const Compute& formula, const Dims& index) {
 }
 
 Node::Operation with_expressions(Node::Operation operation, Rewriter& rewrite) {
+  const auto rewrite_checks = [&](IndexChecks& checks) {
+    for (IndexCheck& check : checks) check.index = rewrite(check.index);
+  };
   if (auto* compute = std::get_if<Compute>(&operation)) {
     compute->body = rewrite(compute->body);
+    rewrite_checks(compute->checks);
   } else if (auto* scatter = std::get_if<Scatter>(&operation)) {
     scatter->index = rewrite(scatter->index);
     scatter->update = rewrite(scatter->update);
+    rewrite_checks(scatter->checks);
   }
   return operation;
 }

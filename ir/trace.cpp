@@ -28,20 +28,25 @@ std::vector<Expr> with_integers_as_indices(std::vector<Expr> elements) {
   return elements;
 }
 
-/// The elements of a Compute whose operands are all known.
-std::vector<Expr> unroll(const Compute& compute, const std::unordered_map<Value, Elements>& known) {
+/// The elements of a Compute whose operands are all known. An index out of range leaves them to the run,
+/// which reports it.
+Elements unroll(const Compute& compute, const std::unordered_map<Value, Elements>& known) {
   Rewriter look_up = load_replacement([&](const Value& value, const Dims& index) {
     if (!holds(inside(index, value.shape()))) return Expr::integer(value.dtype(), 0);
     return (*known.at(value))[fixed(flatten_index(index, value.shape()))];
   });
   const Axes all = compute.axes + compute.reduced;
   const Dims shape = to_dims(fixed(extents(all)));
-  const auto term = [&](int64_t point) {
-    return look_up(substitute(compute.body, all, unflatten_index(point, shape)));
+  const auto at = [&](const Expr& expr, int64_t point) {
+    return look_up(substitute(expr, all, unflatten_index(point, shape)));
   };
+  const auto term = [&](int64_t point) { return at(compute.body, point); };
   const int64_t terms = fixed(product(extents(compute.reduced)));
   std::vector<Expr> elements(fixed(product(extents(compute.axes))));
   for (int64_t i = 0; i < std::ssize(elements); ++i) {
+    for (const IndexCheck& check : compute.checks) {
+      if (!holds(at(check.passes(), i))) return {};
+    }
     if (!compute.reducer) {
       elements[i] = term(i);
       continue;
@@ -108,6 +113,7 @@ Elements Trace::known_elements(const Value& value) {
     const Constant* constant = next.as<Constant>();
     if (!known_.contains(next))
       known_[next] = constant ? literals(constant->tensor) : unroll(*next.as<Compute>(), known_);
+    if (!known_.at(next)) return known_[value] = std::nullopt;
   }
   return with_integers_as_indices(*known_.at(value));
 }

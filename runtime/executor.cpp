@@ -230,8 +230,8 @@ void Executor::forget_plans() {
 std::vector<Listing> list_stages(const ir::Lowering& lowering, std::span<const Tensor> inputs,
                                  const ir::Target& target, DType floats) {
   ir::Trace trace({inputs.begin(), inputs.end()});
-  codegen::Program program =
-      codegen::compile(trace.graph(lowering(trace)), target, {.list = true, .storage = {floats}});
+  codegen::Program program = codegen::compile(ir::lower_index_checks(trace.graph(lowering(trace))).graph,
+                                              target, {.list = true, .storage = {floats}});
   for (size_t i = 0; i < program.kernels.size(); ++i) {
     program.listings.push_back(
         {fmt::format("kernel-{:03}.{}", i, target.language == ir::Language::Glsl ? "comp" : "cl"),

@@ -28,8 +28,9 @@ void count_repeats(const codegen::Program::Steps& steps, int64_t times, const st
 
 }  // namespace
 
-Route::Route(Draft draft, devices::Device& device, Weights& weights, Budget& budget, const ir::Limits& limits)
-    : device_(device), budget_(budget), cut_(draft.outline != nullptr) {
+Route::Route(Draft draft, std::vector<ir::CheckedGraph::Site> sites, devices::Device& device,
+             Weights& weights, Budget& budget, const ir::Limits& limits)
+    : device_(device), budget_(budget), sites_(std::move(sites)), cut_(draft.outline != nullptr) {
   const auto slot = [&](int tensor) -> Slot& {
     const codegen::Outline::Entry& entry = draft.outline->tensors()[tensor];
     const auto* constant = entry.value.as<ir::Constant>();
@@ -62,9 +63,16 @@ Replay& Route::replay_for(Leg& leg, const std::vector<int64_t>& symbols) {
   return replays.front();
 }
 
-std::vector<Operand> Route::run(const Call& call) { return cut_ ? run_pieces(call) : run_whole(call); }
+std::vector<Operand> Route::run(const Call& call) {
+  Verdict verdict;
+  if (!sites_.empty())
+    verdict = [&](const Tensor& verdicts) { ir::require_indices_in_range(sites_, verdicts, call.symbols); };
+  std::vector<Operand> outputs = cut_ ? run_pieces(call, verdict) : run_whole(call, verdict);
+  if (verdict) outputs.pop_back();
+  return outputs;
+}
 
-std::vector<Operand> Route::run_whole(const Call& call) {
+std::vector<Operand> Route::run_whole(const Call& call, const Verdict& verdict) {
   Replay& replay = replay_for(legs_.front(), call.symbols);
   if (call.poison) replay.poison();
   const int64_t growth = call.keeps_own ? replay.growth(call.keep) : 0;
@@ -72,7 +80,7 @@ std::vector<Operand> Route::run_whole(const Call& call) {
   if (growth > 0) device_.release_cached();
   std::vector<double> seconds;
   std::vector<Operand> outputs = replay.run(call.inputs, call.keep.first(fits ? call.keep.size() : 0),
-                                            call.seconds ? &seconds : nullptr, call.into);
+                                            call.seconds ? &seconds : nullptr, call.into, verdict);
   if (call.seconds) call.seconds->insert(call.seconds->end(), seconds.begin(), seconds.end());
   for (const Operand& output : outputs) {
     if (growth == 0 || !output.array) continue;
@@ -81,7 +89,7 @@ std::vector<Operand> Route::run_whole(const Call& call) {
   return outputs;
 }
 
-std::vector<Operand> Route::run_pieces(const Call& call) {
+std::vector<Operand> Route::run_pieces(const Call& call, const Verdict& verdict) {
   Courier courier(device_);
   std::map<int, Tensor> tensors;
   for (int i = 0; i < std::ssize(call.inputs); ++i) tensors[i] = courier.fetch(call.inputs[i]);
@@ -94,6 +102,7 @@ std::vector<Operand> Route::run_pieces(const Call& call) {
       if (slots_.at(port.tensor).last_reader == &leg) tensors.erase(port.tensor);
     }
   }
+  if (verdict) verdict(tensors.at(outputs_.back()));
   // Memory is found first, so that a lack of it leaves every array as it was.
   std::vector<Operand> outputs(outputs_.size());
   for (size_t i = 0; i < call.keep.size() && !call.keeps_own; ++i) {
@@ -161,6 +170,7 @@ PlanReport Route::prepare(const std::vector<int64_t>& symbols) {
   if (cut_) whole.outputs.clear();
   for (const int output : outputs_)
     whole.outputs.push_back({"", slots_.at(output).dtype, slots_.at(output).shape});
+  if (!sites_.empty()) whole.outputs.pop_back();
   return whole;
 }
 

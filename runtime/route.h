@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "ir/index_checks.h"
 #include "runtime/fit.h"
 #include "runtime/replay.h"
 
@@ -26,7 +27,9 @@ class Route {
     std::span<const std::span<std::byte>> into;
   };
 
-  Route(Draft draft, devices::Device& device, Weights& weights, Budget& budget, const ir::Limits& limits);
+  /// With `sites`, the draft's last output has their verdicts, which run() judges and does not return.
+  Route(Draft draft, std::vector<ir::CheckedGraph::Site> sites, devices::Device& device, Weights& weights,
+        Budget& budget, const ir::Limits& limits);
 
   std::vector<Operand> run(const Call& call);
   /// Also finds the memory and records the commands.
@@ -56,12 +59,13 @@ class Route {
   };
 
   Replay& replay_for(Leg& leg, const std::vector<int64_t>& symbols);
-  std::vector<Operand> run_whole(const Call& call);
-  std::vector<Operand> run_pieces(const Call& call);
+  std::vector<Operand> run_whole(const Call& call, const Verdict& verdict);
+  std::vector<Operand> run_pieces(const Call& call, const Verdict& verdict);
   void run_tiles(Leg& leg, const Call& call, std::map<int, Tensor>& tensors);
 
   devices::Device& device_;
   Budget& budget_;
+  std::vector<ir::CheckedGraph::Site> sites_;
   std::list<Leg> legs_;
   /// If the graph is cut: by the outline's numbers, of which the inputs have the first.
   bool cut_;

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "ir/build.h"
+#include "ir/index_checks.h"
 #include "ir/reference.h"
 #include "ir/rewrite.h"
 
@@ -75,7 +76,10 @@ std::vector<Operand> evaluate_on_host(const ir::Graph& graph, std::span<const Op
   std::vector<Tensor> tensors;
   for (const Operand& input : inputs)
     tensors.push_back(courier.fetch(input).cast(graph.inputs[tensors.size()].dtype()));
-  return on_host(ir::evaluate(graph, tensors));
+  const ir::CheckedGraph checked = ir::lower_index_checks(graph);
+  tensors = ir::evaluate(checked.graph, tensors);
+  ir::require_indices_in_range(checked.sites, tensors.back(), {});
+  return on_host(std::span(tensors).first(graph.outputs.size()));
 }
 
 }  // namespace gingham::runtime

@@ -12,7 +12,8 @@ std::unique_ptr<Route> Workshop::compile(const ir::Graph& graph) {
   Stopwatch stopwatch;
   budget.refresh();
   const int64_t held = budget.held(), room = budget.room();
-  Fitter fitter(graph, target, compiler, weights, keeps);
+  const ir::CheckedGraph checked = ir::lower_index_checks(graph);
+  Fitter fitter(checked.graph, target, compiler, weights, keeps);
   std::optional<Draft> draft = held > budget.limit() / 8 && keeps ? fitter.fit_whole(room) : fitter.fit(room);
   if (!draft && keeps) throw OverBudget();
   if (!draft) return nullptr;
@@ -30,7 +31,7 @@ std::unique_ptr<Route> Workshop::compile(const ir::Graph& graph) {
   device.release_cached();
   std::unique_ptr<Route> route;
   try {
-    route = std::make_unique<Route>(std::move(*draft), device, weights, budget, target.limits);
+    route = std::make_unique<Route>(std::move(*draft), checked.sites, device, weights, budget, target.limits);
   } catch (const devices::GroupTooLarge& error) {
     constexpr int kSmallestGroup = 16;
     if (error.most < kSmallestGroup || error.most >= target.limits.group_size) throw;
@@ -42,8 +43,10 @@ std::unique_ptr<Route> Workshop::compile(const ir::Graph& graph) {
 }
 
 void Workshop::refuse(std::span<const ir::Graph> graphs, bool are_the_last) {
+  std::vector<ir::Graph> checked;
+  for (const ir::Graph& graph : graphs) checked.push_back(ir::lower_index_checks(graph).graph);
   std::vector<Fitter> fitters;
-  for (const ir::Graph& graph : graphs) fitters.emplace_back(graph, target, compiler, weights, keeps);
+  for (const ir::Graph& graph : checked) fitters.emplace_back(graph, target, compiler, weights, keeps);
   const int64_t kibibytes = ceil_div(least_room(fitters, budget.room()) + budget.held(), 1024);
   const std::string least =
       kibibytes % 1024 == 0 ? fmt::format("{}M", kibibytes / 1024) : fmt::format("{}K", kibibytes);

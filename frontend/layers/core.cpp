@@ -78,7 +78,8 @@ std::vector<Weight> einsum_weights(const Layer& layer) {
 Outputs embedding(Call& call) {
   const Value given = call.flow().value;
   const Value table = call.weight("embeddings", {call["input_dim"].size(), call["output_dim"].size()});
-  Flow output{ops::gather(table, ops::cast(given, DType::Int32), 0)};
+  Flow output{ops::gather(table, ops::as_indices(given), 0,
+                          call.since(3) ? ops::Bounds::Checked : ops::Bounds::CheckedFromZero)};
   if (call["mask_zero"].flag()) output.mask = ops::cast(given, DType::Bool);
   return output;
 }

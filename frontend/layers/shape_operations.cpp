@@ -57,7 +57,7 @@ Outputs get_item(Call& call) {
       if (indices.dtype() == DType::Bool || (indices.rank() > 0 && items.size() > 1)) {
         fail("indexing by a mask, or by an array among other indices, is not supported");
       }
-      x = ops::gather(x, indices, axis);
+      x = ops::gather(x, indices, axis, ops::Bounds::Checked);
     }
   }
   return x;
@@ -214,12 +214,12 @@ Outputs arange(Call& call) {
 
 Outputs take(Call& call) {
   if (call["batch_dims"].integer(0) != 0) call["batch_dims"].reject("0");
-  return ops::gather(operand_or_flat(call), ops::cast(call["indices"].tensor(), DType::Int32),
-                     call["axis"].integer(0));
+  return ops::gather(operand_or_flat(call), ops::as_indices(call["indices"].tensor()),
+                     call["axis"].integer(0), ops::Bounds::Checked);
 }
 
 Outputs take_along_axis(Call& call) {
-  const Value x = operand_or_flat(call), indices = ops::cast(call["indices"].tensor(), DType::Int32);
+  const Value x = operand_or_flat(call), indices = ops::as_indices(call["indices"].tensor());
   const int axis = ops::normalize_axis(call["axis"].integer(0), x.rank());
   Dims shape = x.shape();
   shape[axis] = indices.dim(axis);
@@ -227,7 +227,7 @@ Outputs take_along_axis(Call& call) {
   shape = ops::broadcast_shapes(shape, indices.shape());
   const Value places = ops::broadcast_to(indices, shape);
   shape[axis] = x.dim(axis);
-  return ops::gather_elements(ops::broadcast_to(x, shape), places, axis);
+  return ops::gather_elements(ops::broadcast_to(x, shape), places, axis, ops::Bounds::Checked);
 }
 
 }  // namespace

@@ -306,25 +306,32 @@ Expr wrap_index(const Expr& index, const Expr& size) {
   return select(place < 0, place + size, place);
 }
 
-Value gather(const Value& x, const Value& indices, int axis) {
+ir::IndexChecks check_index(const Expr& index, const Expr& size, Bounds bounds) {
+  if (bounds == Bounds::Unchecked) return {};
+  return {{ir::cast(DType::Index, index), bounds == Bounds::Checked ? -size : 0, size}};
+}
+
+Value gather(const Value& x, const Value& indices, int axis, Bounds bounds) {
   require_integers(indices);
   axis = normalize_axis(axis, x.rank());
   Axes axes = ir::axes_for(x.shape());
   const Axes picks = ir::axes_for(indices.shape());
   Dims index = ir::position(axes);
-  index[axis] = wrap_index(indices.at(ir::position(picks)), x.dim(axis));
+  const Expr pick = indices.at(ir::position(picks));
+  index[axis] = wrap_index(pick, x.dim(axis));
   axes.insert(axes.erase(axes.begin() + axis), picks.begin(), picks.end());
-  return ir::compute(axes, x.at(index));
+  return ir::compute(axes, x.at(index), check_index(pick, x.dim(axis), bounds));
 }
 
-Value gather_elements(const Value& x, const Value& indices, int axis) {
+Value gather_elements(const Value& x, const Value& indices, int axis, Bounds bounds) {
   require_integers(indices);
   require_rank(indices, x.rank(), "the indices");
   axis = normalize_axis(axis, x.rank());
   const Axes axes = ir::axes_for(indices.shape());
   Dims index = ir::position(axes);
-  index[axis] = wrap_index(indices.at(index), x.dim(axis));
-  return ir::compute(axes, x.at(index));
+  const Expr pick = indices.at(index);
+  index[axis] = wrap_index(pick, x.dim(axis));
+  return ir::compute(axes, x.at(index), check_index(pick, x.dim(axis), bounds));
 }
 
 }  // namespace gingham::frontend::ops

@@ -50,8 +50,23 @@ Value pad(const Value& x, const Dims& before, const Dims& after, PadMode mode = 
 
 /// An integer element as a position in an axis of that size: a negative one counts from the end.
 Expr wrap_index(const Expr& index, const Expr& size);
-/// NumPy's `take` and `take_along_axis`. Indices are integers, and one that is out of range gives zero.
-Value gather(const Value& x, const Value& indices, int axis);
-Value gather_elements(const Value& x, const Value& indices, int axis);
+/// Integers as they are, and anything else as Int32.
+inline Value as_indices(const Value& x) {
+  return is_float(x.dtype()) || x.dtype() == DType::Bool ? cast(x, DType::Int32) : x;
+}
+/// What an index that is out of range does. A check costs a small kernel.
+enum class Bounds {
+  /// It reads zero.
+  Unchecked,
+  /// It fails the run, unless its result is discarded.
+  Checked,
+  /// So does any negative index.
+  CheckedFromZero,
+};
+/// The checks for an integer element that wrap_index() turns into a position.
+ir::IndexChecks check_index(const Expr& index, const Expr& size, Bounds bounds = Bounds::Checked);
+/// NumPy's `take` and `take_along_axis`. Indices are integers.
+Value gather(const Value& x, const Value& indices, int axis, Bounds bounds = Bounds::Unchecked);
+Value gather_elements(const Value& x, const Value& indices, int axis, Bounds bounds = Bounds::Unchecked);
 
 }  // namespace gingham::frontend::ops

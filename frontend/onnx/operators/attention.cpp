@@ -91,7 +91,8 @@ Value flex_attention(Call& c) {
 Value rotate_heads(const Value& x, const Value& cos, const Value& sin, const Value& positions, int64_t width,
                    bool interleaved) {
   const auto rows = [&](const Value& table) {
-    const Value all = unsqueeze(positions ? gather(table, positions, 0) : table, {1});
+    const Value all =
+        unsqueeze(positions ? gather(table, positions, 0, Bounds::CheckedFromZero) : table, {1});
     return width > 0 && holds(all.dim(-1) > width / 2) ? narrow(all, -1, 0, width / 2) : all;
   };
   return cast(rotate_pairs(widen(x), rows(cos), rows(sin), interleaved), x.dtype());

@@ -41,8 +41,8 @@ Tensors true_places(std::span<const Tensor> inputs) {
 Value compress(Call& c) {
   require_rank(c[1], 1, "the condition");
   const Value chosen = take(on_host(c, {cast(c[1], DType::Bool)}, true_places)[0], 0, 0);
-  return c.has("axis") ? gather(c[0], chosen, c.axis(c[0].rank(), {}))
-                       : gather(reshape(c[0], {-1}), chosen, 0);
+  return c.has("axis") ? gather(c[0], chosen, c.axis(c[0].rank(), {}), Bounds::Checked)
+                       : gather(reshape(c[0], {-1}), chosen, 0, Bounds::Checked);
 }
 
 /// For the distinct rows of a matrix: where each comes first, which of them each row is, and how often each

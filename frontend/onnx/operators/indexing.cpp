@@ -4,33 +4,41 @@
 namespace gingham::frontend::onnx {
 namespace {
 
-/// The position in `x` that the tuple of `indices` at `place` names, after `batch` leading axes that they
-/// share.
-Dims tuple_at(const Value& x, const Value& indices, const Dims& place, int batch) {
+/// A position in a tensor for each point of some axes.
+struct Places {
+  Axes axes;
+  Dims index;
+  ir::IndexChecks checks;
+
+  /// An element of the indices, as a position along an axis of that size.
+  Expr checked(const Expr& element, const Expr& size) {
+    checks.push_back(check_index(element, size)[0]);
+    return wrap_index(element, size);
+  }
+};
+
+/// The slices of `x` that the tuples in `indices` name, after `batch` leading axes that the two share.
+Places slices_of(const Value& x, const Value& indices, int batch) {
+  Places places{ir::axes_for(part(indices.shape(), 0, normalize_axis(-1, indices.rank())))};
+  const Dims place = ir::position(places.axes);
   const int64_t length = ir::fixed(indices.dim(-1));
   if (batch < 0 || batch > place.size() || batch + length > x.rank()) {
     fail("indices of the shape {} do not fit data of {}", describe(indices.shape()), describe(x.shape()));
   }
-  Dims index = part(place, 0, batch);
-  for (int i = 0; i < length; ++i) index.push_back(wrap_index(indices.at(place + Dims{i}), x.dim(batch + i)));
-  return index;
-}
-
-/// The axes of the tuples in `indices` and of the slices that they name, and the position in `x` for each
-/// point.
-std::pair<Axes, Dims> slices_of(const Value& x, const Value& indices, int batch) {
-  Axes axes = ir::axes_for(part(indices.shape(), 0, normalize_axis(-1, indices.rank())));
-  Dims index = tuple_at(x, indices, ir::position(axes), batch);
-  while (index.size() < x.rank()) index.push_back(axes.emplace_back(x.shape()[index.size()]));
-  return {axes, index};
+  Dims& index = places.index = part(place, 0, batch);
+  for (int i = 0; i < length; ++i)
+    index.push_back(places.checked(indices.at(place + Dims{i}), x.dim(batch + i)));
+  while (index.size() < x.rank()) index.push_back(places.axes.emplace_back(x.shape()[index.size()]));
+  return places;
 }
 
 Value gather_slices(Call& c) {
-  const auto [axes, index] = slices_of(c[0], c[1], static_cast<int>(c.integer("batch_dims", 0)));
-  return ir::compute(axes, c[0].at(index));
+  const auto [axes, index, checks] = slices_of(c[0], c[1], static_cast<int>(c.integer("batch_dims", 0)));
+  return ir::compute(axes, c[0].at(index), checks);
 }
 
-Value scatter_updates(Call& c, const Axes& axes, const Dims& index) {
+Value scatter_updates(Call& c, const Places& places) {
+  const auto& [axes, index, checks] = places;
   require_same_type(c[0], c[2]);
   require_shape(c[2], ir::extents(axes), "the updates");
   const Expr update = widen(c[2]).at(ir::position(axes));
@@ -40,29 +48,26 @@ Value scatter_updates(Call& c, const Axes& axes, const Dims& index) {
                                                                       {"max", Reducer::Max},
                                                                       {"min", Reducer::Min},
                                                                       {"mean", Reducer::Sum}});
-  if (!reducer) return ir::scatter(c[0], axes, index, update);
+  if (!reducer) return ir::scatter(c[0], axes, index, update, {}, checks);
   if (c.text("reduction") != "mean")
-    return cast(ir::scatter(widen(c[0]), axes, index, update, reducer), c[0].dtype());
+    return cast(ir::scatter(widen(c[0]), axes, index, update, reducer, checks), c[0].dtype());
   const Value base =
       is_float(c[0].dtype()) || bits(c[0].dtype()) == 64 ? widen(c[0]) : cast(c[0], DType::Int64);
   const Value counts = ir::scatter(full(DType::Int32, base.shape(), 1), axes, index, 1, Reducer::Sum);
-  const Value totals = ir::scatter(base, axes, index, update, reducer);
+  const Value totals = ir::scatter(base, axes, index, update, reducer, checks);
   return cast(zip(totals, cast(counts, base.dtype()), std::divides<>()), c[0].dtype());
 }
 
 Value scatter_elements(Call& c) {
   require_rank(c[1], c[0].rank(), "the indices");
   const int axis = c.axis(c[0].rank(), 0);
-  const Axes axes = ir::axes_for(c[1].shape());
-  Dims index = ir::position(axes);
-  index[axis] = wrap_index(c[1].at(index), c[0].dim(axis));
-  return scatter_updates(c, axes, index);
+  Places places{ir::axes_for(c[1].shape())};
+  places.index = ir::position(places.axes);
+  places.index[axis] = places.checked(c[1].at(places.index), c[0].dim(axis));
+  return scatter_updates(c, places);
 }
 
-Value scatter_slices(Call& c) {
-  const auto [axes, index] = slices_of(c[0], c[1], 0);
-  return scatter_updates(c, axes, index);
-}
+Value scatter_slices(Call& c) { return scatter_updates(c, slices_of(c[0], c[1], 0)); }
 
 Value tensor_scatter(Call& c) {
   const Value cache = c[0], update = c[1];
@@ -73,8 +78,11 @@ Value tensor_scatter(Call& c) {
   const Axes axes = ir::axes_for(shape);
   Dims index = ir::position(axes);
   if (c.has(2)) index[axis] = index[axis] + ir::cast(DType::Index, c[2](axes[0]));
-  if (c.word("mode", {"linear", "circular"}) == "circular") index[axis] = index[axis] % cache.dim(axis);
-  return ir::scatter(cache, axes, index, update.at(ir::position(axes)));
+  const bool circular = c.word("mode", {"linear", "circular"}) == "circular";
+  if (circular) index[axis] = index[axis] % cache.dim(axis);
+  return ir::scatter(
+      cache, axes, index, update.at(ir::position(axes)), {},
+      check_index(index[axis], cache.dim(axis), circular ? Bounds::Unchecked : Bounds::CheckedFromZero));
 }
 
 Value one_hot(Call& c) {
@@ -103,8 +111,9 @@ Value reverse_sequence(Call& c) {
   const Expr length = ir::cast(DType::Index, c[1](batch));
   Dims index = ir::position(axes);
   Expr& time = index[c.axis(c[0].rank(), 0, "time_axis")];
+  const ir::IndexCheck last{length - 1, -1, time.arg(0)};
   time = select(time < length, length - 1 - time, time);
-  return ir::compute(axes, c[0].at(index));
+  return ir::compute(axes, c[0].at(index), {last});
 }
 
 Values top(Call& c) {
@@ -117,8 +126,9 @@ Values top(Call& c) {
 
 Table indexing_operators() {
   return {
-      {"Gather", [](Call& c) { return gather(c[0], c[1], c.axis(c[0].rank(), 0)); }},
-      {"GatherElements", [](Call& c) { return gather_elements(c[0], c[1], c.axis(c[0].rank(), 0)); }},
+      {"Gather", [](Call& c) { return gather(c[0], c[1], c.axis(c[0].rank(), 0), Bounds::Checked); }},
+      {"GatherElements",
+       [](Call& c) { return gather_elements(c[0], c[1], c.axis(c[0].rank(), 0), Bounds::Checked); }},
       {"GatherND", gather_slices},
       {"OneHot", one_hot},
       {"ReverseSequence", reverse_sequence},

@@ -34,7 +34,8 @@ Value fused_matmul(Call& c) {
 Value grouped_matmul(Call& c) {
   require_rank(c[1], 3, "the weights");
   require_rank(c[2], 2, "the group indices");
-  const Value chosen = gather(c.flag("transB") ? transpose(c[1], {0, 2, 1}) : c[1], c[2], 0);
+  const Value chosen =
+      gather(c.flag("transB") ? transpose(c[1], {0, 2, 1}) : c[1], c[2], 0, Bounds::CheckedFromZero);
   const Value product = einsum("mk,mskn->msn", {c[0], chosen});
   return c.has(3) ? add(product, gather(c[3], c[2], 0)) : product;
 }

@@ -141,12 +141,13 @@ Value local_response_normalization(Call& c) {
 Values embed_and_normalize(Call& call, const std::function<Value(int)>& weights, const Value& position_ids) {
   const Value ids = call[0], table = weights(3);
   require_rank(ids, 2, "the token ids");
-  const Value positions = position_ids ? gather(table, position_ids, 0) : narrow(table, 0, 0, ids.dim(1));
+  const Value positions = position_ids ? gather(table, position_ids, 0, Bounds::CheckedFromZero)
+                                       : narrow(table, 0, 0, ids.dim(1));
   if (!position_ids && holds(ids.dim(1) > table.dim(0))) {
     fail("there are {} tokens, but only {} positions", ir::typical(ids.dim(1)), ir::typical(table.dim(0)));
   }
-  Value total = add(gather(weights(2), ids, 0), positions);
-  if (call.has(1) && call.has(4)) total = add(total, gather(weights(4), call[1], 0));
+  Value total = add(gather(weights(2), ids, 0, Bounds::CheckedFromZero), positions);
+  if (call.has(1) && call.has(4)) total = add(total, gather(weights(4), call[1], 0, Bounds::CheckedFromZero));
   call.ignore({"mask_index_type"});
   const Value lengths = call.has(7)
                             ? reduce(cast(cast(call[7], DType::Bool), DType::Int32), Reducer::Sum, {1})

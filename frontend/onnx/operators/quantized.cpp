@@ -247,7 +247,8 @@ Value gather_quantized(Call& c) {
     codes = unpack_bytes(codes, width, codes.dim(-1) * 8 / width);
     blocks.zero = packed_zero(blocks.zero, width, c[2].dim(-1));
   }
-  return gather(blocks.dequantize(codes, c[2].dtype()), c[1], c.axis(codes.rank(), 0, "gather_axis"));
+  return gather(blocks.dequantize(codes, c[2].dtype()), c[1], c.axis(codes.rank(), 0, "gather_axis"),
+                Bounds::Checked);
 }
 
 Value quantize_linear(Call& c) { return linear_of(c).quantize(c[0], c.dtype("output_dtype", DType::UInt8)); }

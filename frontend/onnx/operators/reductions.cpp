@@ -78,7 +78,8 @@ Value hardmax(Call& c) {
 Value likelihood_loss(Call& c, const Value& scores) {
   const Value targets = c[1];
   require_shape(targets, take(scores, 1, 0).shape(), "the targets");
-  const Value picked = take(gather_elements(widen(scores), unsqueeze(targets, {1}), 1), 1, 0);
+  const Value picked =
+      take(gather_elements(widen(scores), unsqueeze(targets, {1}), 1, Bounds::CheckedFromZero), 1, 0);
   const Value counts = map(targets, [&](const Expr& target) {
     return c.has("ignore_index") ? ne(target, c.integer("ignore_index")) : Expr(true);
   });

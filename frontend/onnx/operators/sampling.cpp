@@ -234,7 +234,8 @@ Value roi_align(Call& c) {
                          select(used, term, average ? Expr(0.0) : ir::lowest(DType::Float32))});
   const Expr result = pooled.at(ir::position(axes));
   return ir::compute(axes,
-                     ir::cast(c[0].dtype(), select(samples > 0, average ? result / samples : result, 0.0)));
+                     ir::cast(c[0].dtype(), select(samples > 0, average ? result / samples : result, 0.0)),
+                     check_index(c[2](axes[0]), x.dim(0), Bounds::CheckedFromZero));
 }
 
 Value max_roi_pool(Call& c) {

@@ -120,7 +120,8 @@ Value max_unpooling(Call& c) {
   if (c.has(2)) shape = c.sizes(2);
   const Axes axes = ir::axes_for(x.shape());
   const Dims place = ir::position(axes);
-  return reshape(ir::scatter(zeros(x.dtype(), {ir::product(shape)}), axes, {c[1].at(place)}, x.at(place)),
+  return reshape(ir::scatter(zeros(x.dtype(), {ir::product(shape)}), axes, {c[1].at(place)}, x.at(place), {},
+                             check_index(c[1].at(place), ir::product(shape), Bounds::CheckedFromZero)),
                  shape);
 }
 
