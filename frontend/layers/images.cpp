@@ -197,6 +197,8 @@ ops::Resizing tensorflow_resizing(const Setting& method, bool antialias) {
   resizing.cubic_coefficient = -0.5;
   resizing.exclude_outside = antialias || resizing.interpolation != Linear;
   resizing.antialias = antialias;
+  // TensorFlow looks the weights of a plain bicubic filter up in a table.
+  if (resizing.interpolation == Cubic && !antialias) resizing.position_steps = 1024;
   return resizing;
 }
 

@@ -87,7 +87,10 @@ class Sampler {
           min((cell + 1) * axis_.size, (position + 1) * input_) - max(cell * axis_.size, position * input_);
       return real(max(overlap, 0)) / real(input_);
     }
-    const Expr distance = abs(real(tap + 1 - reach()) - split_source(position).second);
+    Expr fraction = split_source(position).second;
+    if (const double steps = resizing_.position_steps; steps > 0)
+      fraction = round_even(fraction * steps) / steps;
+    const Expr distance = abs(real(tap + 1 - reach()) - fraction);
     const Expr weight = filter(resizing_.antialias ? distance * min(scale(), 1.0) : distance);
     return excludes() ? select(ir::inside({cell}, {input_}), weight, 0.0) : weight;
   }

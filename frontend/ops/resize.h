@@ -44,6 +44,8 @@ struct Resizing {
   bool antialias = false;
   /// CropAndResize: the result where the crop leaves the input.
   double extrapolation = 0;
+  /// If it is not 0, a position is rounded to a multiple of 1 / position_steps of a cell.
+  int position_steps = 0;
 };
 
 struct ResizedAxis {

@@ -187,3 +187,9 @@ def cudnn(c: Case) -> None:
         return keras.Sequential(stack)
 
     c.values, c.model, c.reference = [c.numbers(4, 3)], build(cudnn_lstm, cudnn_gru), build(L.LSTM, L.GRU)
+
+
+@case(KERAS_3)
+def bicubic_positions(c: Case) -> None:
+    """TensorFlow rounds each position to 1/1024 of a pixel, which shows at these ratios."""
+    c.each(c.input(5, 8, 1), L.Resizing(7, 3, "bicubic"), L.UpSampling2D(3, interpolation="bicubic"))
