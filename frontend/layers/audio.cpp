@@ -1,8 +1,9 @@
-// Spectrograms. A short-time Fourier transform is a strided convolution.
+// Spectrograms.
 
 #include <numbers>
 
 #include "frontend/layers/catalog.h"
+#include "frontend/ops/fourier.h"
 #include "frontend/ops/matmul.h"
 #include "frontend/ops/reduce.h"
 #include "frontend/ops/window.h"
@@ -17,7 +18,7 @@ Value power(const Value& real, const Value& imaginary) {
   return ops::zip(real, imaginary, [](const Expr& a, const Expr& b) { return a * a + b * b; });
 }
 
-/// The layer stores its windowed waves as weights.
+/// The layer stores its windowed waves as weights, which may be trained, so it is a strided convolution.
 Outputs stft_spectrogram(Call& call) {
   enum Mode { Log, Magnitude, Density, Real, Imaginary, Angle, Both };
   const int mode = call["mode"].choice({"log", "magnitude", "psd", "real", "imag", "angle", "stft"});
@@ -59,23 +60,17 @@ std::vector<Weight> stft_weights(const Layer& layer) {
   return weights;
 }
 
-/// (length, 1, bins): waves of this phase under a periodic window that lies in the middle of the frame.
-Value fourier_kernel(Call& call, int length, double phase) {
-  const int window = call["sequence_length"].size(length), start = (length - window) / 2,
-            bins = length / 2 + 1;
+/// A periodic window that lies in the middle of a frame of this length.
+Value frame_window(Call& call, int length) {
+  const int window = call["sequence_length"].size(length), start = (length - window) / 2;
   if (window > length) call["sequence_length"].reject("at most fft_length");
   const double level = !call["window"] ? 1 : call["window"].choice({"hann", "hamming"}) == 0 ? 0.5 : 0.54;
   // TensorFlow's windows of odd length are symmetric.
   const double period = std::max(window - window % 2, 1);
-  Tensor kernel(DType::Float32, table_shape({length, 1, bins}));
-  for (int64_t t = start; t < start + window; ++t) {
-    const double weight = level - (1 - level) * std::cos(kTurn * static_cast<double>(t - start) / period);
-    for (int64_t bin = 0; bin < bins; ++bin) {
-      kernel.set_real(t * bins + bin,
-                      weight * std::cos(kTurn * static_cast<double>(t * bin % length) / length + phase));
-    }
-  }
-  return ir::constant(kernel);
+  Tensor weights(DType::Float32, table_shape({length}));
+  for (int64_t t = 0; t < window; ++t)
+    weights.set_real(start + t, level - (1 - level) * std::cos(kTurn * static_cast<double>(t) / period));
+  return ir::constant(weights);
 }
 
 /// (bins, bands): triangles, evenly spaced on the mel scale.
@@ -100,13 +95,16 @@ Outputs mel_spectrogram(Call& call) {
   const Value x = given.rank() == 1 ? ops::unsqueeze(given, {0}) : given;
   ops::require_rank(x, 2, "the input");
   const int length = call["fft_length"].size(2048);
-  const Dims margins{0, length / 2, 0};
-  const Value signal = ops::pad(ops::unsqueeze(x, {-1}), margins, margins, ops::PadMode::Reflect);
-  const ops::Sliding sliding{{call["sequence_stride"].size(512)}};
-  const Value spectrum =
-      ops::map(power(ops::convolve(signal, fourier_kernel(call, length, 0), sliding),
-                     ops::convolve(signal, fourier_kernel(call, length, kTurn / 4), sliding)),
-               [&](const Expr& e) { return ops::power(e, call["mag_exp"].real(2) / 2); });
+  const Dims margins{0, length / 2};
+  const Value signal = ops::pad(x, margins, margins, ops::PadMode::Reflect);
+  const ops::WindowAxis hops =
+      ops::place_windows({signal.dim(1)}, {length}, {{call["sequence_stride"].size(512)}})[0];
+  const Axis row(x.dim(0)), frame(hops.output), time(length);
+  const Value frames = ir::compute({row, frame, time, Axis(1)},
+                                   signal(row, hops.source(frame, time)) * frame_window(call, length)(time));
+  const Value waves = ops::fourier(frames, 2, length, {.one_sided = true});
+  const Value spectrum = ops::map(power(ops::take(waves, 3, 0), ops::take(waves, 3, 1)),
+                                  [&](const Expr& e) { return ops::power(e, call["mag_exp"].real(2) / 2); });
   Value y = ops::matmul(spectrum, mel_matrix(call, length / 2 + 1));
 
   if (call["power_to_db"].flag(true)) {

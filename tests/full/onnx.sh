@@ -4,6 +4,7 @@
 set -euo pipefail
 export ORT_DISABLE_TELEMETRY=1
 cd "$(dirname "$0")/../.."
+: "${GINGHAM_TEST_MODELS:?must name the folder of published models; docs/install.md says where to get them}"
 cases=${GINGHAM_ONNX_CASES:-build/onnx-cases}
 export PYTHONDONTWRITEBYTECODE=1
 
@@ -19,12 +20,7 @@ generate node onnx pillow
 generate runtime onnx onnxruntime
 generate published onnx onnxscript torch timm transformers
 
-models=("$cases"/published/*)
-if [[ -n ${GINGHAM_TEST_MODELS:-} ]]; then
-  models+=("$GINGHAM_TEST_MODELS/silero-vad")
-else
-  echo "silero-vad is skipped, since GINGHAM_TEST_MODELS is not set."
-fi
+models=("$cases"/published/* "$GINGHAM_TEST_MODELS/silero-vad")
 
 status=0
 for api in opencl vulkan; do
