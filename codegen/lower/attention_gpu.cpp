@@ -203,8 +203,10 @@ class AttentionLowering {
 
 std::optional<GpuAttention> tile_attention(const AttentionFormula& formula, const Stage& mixing,
                                            const Target& target) {
-  // A device with fewer than this many runs narrower subgroups instead.
+  // A device with fewer than this many runs narrower subgroups instead, unless it is NVIDIA's.
   constexpr int kFewestRegisters = 112;
+  const int registers =
+      std::max(target.family.registers, target.family.name.starts_with("nvidia") ? 0 : kFewestRegisters);
   const Contraction& axes = formula.mixing;
   const int64_t depth = typical_size(formula.depth), loops = target.limits.loop_iterations;
   if (target.family.cpu || formula.key.type() != DType::Float32 || axes.right.type() != DType::Float32 ||
@@ -229,7 +231,7 @@ std::optional<GpuAttention> tile_attention(const AttentionFormula& formula, cons
             grid_cycles(typical_size(axes.batch) * gingham::ceil_div(typical_size(axes.rows), 4 * trial.down),
                         cost, target.family);
         if (cycles >= least || cost.local_bytes > target.limits.local_memory_bytes ||
-            cost.registers > std::max(target.family.registers, kFewestRegisters))
+            cost.registers > registers)
           continue;
         least = cycles;
         best = trial;
