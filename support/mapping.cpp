@@ -21,7 +21,10 @@ struct Mapping {
   size_t size;
   fs::path path;
   struct stat status;
-  /// Finds the file under whatever name it has now. It is negative if many files are mapped already.
+  /// Its bytes were read rather than mapped, so they never change.
+  bool copied;
+  /// Finds the file under whatever name it has now. It is negative for a copy, or if many files are mapped
+  /// already.
   Descriptor file;
   /// Some of its pages could not be read, and zeros have taken their place.
   std::atomic<bool> lost = false;
@@ -114,6 +117,15 @@ SharedBytes copy_file(const fs::path& path, int file, const struct stat& status)
   return {{start, done}, memory};
 }
 
+SharedBytes map_whole(const fs::path& path, int file, size_t size) {
+  static std::once_flag once;
+  std::call_once(once, catch_bus_errors);
+  auto* start = static_cast<std::byte*>(mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0));
+  if (start == MAP_FAILED) fail("{}: cannot map: {}", path.string(), cause());
+  return {{start, size},
+          std::shared_ptr<std::byte>(start, [size](std::byte* first) { munmap(first, size); })};
+}
+
 }  // namespace
 
 bool Mapping::is_changed() const {
@@ -129,28 +141,26 @@ SharedBytes map_file(const fs::path& path) {
   if (!S_ISREG(status.st_mode)) fail("{}: not a regular file", path.string());
   const auto size = static_cast<size_t>(status.st_size);
   if (size == 0) return {};
-  if (size <= kLargestCopied) return copy_file(path, file, status);
-  static std::once_flag once;
-  std::call_once(once, catch_bus_errors);
-  auto* start = static_cast<std::byte*>(mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0));
-  if (start == MAP_FAILED) fail("{}: cannot map: {}", path.string(), cause());
-  const auto unmap = [size](std::byte* mapping) {
+  const bool copied = size <= kLargestCopied;
+  const SharedBytes held = copied ? copy_file(path, file, status) : map_whole(path, file, size);
+  const std::byte* start = held.bytes.data();
+  const auto release = [held](const std::byte* first) {
     const std::lock_guard lock(mappings().mutex);
-    mappings().all.erase(mapping);
-    munmap(mapping, size);
+    mappings().all.erase(first);
   };
-  SharedBytes mapped{{start, size}, std::shared_ptr<std::byte>(start, unmap)};
+  SharedBytes mapped{held.bytes, std::shared_ptr<const std::byte>(start, release)};
   std::error_code ignored;
   const std::lock_guard lock(mappings().mutex);
-  const bool kept_open = mappings().all.size() < kMostDescriptors;
+  const bool kept_open = !copied && mappings().all.size() < kMostDescriptors;
   mappings().all[start].reset(
-      new Mapping{size, fs::absolute(path, ignored), status,
+      new Mapping{size, fs::absolute(path, ignored), status, copied,
                   Descriptor(kept_open ? fcntl(file, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1)});
   return mapped;
 }
 
 void MappedFiles::add(std::span<const std::byte> bytes) {
-  if (const auto [mapping, offset] = find_mapping(bytes); mapping) mappings_.insert(mapping);
+  if (const auto [mapping, offset] = find_mapping(bytes); mapping && !mapping->copied)
+    mappings_.insert(mapping);
 }
 
 void MappedFiles::require_unchanged() const {
@@ -165,8 +175,9 @@ void MappedFiles::require_unchanged() const {
 
 void release_mapped_pages() {
   const std::lock_guard lock(mappings().mutex);
-  for (const auto& [start, mapping] : mappings().all)
-    madvise(const_cast<std::byte*>(start), mapping->size, MADV_DONTNEED);
+  for (const auto& [start, mapping] : mappings().all) {
+    if (!mapping->copied) madvise(const_cast<std::byte*>(start), mapping->size, MADV_DONTNEED);
+  }
 }
 
 Descriptor memory_file(std::span<const std::byte> bytes) {
@@ -184,7 +195,7 @@ Descriptor file_holding(std::span<const std::byte> bytes) {
     const Descriptor file(open(mapping->path.c_str(), kForReading));
     struct stat status{};
     if (fstat(file, &status) == 0 && is_same_file(status, mapping->status) &&
-        lseek(file, offset, SEEK_SET) == offset) {
+        !was_written(mapping->status, status) && lseek(file, offset, SEEK_SET) == offset) {
       return Descriptor(fcntl(file, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
     }
   }

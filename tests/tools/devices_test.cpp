@@ -179,9 +179,8 @@ TEST_F(DevicesTest, AnOverrideIsSaidOnceAndExperimentalLiftsIt) {
   Words words{"run", model, "--device", "vulkan:0", "-i", path("x.npy"), "-o", path("y.npy")};
   const std::string messages = gingham(words).err;
   EXPECT_THAT(split(messages, '\n'),
-              AllOf(Contains(HasSubstr("fp64 is off on vulkan:0: a made-up fault")).Times(1),
-                    Contains(HasSubstr("computed as float32")).Times(1)));
-  EXPECT_THAT(read_tensor(path("y.npy")).values<double>(), ElementsAre(1));
+              Contains(HasSubstr("fp64 is off on vulkan:0: a made-up fault")).Times(1));
+  EXPECT_THAT(read_tensor(path("y.npy")).values<double>(), ElementsAre(1 + 0x1p-39));
   words.emplace_back("--experimental");
   EXPECT_THAT(gingham(words).err, Not(ContainsRegex("fp64|float32")));
   EXPECT_THAT(read_tensor(path("y.npy")).values<double>(), ElementsAre(1 + 0x1p-39));

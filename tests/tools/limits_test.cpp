@@ -97,7 +97,7 @@ TEST_F(Limits, OnTablesThatFollowFromSettings) {
                            node("Resize", "x - - to", "y", text_attribute("mode", "linear")))),
               HasSubstr("at most 2^24"));
   EXPECT_THAT(refusal(R"({"class_name": "Sequential", "config": [{"class_name": "MelSpectrogram", "config":
-                          {"batch_shape": [1, 100000], "trainable": true, "fft_length": 100000}}]})"),
+                          {"batch_shape": [1, 100000], "trainable": true, "fft_length": 100000, "num_mel_bins": 9000}}]})"),
               HasSubstr("limit of 2^28"));
 }
 
