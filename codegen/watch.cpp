@@ -18,22 +18,22 @@ bool leaves_float16(int32_t peak_bits) {
 
 /// Winograd's algorithm rounds every output of a tile relative to the tile's largest input, even those
 /// outputs that do not read it.
-bool has_outlier(std::span<const int32_t> words) {
+bool has_outlier(std::span<const int32_t> words, int slots) {
   // In powers of two: how far the peak may lie above the geometric mean, and the size from which the
   // transformed products may overflow. Infinity and NaN are beyond that.
   constexpr int kWidestSpread = 14, kLargest = 100, kExponentBias = 127;
   const auto total = [&](size_t part) {
-    const auto slots = words.subspan(part * Watch::kSlots, Watch::kSlots);
-    return std::accumulate(slots.begin(), slots.end(), int64_t{0});
+    const auto sums = words.subspan(part * slots, slots);
+    return std::accumulate(sums.begin(), sums.end(), int64_t{0});
   };
-  const int64_t peak = std::ranges::max(words.first(Watch::kSlots)) >> 23;
+  const int64_t peak = std::ranges::max(words.first(slots)) >> 23;
   return peak > kExponentBias + kLargest || (peak - kWidestSpread) * total(2) > total(1);
 }
 
 }  // namespace
 
 bool Watch::is_alarmed(std::span<const int32_t> reports) const {
-  return kind == Kind::Float16 ? leaves_float16(reports[first]) : has_outlier(reports.subspan(first));
+  return kind == Kind::Float16 ? leaves_float16(reports[first]) : has_outlier(reports.subspan(first), slots);
 }
 
 }  // namespace gingham::codegen

@@ -306,11 +306,11 @@ void KernelBuilder::report_watches() {
       report(0, Op::Max, peak, sampled | (bitcast(DType::Float32, peak) > largest_finite(DType::Float16)));
       continue;
     }
-    const Expr slot = thread() % Watch::kSlots, terms = over_lanes(Op::Add, registers[2]);
+    const Expr slot = thread() % watch.slots, terms = over_lanes(Op::Add, registers[2]);
     const Expr mean = cast(DType::UInt32, over_lanes(Op::Add, registers[1])) / cast(DType::UInt32, terms);
     report(slot, Op::Max, peak, terms > 0);
-    report(slot + Watch::kSlots, Op::Add, cast(DType::Int32, mean), terms > 0);
-    report(slot + 2 * Watch::kSlots, Op::Add, Expr::integer(DType::Int32, 1), terms > 0);
+    report(slot + watch.slots, Op::Add, cast(DType::Int32, mean), terms > 0);
+    report(slot + 2 * watch.slots, Op::Add, Expr::integer(DType::Int32, 1), terms > 0);
   }
 }
 

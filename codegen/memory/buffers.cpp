@@ -48,8 +48,10 @@ bool Buffers::can_watch() const {
 }
 
 int Buffers::watch(Watch::Kind kind, const std::string& layer) {
+  constexpr int kGpuSlots = 32;
   if (watches_.empty()) watch_words_ = add(Buffer::Kind::Activation, DType::Int32, 1);
-  watches_.push_back({kind, layer, watches_.empty() ? 0 : watches_.back().end()});
+  watches_.push_back(
+      {kind, layer, watches_.empty() ? 0 : watches_.back().end(), target_.family.cpu ? 1 : kGpuSlots});
   return static_cast<int>(watches_.size()) - 1;
 }
 
