@@ -18,8 +18,7 @@ namespace {
 
 using Nodes = std::vector<std::shared_ptr<const Node>>;
 
-/// Indices saturate here; see cast().
-constexpr int64_t kLargestIndex = int64_t{1} << 30, kBias = kLargestIndex + 1;
+constexpr int64_t kBias = kLargestIndex + 1;
 
 Expr clean() { return Expr::integer(DType::UInt32, 0); }
 
@@ -264,6 +263,9 @@ void require_indices_in_range(std::span<const CheckedGraph::Site> sites, const T
                               std::span<const int64_t> symbols) {
   for (int64_t i = 0; i < std::ssize(sites); ++i) {
     if (verdicts.integer(i) == 0) continue;
+    if (sites[i].size.is(kLargestIndex))
+      fail("layer '{}': an integer has reached 2^30, and the device has no 64-bit integers; choose another",
+           printable(sites[i].layer));
     const int64_t index = verdicts.integer(i) - kBias;
     fail("layer '{}': the index {}{} is out of range for an axis of size {}", printable(sites[i].layer),
          index, std::abs(index) == kLargestIndex ? " or beyond" : "", evaluate_size(sites[i].size, symbols));

@@ -4,6 +4,10 @@
 
 namespace gingham::ir {
 
+/// Indices saturate here; see cast(). No axis is this long, and a check with this size is one of
+/// narrow_integers.h.
+constexpr int64_t kLargestIndex = int64_t{1} << 30;
+
 /// A graph whose IndexChecks have become ordinary nodes. If any of them can fail, the graph has one more
 /// output, a vector with a verdict for each.
 ///

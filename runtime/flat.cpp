@@ -29,7 +29,6 @@ void FlatWriter::write(const Tensor& tensor) {
 void FlatWriter::write(const ir::Expr& expr) {
   if (const auto found = exprs_.find(expr.hash()); found != exprs_.end()) return write(found->second);
   if (expr->has_symbols) throw NotFlat();
-  dtypes.insert(expr.type());
   // In a key, the number that a fresh variable gets below is identity enough.
   auto value = std::bit_cast<int64_t>(expr->value);
   if (!shared_ && expr.op() == ir::Op::Variable) value = std::min(value, ir::Axis::kFirstFresh);
@@ -43,7 +42,6 @@ void FlatWriter::define(const ir::Values& values) {
       std::ranges::all_of(values, [&](const ir::Value& value) { return nodes_.contains(value.node().hash); });
   for (const auto& node : ir::topological_order(known ? ir::Values() : values)) {
     if (nodes_.contains(node->hash)) continue;
-    for (const ir::TensorType& type : node->types) dtypes.insert(type.dtype);
     if (std::holds_alternative<ir::Constant>(node->operation) &&
         (!shared_ || shared_->contains(node->hash))) {
       constants.emplace(node->hash, ir::Value(node));

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstring>
-#include <set>
 #include <unordered_map>
 
 #include "ir/graph.h"
@@ -63,9 +62,8 @@ class FlatWriter {
   void write(const ir::Graph& graph);
 
   std::string bytes;
-  /// The constants whose elements were left out, and the types of all tensors and expressions.
+  /// The constants whose elements were left out.
   SharedConstants constants;
-  std::set<DType> dtypes;
 
  private:
   /// Writes the nodes behind `values` that have not been written.

@@ -1,7 +1,5 @@
 #include "runtime/program_cache.h"
 
-#include <algorithm>
-
 #include "codegen/schedule/ranking.h"
 #include "devices/kernel_cache.h"
 #include "runtime/flat.h"
@@ -12,18 +10,14 @@ namespace gingham::runtime {
 namespace {
 
 /// Whether the compiler has something to tell on its way, which a program from the cache would not.
-bool has_remarks(const std::set<DType>& dtypes, const ir::Target& target, const codegen::Options& options) {
-  return log_enabled(LogLevel::Debug) || (options.choices && options.choices->launches) ||
-         (!target.features.int64 && std::ranges::any_of(dtypes, [](DType dtype) {
-           return dtype != DType::Index && bits(dtype) == 64;
-         }));
+bool has_remarks(const codegen::Options& options) {
+  return log_enabled(LogLevel::Debug) || (options.choices && options.choices->launches);
 }
 
 /// Writes all that a program depends on. False if it is not one for the cache.
 bool write_key(FlatWriter& key, const ir::Graph& graph, const ir::Target& target, codegen::Options options) {
   try {
     key.write(std::tie(graph, target));
-    if (has_remarks(key.dtypes, target, options)) return false;
     if (const auto* choices = std::exchange(options.choices, nullptr))
       key.write(std::tie(choices->scope, choices->wanted, choices->by_lot));
     key.write(options);
@@ -40,7 +34,7 @@ codegen::Program compile_cached(const ir::Graph& graph, const ir::Target& target
   constexpr size_t kLargestEntry = 32 << 20;
   const std::string build = build_identity();
   FlatWriter key;
-  if (build.empty() || !write_key(key, graph, target, options))
+  if (build.empty() || has_remarks(options) || !write_key(key, graph, target, options))
     return codegen::compile(graph, target, options);
   const devices::KernelCache cache("plans/" + build);
   const Hash name = hash_text(key.bytes);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "support/fail.h"
 #include "support/sizes.h"
 
 namespace gingham::runtime {
@@ -62,7 +63,12 @@ Courier::~Courier() {
 
 void Courier::upload(const Operand& from, const Transfer& to) {
   if (from.array && from.stored() == to.stored) return copy(from.array->transfer(), to);
-  const Tensor tensor = fetch(from).cast(to.stored);
+  const Tensor given = fetch(from), tensor = given.cast(to.stored);
+  const bool narrowed = !is_float(given.dtype()) && bits(given.dtype()) == 64 && bits(to.stored) == 32;
+  for (int64_t i = 0; narrowed && i < given.size(); ++i) {
+    if (tensor.integer(i) != given.integer(i))
+      fail("an input holds {}, and the device has no 64-bit integers; choose another", given.integer(i));
+  }
   std::span<const std::byte> bytes = in_flight_.emplace_back(tensor).bytes();
   for (const devices::Binding& piece : to.pieces) {
     device_.write(writable(piece), piece.offset, bytes.first(piece.length));

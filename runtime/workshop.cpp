@@ -1,5 +1,6 @@
 #include "runtime/workshop.h"
 
+#include "ir/narrow_integers.h"
 #include "runtime/stopwatch.h"
 #include "support/fail.h"
 #include "support/log.h"
@@ -7,12 +8,19 @@
 #include "support/text.h"
 
 namespace gingham::runtime {
+namespace {
+
+ir::CheckedGraph with_checks(const ir::Graph& graph, const ir::Target& target) {
+  return ir::lower_index_checks(target.features.int64 ? graph : ir::check_narrow_integers(graph));
+}
+
+}  // namespace
 
 std::unique_ptr<Route> Workshop::compile(const ir::Graph& graph) {
   Stopwatch stopwatch;
   budget.refresh();
   const int64_t held = budget.held(), room = budget.room();
-  const ir::CheckedGraph checked = ir::lower_index_checks(graph);
+  const ir::CheckedGraph checked = with_checks(graph, target);
   Fitter fitter(checked.graph, target, compiler, weights, keeps);
   std::optional<Draft> draft = held > budget.limit() / 8 && keeps ? fitter.fit_whole(room) : fitter.fit(room);
   if (!draft && keeps) throw OverBudget();
@@ -44,7 +52,7 @@ std::unique_ptr<Route> Workshop::compile(const ir::Graph& graph) {
 
 void Workshop::refuse(std::span<const ir::Graph> graphs, bool are_the_last) {
   std::vector<ir::Graph> checked;
-  for (const ir::Graph& graph : graphs) checked.push_back(ir::lower_index_checks(graph).graph);
+  for (const ir::Graph& graph : graphs) checked.push_back(with_checks(graph, target).graph);
   std::vector<Fitter> fitters;
   for (const ir::Graph& graph : checked) fitters.emplace_back(graph, target, compiler, weights, keeps);
   const int64_t kibibytes = ceil_div(least_room(fitters, budget.room()) + budget.held(), 1024);

@@ -4,20 +4,17 @@
 #include <bit>
 
 #include "support/fail.h"
-#include "support/log.h"
 
 namespace gingham::codegen {
 
 DType computed_type(DType dtype, const Target& target) {
   if (is_soft_float(dtype, target)) return DType::UInt64;
-  if (dtype == DType::Float64 && !target.features.fp64) {
-    log_once(LogLevel::Warning, "the device has no float64, so it is computed as float32");
-    return DType::Float32;
-  }
-  if ((dtype == DType::Int64 || dtype == DType::UInt64) && !target.features.int64) {
-    log_once(LogLevel::Warning, "the device has no 64-bit integers, so they are computed in 32 bits");
+  if (dtype == DType::Float64 && !target.features.fp64)
+    fail(
+        "the model computes in float64, and the device has neither that nor 64-bit integers; choose another");
+  // See ir/narrow_integers.h.
+  if ((dtype == DType::Int64 || dtype == DType::UInt64) && !target.features.int64)
     return dtype == DType::Int64 ? DType::Int32 : DType::UInt32;
-  }
   if (dtype == DType::Bool || bits(dtype) >= 32) return dtype;
   return is_float(dtype) ? DType::Float32 : DType::Int32;
 }

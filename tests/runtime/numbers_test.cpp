@@ -1,9 +1,12 @@
 // Types and scalar operations.
 
+#include <gmock/gmock.h>
+
 #include <cmath>
 #include <limits>
 
 #include "frontend/ops/matmul.h"
+#include "frontend/ops/reduce.h"
 #include "frontend/ops/shape.h"
 #include "ir/reference.h"
 #include "on_device.h"
@@ -270,13 +273,22 @@ TEST_P(OnDevice, QuantisedWeightsStaySmall) {
   EXPECT_LT(quantised.prepare(inputs).weight_bytes, 128 * 96 * 3 / 2);
 }
 
-TEST_P(OnDevice, WideTypesAreNarrowedWhereTheDeviceLacksThem) {
-  const ir::Lowering formulas =
-      each_of([](const std::vector<Expr>& x) { return std::vector{x[0] * x[0] + 0.1, max(x[1] * 3, 7)}; });
-  const std::vector inputs{random_tensor({21}, 1, DType::Float64), random_tensor({21}, 2, DType::Int64)};
-  expect_reference(formulas, inputs, 1e-14);
+TEST_P(OnDevice, ADeviceWithout64BitsIsRightOrRefuses) {
+  using ::testing::HasSubstr, ::testing::ThrowsMessage;
   target.features.fp64 = target.features.int64 = false;
-  expect_reference(formulas, inputs);
+  const ir::Lowering integers = [](ir::Trace& trace) {
+    const Value scaled = map(trace.inputs()[0], [](const Expr& x) { return max(x * 1000, 7); });
+    return Values{scaled, reduce(scaled, Reducer::Sum, {0})};
+  };
+  Executor narrow = executor(integers);
+  expect_reference(narrow, integers, {random_tensor({21}, 2, DType::Int64)});
+  for (const int64_t large : {int64_t{900'000}, int64_t{5'000'000}, int64_t{1} << 32}) {
+    EXPECT_THAT([&] { narrow.run(std::vector{Tensor({5}, std::vector(5, large))}); },
+                ThrowsMessage<Error>(HasSubstr("the device has no 64-bit integers")));
+  }
+  Executor reals = executor([](ir::Trace& trace) { return Values{map(trace.inputs()[0], ir::log)}; });
+  EXPECT_THAT([&] { reals.run(std::vector{Tensor(DType::Float64, {3})}); },
+              ThrowsMessage<Error>(HasSubstr("computes in float64")));
 }
 
 TEST_P(OnDevice, AWildIndexReadsZero) {

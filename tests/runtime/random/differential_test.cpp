@@ -45,6 +45,7 @@ struct Conditions {
   Conditions(unsigned seed, const RandomGraph& graph, const ir::Target& whole, devices::Device& device) {
     Dice dice(~seed);
     ir::Target& target = options.target.emplace(random_target(dice, whole));
+    if (graph.real() == DType::Float64) target.features.fp64 = true;
     options.fuse = !dice.one_in(16);
     if (dice.one_in(4)) options.floats = dice.among<DType>({DType::Float16, DType::Float16, DType::BFloat16});
     if (!dice.one_in(3)) {
