@@ -20,8 +20,9 @@ bool leaves_float16(int32_t peak_bits) {
 /// outputs that do not read it.
 bool has_outlier(std::span<const int32_t> words, int slots) {
   // In powers of two: how far the peak may lie above the geometric mean, and the size from which the
-  // transformed products may overflow. Infinity and NaN are beyond that.
-  constexpr int kWidestSpread = 14, kLargest = 100, kExponentBias = 127;
+  // transformed products may overflow. Infinity and NaN are beyond that. Pretrained ResNets have spreads of
+  // 3 to 9.
+  constexpr int kWidestSpread = 12, kLargest = 100, kExponentBias = 127;
   const auto total = [&](size_t part) {
     const auto sums = words.subspan(part * slots, slots);
     return std::accumulate(sums.begin(), sums.end(), int64_t{0});
