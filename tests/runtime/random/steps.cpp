@@ -277,7 +277,7 @@ class Step {
         convolve(spoiled, weights(shape, shape[0] * shape[1] * shape[2]), {.padding = Padding::SameUpper});
     // The test has a node of its own, behind a product, so that it does not decide how the sums are formed.
     const Value mixed = matmul(add_bias(sums, per_channel(sums)), weights({shape[3], 3}, shape[3]));
-    return {map(mixed, [](const Expr& e) { return select(is_nan(e - e), 2.0, e); })};
+    return {map(mixed, [](const Expr& e) { return select(is_nan(e) | is_inf(e), 2.0, e); })};
   }
 
   /// Integers that wrap around.
