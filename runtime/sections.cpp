@@ -78,7 +78,7 @@ std::vector<Operand> evaluate_on_host(const ir::Graph& graph, std::span<const Op
     tensors.push_back(courier.fetch(input).cast(graph.inputs[tensors.size()].dtype()));
   const ir::CheckedGraph checked = ir::lower_index_checks(graph);
   tensors = ir::evaluate(checked.graph, tensors);
-  ir::require_indices_in_range(checked.sites, tensors.back(), {});
+  if (!checked.sites.empty()) ir::require_indices_in_range(checked.sites, tensors.back(), {});
   return on_host(std::span(tensors).first(graph.outputs.size()));
 }
 

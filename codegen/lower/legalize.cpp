@@ -177,6 +177,9 @@ class Legalizer {
     if (to == DType::Float16 && target_.language == Language::OpenCL && !target_.family.cpu)
       return cast(type, cast(to, cast(type, x)));
     if (is_float(to) && bits(to) == 16) return round_to(to, cast(type, x));
+    // Mesa 26 drops a cast to Float32 and back, unless something stands between the two.
+    if (x.type() == DType::Float64 && type == DType::Float32 && target_.language == Language::Glsl)
+      return select(on_floats(Op::IsNan, {x}), std::nan(""), cast(type, x));
     return wrap(to, cast(type, x));
   }
 

@@ -141,6 +141,12 @@ void require_single_terms(const Term& assignment, const Terms& indices, const Do
             fmt::format("'=' would assign an element once for each value of '{}'", indices[index]->name));
   }
   if (domain.reduced.empty() || decide_all(given, domain)) return;
+  constexpr int64_t kMostCounted = 1 << 24;
+  if (ir::typical(points(used_axes(valid, domain.kept) + domain.reduced)) > kMostCounted) {
+    fail_at(assignment->position,
+            "'=' may assign an element twice, and has too many terms to count; add a constraint, or combine "
+            "the terms with + * > or <");
+  }
   if (const int64_t most = most_terms(domain, valid); most > 1) {
     fail_at(
         assignment->position,

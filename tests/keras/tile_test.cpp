@@ -206,6 +206,7 @@ TEST(Tile, GivesTheLineAndColumnOfAFault) {
       {"O[i : N] = +(A[i] * j);", "column 21: nothing bounds the index 'j'"},
       {"O[i : N] = =(A[j]);", "column 16: '=' would assign an element once for each value of 'j'"},
       {"O[i + j : N] = =(A[i]), j < 2;", "column 1: '=' would assign an element 2 times"},
+      {"O[2*i + 3*j : 6] = =(A[3]), j < 1073741823;", "column 1: '=' may assign an element twice"},
       {"O[i : N - 9] = +(A[i]);", "column 9: this size comes to -4"},
       {"O[i : N / 0] = +(A[i]);", "column 9: the divisor must be positive"},
       {"B[i : 2] = +(A[i]); O = A + B;", "column 27: "},
