@@ -6,12 +6,12 @@
 
 #include "api/device_state.h"
 #include "api/probe.h"
+#include "devices/discovery/ranking.h"
 #include "devices/peaks.h"
-#include "devices/ranking.h"
 #include "support/fail.h"
 #include "support/log.h"
-#include "support/process.h"
-#include "support/system.h"
+#include "support/os/process.h"
+#include "support/os/system.h"
 #include "support/text.h"
 
 namespace gingham {

@@ -4,7 +4,7 @@
 
 #include <mutex>
 
-#include "devices/memory.h"
+#include "devices/memory_provider.h"
 
 namespace gingham {
 

@@ -24,7 +24,7 @@ Shape DeviceTensor::shape() const {
 
 Tensor DeviceTensor::read() const {
   const auto lock = state_->owner->claim();
-  return runtime::Courier(*state_->owner->device).fetch({.array = state_->array});
+  return runtime::TransferQueue(*state_->owner->device).fetch({.array = state_->array});
 }
 
 void DeviceTensor::write(const Tensor& tensor) const {
@@ -32,8 +32,8 @@ void DeviceTensor::write(const Tensor& tensor) const {
   devices::Device& device = *state_->owner->device;
   const runtime::DeviceArray array =
       state_->array.resized(device, tensor.dtype(), tensor.dtype(), tensor.shape());
-  runtime::Courier courier(device);
-  courier.upload({tensor}, array.transfer());
+  runtime::TransferQueue queue(device);
+  queue.upload({tensor}, array.transfer());
   device.wait();
   state_->array = array;
 }

@@ -3,7 +3,7 @@
 #include <gingham/device_tensor.h>
 
 #include "api/device_state.h"
-#include "runtime/transfer.h"
+#include "runtime/execute/transfer_queue.h"
 
 namespace gingham {
 

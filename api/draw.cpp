@@ -2,7 +2,7 @@
 #include <gingham/session.h>
 
 #include "support/fail.h"
-#include "support/process.h"
+#include "support/os/process.h"
 #include "support/text.h"
 
 namespace gingham {

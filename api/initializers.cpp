@@ -4,7 +4,7 @@
 #include <random>
 
 #include "api/layer_state.h"
-#include "ir/symbols.h"
+#include "ir/index/symbols.h"
 
 namespace gingham::layers {
 namespace {

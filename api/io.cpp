@@ -6,8 +6,8 @@
 #include "api/npy.h"
 #include "api/npz.h"
 #include "api/sniff.h"
-#include "support/files.h"
-#include "support/mapping.h"
+#include "support/os/files.h"
+#include "support/os/mapping.h"
 #include "support/text.h"
 
 namespace gingham {

@@ -22,7 +22,7 @@ struct Call {
 struct Symbol::State {
   std::shared_ptr<const Call> call;
   int output = 0;
-  std::array<frontend::layers::Flow, kExamples> examples;
+  std::array<frontend::layers::MaskedTensor, kExamples> examples;
 };
 
 /// Until a weight is drawn or set, its value is an Input node of its shape.

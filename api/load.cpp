@@ -10,8 +10,8 @@
 #include "frontend/onnx/load.h"
 #include "frontend/tile/lower.h"
 #include "frontend/tile/parse.h"
-#include "support/files.h"
-#include "support/mapping.h"
+#include "support/os/files.h"
+#include "support/os/mapping.h"
 #include "support/text.h"
 
 namespace gingham {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "frontend/model.h"
-#include "support/mapping.h"
+#include "support/os/mapping.h"
 
 namespace gingham {
 

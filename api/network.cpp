@@ -131,7 +131,7 @@ Symbol Input(const Shape& shape, const InputOptions& options) {
 Symbols Layer::call(const Symbols& inputs, const CallOptions& options) const {
   const auto call = std::make_shared<const Call>(make_call(state_, inputs, options));
   Rollback rollback(*state_->layer);
-  std::array<core::Flows, kExamples> results;
+  std::array<core::MaskedTensors, kExamples> results;
   for (int example = 0; example < kExamples; ++example) {
     ir::Trace trace(std::vector<Tensor>{});
     const auto flow = [&](int operand) { return call->operands[operand].state().examples[example]; };

@@ -6,10 +6,10 @@
 #include "api/verdicts.h"
 #include "devices/open.h"
 #include "support/fail.h"
-#include "support/files.h"
 #include "support/log.h"
-#include "support/process.h"
-#include "support/system.h"
+#include "support/os/files.h"
+#include "support/os/process.h"
+#include "support/os/system.h"
 #include "support/text.h"
 
 namespace gingham {
@@ -17,7 +17,7 @@ namespace {
 
 using devices::Api;
 using devices::Candidate;
-using devices::Verdict;
+using devices::TestResult;
 
 /// Drivers print what they like, so the child's answer follows a mark.
 constexpr std::string_view kMark = "\ngingham verdict: ";
@@ -54,9 +54,9 @@ Outcome ask_child(const DeviceOptions& options, const std::string& request) {
 
 /// The verdict on a request: from the disk, from a child process if the options name a command, or else from
 /// `here`. A failure stands only while `kernels` stays the same, since it may be the compiler's.
-Verdict judge(const DeviceOptions& options, const std::string& request, Hash driver,
-              const std::function<Hash()>& kernels, const std::function<Outcome()>& here,
-              const std::string& notice = "") {
+TestResult judge(const DeviceOptions& options, const std::string& request, Hash driver,
+                 const std::function<Hash()>& kernels, const std::function<Outcome()>& here,
+                 const std::string& notice = "") {
   const bool isolated = !options.probe_command.empty();
   const auto run = [&] {
     if (!notice.empty()) log_message(LogLevel::Notice, "{}", notice);
@@ -91,7 +91,7 @@ Hash installation(Api api) {
 devices::Discovery discover(Api api, const DeviceOptions& options) {
   // Without a child process, there is no safe way to learn more.
   const auto here = [] { return Outcome{Ending::Inconclusive}; };
-  const Verdict verdict =
+  const TestResult verdict =
       judge(options, std::string(name(api)), installation(api), [] { return Hash{}; }, here);
   if (!verdict.failure.empty()) {
     return {{},
@@ -101,12 +101,12 @@ devices::Discovery discover(Api api, const DeviceOptions& options) {
   return devices::discover(api, {.validate = environment("GINGHAM_VALIDATE") == "1"});
 }
 
-Verdict test(const Candidate& device, const DeviceOptions& options) {
+TestResult test(const Candidate& device, const DeviceOptions& options) {
   const Hash key = hash_text(fmt::format("{}\n{}\n{}\n{}\n{}", device.identity(), device.compiler(),
                                          device.target.family.name, device.overrides.size(),
                                          device.target.features.matrix_units));
   const auto kernels = [&] { return self_test_kernels(device.target); };
-  Verdict verdict = judge(
+  TestResult verdict = judge(
       options, device.id(), key, kernels, [&] { return Outcome{.verdict = run_self_test(device)}; },
       fmt::format("testing {} ({})", device.id(), device.name));
   if (verdict.gflops > 0 && device.target.features.matrix_units) {
@@ -129,7 +129,9 @@ devices::Inventory::Sources guarded_sources(const DeviceOptions& options) {
 
 std::string answer_probe(const std::string& request, bool experimental) {
   disable_core_dumps();
-  const auto answer = [](const Verdict& verdict) { return fmt::format("{}{}\n", kMark, to_text(verdict)); };
+  const auto answer = [](const TestResult& verdict) {
+    return fmt::format("{}{}\n", kMark, to_text(verdict));
+  };
   const Api api = request.starts_with("vulkan") ? Api::Vulkan : Api::OpenCL;
   const devices::Discovery found = devices::discover(api);
   if (request == name(api)) return answer({});

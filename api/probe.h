@@ -2,7 +2,7 @@
 
 #include <gingham/device.h>
 
-#include "devices/inventory.h"
+#include "devices/discovery/inventory.h"
 
 namespace gingham {
 

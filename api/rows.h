@@ -4,8 +4,8 @@
 
 #include <mutex>
 
-#include "codegen/pieces/batch.h"
-#include "ir/symbols.h"
+#include "codegen/partition/batch.h"
+#include "ir/index/symbols.h"
 
 // Runs a batch in parts, where that gives the results of the whole.
 

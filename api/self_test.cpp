@@ -113,7 +113,7 @@ double measure(const std::shared_ptr<devices::Device>& device, int64_t side) {
 
 }  // namespace
 
-devices::Verdict run_self_test(devices::Candidate device) {
+devices::TestResult run_self_test(devices::Candidate device) {
   device.target.features.matrix_units = false;
   // Until this test has run, nothing is known of the speed of a GPU that the catalog lacks.
   if (int64_t& work = device.target.limits.submission_work; device.target.family.name == "generic-gpu")
@@ -133,7 +133,7 @@ devices::Verdict run_self_test(devices::Candidate device) {
   }
 }
 
-devices::Verdict test_matrix_units(const devices::Candidate& device) {
+devices::TestResult test_matrix_units(const devices::Candidate& device) {
   // A driver may claim a shape that it gets wrong, or sum in float16, which this product is long enough to
   // show.
   const Lowering product = [](Trace& trace) -> Values {

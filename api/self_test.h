@@ -1,6 +1,6 @@
 #pragma once
 
-#include "devices/inventory.h"
+#include "devices/discovery/inventory.h"
 #include "support/hash.h"
 
 namespace gingham {
@@ -9,10 +9,10 @@ namespace gingham {
 
 /// Compares a small network with the reference evaluator, and times a matrix product. It leaves the matrix
 /// units off.
-devices::Verdict run_self_test(devices::Candidate device);
+devices::TestResult run_self_test(devices::Candidate device);
 
 /// Has a failure if the matrix units must not be used.
-devices::Verdict test_matrix_units(const devices::Candidate& device);
+devices::TestResult test_matrix_units(const devices::Candidate& device);
 
 /// Stands for the kernels that the self-test gives this target.
 Hash self_test_kernels(const ir::Target& target);

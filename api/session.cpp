@@ -9,9 +9,9 @@
 #include "api/model_files.h"
 #include "api/precision.h"
 #include "api/rows.h"
-#include "devices/catalog.h"
+#include "devices/discovery/catalog.h"
 #include "frontend/model.h"
-#include "runtime/tuner.h"
+#include "runtime/tune/tuner.h"
 #include "support/hash.h"
 #include "support/log.h"
 
@@ -80,7 +80,7 @@ struct Session::State {
   RowUses row_uses;
   std::vector<std::unique_ptr<runtime::Executor>> executors;
   /// For each device.
-  std::vector<runtime::Winners> winners;
+  std::vector<runtime::TuningCache> winners;
   /// Of the first device.
   ir::Target target;
   DType floats = DType::Float32;
@@ -104,7 +104,7 @@ Session::Session(Model model, const SessionOptions& options, std::vector<Device>
     if (!options.target.empty()) target = devices::retarget(target, options.target);
     const size_t place = state_->executors.size();
     if (place == 0) std::tie(state_->target, state_->floats) = std::pair(target, floats);
-    const runtime::Winners& winners = state_->winners.emplace_back(
+    const runtime::TuningCache& winners = state_->winners.emplace_back(
         state_->model.info(), state_->model.definition().tuned, device.info().name, target);
     // Devices that share a batch must not draw the same numbers for their rows.
     const uint64_t seed = place == 0 ? options.seed : mix(Hash{options.seed}, place).low;

@@ -1,6 +1,6 @@
 #include "api/sniff.h"
 
-#include "frontend/neighbours.h"
+#include "frontend/sidecar_files.h"
 #include "support/text.h"
 
 namespace gingham {

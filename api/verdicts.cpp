@@ -8,8 +8,8 @@
 #include <sstream>
 
 #include "devices/kernel_cache.h"
-#include "support/files.h"
-#include "support/quotas.h"
+#include "support/os/files.h"
+#include "support/os/quotas.h"
 #include "support/text.h"
 
 namespace gingham {
@@ -74,7 +74,7 @@ bool stands(const Record& record, const Trial& trial) {
 
 }  // namespace
 
-devices::Verdict recall_or_run(const Trial& trial) {
+devices::TestResult recall_or_run(const Trial& trial) {
   std::optional<Record> known = trial.retest ? std::nullopt : load(trial.key);
   if (known && known->conditions != conditions_of(trial, known->outcome)) known.reset();
   if (known && stands(*known, trial)) return known->outcome.verdict;
@@ -88,12 +88,12 @@ devices::Verdict recall_or_run(const Trial& trial) {
   return record.outcome.verdict;
 }
 
-std::string to_text(const devices::Verdict& verdict) {
+std::string to_text(const devices::TestResult& verdict) {
   return fmt::format("{} {}", verdict.gflops, verdict.failure);
 }
 
-devices::Verdict parse_verdict(std::string_view text) {
-  devices::Verdict verdict;
+devices::TestResult parse_verdict(std::string_view text) {
+  devices::TestResult verdict;
   const char* rest = std::from_chars(text.data(), text.data() + text.size(), verdict.gflops).ptr;
   verdict.failure = trim(text.substr(rest - text.data()));
   return verdict;

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "devices/inventory.h"
+#include "devices/discovery/inventory.h"
 #include "support/hash.h"
 
 // Which outcomes of a driver's tests are kept on disk, and for how long. A failure is kept only as far as it
@@ -21,7 +21,7 @@ enum class Ending {
 
 struct Outcome {
   Ending ending = Ending::Finished;
-  devices::Verdict verdict;
+  devices::TestResult verdict;
 };
 
 struct Trial {
@@ -37,10 +37,10 @@ struct Trial {
 };
 
 /// The verdict on disk if it still stands, or else that of a new run.
-devices::Verdict recall_or_run(const Trial& trial);
+devices::TestResult recall_or_run(const Trial& trial);
 
 /// "GFLOPS FAILURE", and back.
-std::string to_text(const devices::Verdict& verdict);
-devices::Verdict parse_verdict(std::string_view text);
+std::string to_text(const devices::TestResult& verdict);
+devices::TestResult parse_verdict(std::string_view text);
 
 }  // namespace gingham

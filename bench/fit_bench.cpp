@@ -22,7 +22,7 @@
 namespace gingham {
 namespace {
 
-using codegen::Choices;
+using codegen::ScheduleChoices;
 
 /// The distinct convolutions of ResNet-50 and products of BERT-base, at batch 1 and 16.
 std::set<std::string> usual_cases() {
@@ -54,7 +54,7 @@ class Timings {
       : device_(std::move(device)), name_(name), case_(make_case(name)) {}
 
   /// Milliseconds with the schedules that the cost model chooses, or that `choices` wants.
-  double time(const ir::Target& target, const std::shared_ptr<Choices>& choices = nullptr) {
+  double time(const ir::Target& target, const std::shared_ptr<ScheduleChoices>& choices = nullptr) {
     runtime::Executor executor(device_, case_.lowering(),
                                {.target = target, .choices = choices, .floats = case_.floats});
     std::string schedules;
@@ -73,14 +73,14 @@ class Timings {
   }
 
   void time_candidates(const ir::Target& target) {
-    const auto offered = std::make_shared<Choices>();
+    const auto offered = std::make_shared<ScheduleChoices>();
     offered->launches.emplace();
     time(target, offered);
-    for (const std::vector<Choices::Offer>& launch : *offered->launches) {
-      for (const Choices::Offer& offer : launch) {
+    for (const std::vector<ScheduleChoices::Offer>& launch : *offered->launches) {
+      for (const ScheduleChoices::Offer& offer : launch) {
         for (const std::string& candidate : offer.candidates) {
           if (candidate == ir::kLibraryGemm) continue;
-          const auto one = std::make_shared<Choices>();
+          const auto one = std::make_shared<ScheduleChoices>();
           one->wanted[offer.key] = candidate;
           time(target, one);
         }

@@ -13,14 +13,14 @@
 #include "gpu_cases.h"
 #include "runtime/executor.h"
 #include "support/fail.h"
-#include "support/system.h"
+#include "support/os/system.h"
 #include "timing.h"
 
 namespace gingham {
 namespace {
 
 /// The median of about a quarter of a second of measurements, after one that is not counted.
-double typical(const std::function<double()>& measure) {
+double size_hint(const std::function<double()>& measure) {
   measure();
   std::vector<double> all;
   for (double spent = 0; all.size() < 3 || spent < 250;)
@@ -56,10 +56,10 @@ void time_case(const devices::Description& device, std::string_view name) {
     const std::vector<double> kernels = executor.profile(timed.inputs);
     return 1e3 * std::accumulate(kernels.begin(), kernels.end(), 0.0);
   };
-  report(name, devices::name(device.api), typical(measure));
+  report(name, devices::name(device.api), size_hint(measure));
   if (environment("GINGHAM_KERNELS")) print_kernels(executor, timed.inputs);
   if (device.api == devices::Api::OpenCL && (name.starts_with("gemm:") || name.starts_with("convolution:")))
-    report(name, "clblast", time_clblast(device, timed.inputs[0], typical));
+    report(name, "clblast", time_clblast(device, timed.inputs[0], size_hint));
 }
 
 }  // namespace

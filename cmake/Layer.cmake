@@ -19,6 +19,17 @@ function(gingham_expose_folder target)
   target_include_directories(${target} PUBLIC ${root})
 endfunction()
 
+# Parsing the standard library takes much of GCC's time, so `target` precompiles it, together with any further headers
+# in the arguments. Targets that are compiled with the same options reuse the result.
+function(gingham_precompile_headers target)
+  target_precompile_headers(${target} PRIVATE <algorithm> <array> <chrono> <cmath> <filesystem> <functional> <map>
+    <memory> <numeric> <optional> <set> <span> <string> <unordered_map> <unordered_set> <variant> <vector>
+    <fmt/format.h> ${ARGN})
+endfunction()
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
+endif()
+
 # Makes the library gingham_<folder> from every source below this folder. Arguments: the layers that it may use.
 function(gingham_layer)
   cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME folder)
@@ -27,4 +38,7 @@ function(gingham_layer)
   gingham_expose_folder(gingham_${folder})
   list(TRANSFORM ARGN PREPEND gingham_ OUTPUT_VARIABLE layers)
   target_link_libraries(gingham_${folder} PUBLIC ${layers})
+  if(NOT folder MATCHES "^(support|ir|testing)$")
+    target_precompile_headers(gingham_${folder} REUSE_FROM gingham_ir)
+  endif()
 endfunction()

@@ -2,16 +2,16 @@
 
 #include "codegen/compile.h"
 
-#include "codegen/algorithms/chains.h"
 #include "codegen/algorithms/choose.h"
 #include "codegen/algorithms/exact_sums.h"
+#include "codegen/algorithms/tile_fusion.h"
 #include "codegen/describe.h"
 #include "codegen/fusion/expand.h"
-#include "codegen/fusion/siblings.h"
+#include "codegen/gpu/horizontal_fusion.h"
 #include "codegen/lower/lower.h"
 #include "codegen/program_builder.h"
 #include "codegen/schedule/ranking.h"
-#include "codegen/verify/audit.h"
+#include "codegen/verify/instrument.h"
 #include "support/fail.h"
 
 namespace gingham::codegen {
@@ -35,7 +35,7 @@ class Compiler {
           builder_.region(output.type(), outputs.emplace_back(new_layout(output.type()))));
     }
     program.steps = compile(graph, inputs, outputs);
-    builder_.add_watches();
+    builder_.add_range_checks();
     verify(program);
     if (options_.list)
       program.listings = {{"1-graph.txt", to_string(graph)},
@@ -64,16 +64,16 @@ class Compiler {
     }
 
     const Context context{target_, constants_, layouts};
-    if (options_.fuse) merge_siblings(fused, context);
+    if (options_.fuse) fuse_horizontally(fused, context);
     Program::Steps steps;
     const Fused unchained = options_.verify ? fused : Fused();
     const auto add_chain = [&](const Stage& last, const std::function<Program::Launch()>& launch) {
       const auto add = [&] { steps.push_back({launch()}); };
       options_.verify
-          ? add_audited(stage_behind(last, unchained), *options_.verify, context, builder_, steps, add)
+          ? add_checked(stage_behind(last, unchained), *options_.verify, context, builder_, steps, add)
           : add();
     };
-    for (auto& step : chain_stages(std::move(fused), context, options_.fuse)) {
+    for (auto& step : fuse_tiles(std::move(fused), context, options_.fuse)) {
       if (auto* stage = std::get_if<Stage>(&step)) {
         add_stage(std::move(*stage), context, steps);
       } else if (auto* chain = std::get_if<Pipeline>(&step)) {
@@ -93,7 +93,7 @@ class Compiler {
 
   void add_stage(Stage fused, const Context& context, Program::Steps& steps) {
     if (!options_.verify) return add_launches(std::move(fused), context, steps);
-    add_audited(fused, *options_.verify, context, builder_, steps,
+    add_checked(fused, *options_.verify, context, builder_, steps,
                 [&] { add_launches(fused, context, steps); });
   }
 
@@ -131,7 +131,7 @@ class Compiler {
     std::vector<Schedule> schedules;
     for (Stage& stage : pipeline.stages) schedules.push_back(schedule(stage, within));
     KernelBuilder kernel(within, 1);
-    lower_chain(kernel, pipeline, schedules);
+    lower_tile_fusion(kernel, pipeline, schedules);
     return finish(std::move(kernel).finish(), describe(pipeline, schedules));
   }
 

@@ -1,18 +1,18 @@
 #pragma once
 
+#include "codegen/memory/storage.h"
 #include "codegen/program.h"
-#include "codegen/storage.h"
 
 namespace gingham::codegen {
 
-class Choices;
+class ScheduleChoices;
 
 struct Options {
   bool fuse = true;
   /// Keep each level as text.
   bool list = false;
   /// What a tuner has found, or wants to try.
-  Choices* choices = nullptr;
+  ScheduleChoices* choices = nullptr;
   Storage storage;
   /// If set, each kernel is checked as it runs; see Program::checks.
   std::optional<VerifyOptions> verify;

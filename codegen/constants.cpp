@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "codegen/filters.h"
+#include "codegen/algorithms/filters.h"
 #include "ir/build.h"
 
 namespace gingham::codegen {
@@ -17,9 +17,8 @@ constexpr int64_t kMostReducedTerms = 1 << 20;
 bool stays_small(int64_t elements, DType dtype, const Values& sources) {
   if (elements * bits(dtype) / 8 <= kSmallBytes) return true;
   if (sources.empty()) return false;
-  const Value largest =
-      std::ranges::max(sources, {}, [](const Value& source) { return typical_size(source); });
-  return elements <= 2 * typical_size(largest) && bits(dtype) <= bits(largest.dtype());
+  const Value largest = std::ranges::max(sources, {}, [](const Value& source) { return count_hint(source); });
+  return elements <= 2 * count_hint(largest) && bits(dtype) <= bits(largest.dtype());
 }
 
 /// The one expression that has `part` as an operand, if all uses of `part` go through it.
@@ -49,8 +48,8 @@ void Constants::find(const Values& values) {
     if (!std::ranges::all_of(node->operands, derives)) continue;
     const Expr work = points(compute->axes + compute->reduced);
     folded_.emplace(value, work.as_integer() && !compute->body->has_symbols &&
-                               (!compute->reducer || typical(work) <= kMostReducedTerms) &&
-                               stays_small(typical_size(value), value.dtype(), node->operands) &&
+                               (!compute->reducer || size_hint(work) <= kMostReducedTerms) &&
+                               stays_small(count_hint(value), value.dtype(), node->operands) &&
                                std::ranges::all_of(node->operands,
                                                    [&](const Value& operand) { return contains(operand); }));
   }
@@ -90,7 +89,7 @@ Rewriter Constants::folding(const Axes& axes) {
     used = used + used_axes(expr, axes);
     Values sources;
     for (const Expr& load : find_all(expr, Op::Load)) sources.push_back(loaded(load));
-    if (!stays_small(typical_size(used), expr.type(), sources)) return {};
+    if (!stays_small(count_hint(used), expr.type(), sources)) return {};
     return add(used, expr).at(position(used));
   });
 }

@@ -53,10 +53,10 @@ std::optional<Contraction> as_contraction(const Stage& stage, const Constants& c
                         : contraction.columns)
         .push_back(axis);
   }
-  if (typical_size(contraction.columns) < kFewestColumns || !can_vectorize(stage, contraction.columns.back()))
+  if (count_hint(contraction.columns) < kFewestColumns || !can_vectorize(stage, contraction.columns.back()))
     return {};
   // With one row nothing is reused, and only weights can be laid out to suit.
-  if (typical_size(contraction.rows) == 1 && !is_weights(right)) return {};
+  if (count_hint(contraction.rows) == 1 && !is_weights(right)) return {};
   return contraction;
 }
 
@@ -79,7 +79,7 @@ size_t slab_axes(const Axes& depth, const Family& family) {
   int64_t size = points(depth).as_integer().value_or(0);
   if (size <= longest) return 0;
   size_t count = 0;
-  while (size > longest * 3 / 4) size /= typical(depth[count++].extent());
+  while (size > longest * 3 / 4) size /= size_hint(depth[count++].extent());
   return size >= longest / 4 ? count : 0;
 }
 
@@ -88,8 +88,8 @@ void cut_into_slabs(Contraction& contraction, const Family& family) {
   if (points(contraction.depth).as_integer().value_or(0) <= longest) return;
   int64_t inner = 1;
   auto axis = contraction.depth.end() - 1;
-  for (; inner * typical(axis->extent()) <= most; --axis) inner *= typical(axis->extent());
-  const int64_t size = typical(axis->extent());
+  for (; inner * size_hint(axis->extent()) <= most; --axis) inner *= size_hint(axis->extent());
+  const int64_t size = size_hint(axis->extent());
   for (int64_t part = most / inner; part > 1 && part * inner >= longest / 4; --part) {
     if (size % part != 0 || part * inner % family.vector_width != 0) continue;
     const Axis high(size / part), low(part);

@@ -3,7 +3,7 @@
 #include <gingham/check.h>
 #include <gingham/report.h>
 
-#include "codegen/watch.h"
+#include "codegen/range_check.h"
 #include "ir/graph.h"
 #include "ir/target.h"
 
@@ -84,8 +84,8 @@ struct Program {
   Steps steps;
   std::vector<Region> inputs, outputs;
   /// What must stay in range, and the words that kernels report it in.
-  std::vector<Watch> watches;
-  std::optional<Region> watch_words;
+  std::vector<RangeCheck> range_checks;
+  std::optional<Region> range_words;
   std::vector<KernelReport> reports;
   /// If it was compiled to verify itself, the verdicts that its host calls fill in as it runs.
   std::vector<std::shared_ptr<KernelCheck>> checks;

@@ -13,7 +13,7 @@ double stored_share(const BoundKernel& kernel, const Buffers& buffers) {
   int64_t stored = 0, saved = 0;
   for (const BoundKernel::Bank& bank : kernel.bindings) {
     const Buffer& buffer = buffers[bank.buffer];
-    const int64_t size = typical(buffer.elements) / buffer.banks * bits(buffer.stored);
+    const int64_t size = size_hint(buffer.elements) / buffer.banks * bits(buffer.stored);
     const DType own = buffer.recipe ? buffer.recipe.dtype() : DType::Float32;
     stored += size;
     if (buffer.kind != Buffer::Kind::Input && buffer.stored == buffers.storage().floats &&
@@ -44,12 +44,12 @@ Program::Region ProgramBuilder::region(const TensorType& type, const Layout& lay
   return region;
 }
 
-void ProgramBuilder::add_watches() {
-  program_.watches = buffers_.watches();
-  if (program_.watches.empty()) return;
-  const Expr words = program_.watches.back().end();
-  program_.watch_words = region({DType::Int32, {words}}, Layout::row_major(buffers_.watch_words(), {words}));
-  program_.memories[program_.watch_words->banks[0]].bytes = words * 4;
+void ProgramBuilder::add_range_checks() {
+  program_.range_checks = buffers_.range_checks();
+  if (program_.range_checks.empty()) return;
+  const Expr words = program_.range_checks.back().end();
+  program_.range_words = region({DType::Int32, {words}}, Layout::row_major(buffers_.range_words(), {words}));
+  program_.memories[program_.range_words->banks[0]].bytes = words * 4;
 }
 
 Program::Launch ProgramBuilder::launch(const BoundKernel& kernel, KernelReport report) {
@@ -59,7 +59,7 @@ Program::Launch ProgramBuilder::launch(const BoundKernel& kernel, KernelReport r
   if (added) {
     program_.kernels.push_back({std::move(source), static_cast<int>(kernel.bindings.size()),
                                 static_cast<int>(kernel.arguments.size()),
-                                static_cast<int>(typical(kernel.kernel.thread.extent())),
+                                static_cast<int>(size_hint(kernel.kernel.thread.extent())),
                                 scratch_bytes(kernel.kernel, target_)});
   }
   Program::Launch launch{place->second,

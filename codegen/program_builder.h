@@ -17,7 +17,7 @@ class ProgramBuilder {
 
   Program& program() { return program_; }
   /// To be called after the last launch.
-  void add_watches();
+  void add_range_checks();
 
  private:
   int memory(BoundKernel::Bank bank);

@@ -53,7 +53,7 @@ void Stage::rewrite(Rewriter rewriter) {
     store.value = rewriter(store.value);
     store.mask = rewriter(store.mask);
   }
-  if (watched) watched->value = rewriter(watched->value);
+  if (range_checked) range_checked->value = rewriter(range_checked->value);
 }
 
 void Stage::drop_single_axes() {

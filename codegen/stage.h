@@ -1,8 +1,8 @@
 #pragma once
 
+#include "ir/index/symbols.h"
 #include "ir/print.h"
-#include "ir/rewrite.h"
-#include "ir/symbols.h"
+#include "ir/transforms/rewrite.h"
 
 namespace gingham::codegen {
 
@@ -32,8 +32,8 @@ struct Stage {
   };
 
   /// A value whose size is reported at each point; see watch.h.
-  struct Watched {
-    int watch;
+  struct RangeChecked {
+    int range_check;
     Expr value;
   };
 
@@ -46,7 +46,7 @@ struct Stage {
   bool keeps_order = false;
   /// The model may depend on which of its sums are zero, whole or equal; see exact_sums.h.
   bool exact = false;
-  std::optional<Watched> watched;
+  std::optional<RangeChecked> range_checked;
   /// The model's layers that it came from.
   std::vector<std::string> origins;
 
@@ -85,8 +85,8 @@ int arithmetic_cost(const std::vector<Expr>& exprs);
 inline int arithmetic_cost(const Expr& expr) { return arithmetic_cost(std::vector{expr}); }
 
 /// How many elements a tensor or some axes have in the run at hand.
-inline int64_t typical_size(const Value& value) { return typical(product(value.shape())); }
-inline int64_t typical_size(const Axes& axes) { return typical(points(axes)); }
+inline int64_t count_hint(const Value& value) { return size_hint(product(value.shape())); }
+inline int64_t count_hint(const Axes& axes) { return size_hint(points(axes)); }
 
 /// A count, as the cost models take it.
 inline double real(int64_t count) { return static_cast<double>(count); }

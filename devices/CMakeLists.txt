@@ -12,7 +12,7 @@ target_link_libraries(gingham_devices PRIVATE
 # glslang is built without the type information that this check needs.
 set_source_files_properties(vulkan/spirv.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=vptr)
 
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS catalog.xml)
-file(READ catalog.xml catalog)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS discovery/catalog.xml)
+file(READ discovery/catalog.xml catalog)
 file(CONFIGURE OUTPUT generated/catalog.inc CONTENT "R\"xml(@catalog@)xml\"" @ONLY)
 target_include_directories(gingham_devices PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)

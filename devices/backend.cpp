@@ -104,7 +104,7 @@ void Backend::send(const Block& block, size_t offset, std::span<const std::byte>
   for (size_t done = 0; done < bytes.size();) {
     const std::span<std::byte> piece = stage(bytes.size() - done);
     if (piece.empty()) return queue_write(block, offset, bytes);
-    copier_.copy(std::array{Copier::Copy{bytes.data() + done, piece}});
+    copier_.copy(std::array{ParallelCopier::Copy{bytes.data() + done, piece}});
     queue_write(block, offset + done, piece);
     done += piece.size();
   }

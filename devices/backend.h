@@ -1,8 +1,8 @@
 #pragma once
 
 #include "devices/block_pool.h"
-#include "devices/copier.h"
 #include "devices/description.h"
+#include "devices/parallel_copier.h"
 
 namespace gingham::devices {
 
@@ -82,8 +82,8 @@ class Backend : public Device {
   /// Asked for at the first transfer.
   std::optional<std::unique_ptr<Block>> staging_;
   size_t staged_ = 0;
-  std::vector<Copier::Copy> staged_reads_;
-  Copier copier_;
+  std::vector<ParallelCopier::Copy> staged_reads_;
+  ParallelCopier copier_;
 };
 
 }  // namespace gingham::devices

@@ -62,7 +62,7 @@ struct Binding {
   bool written = false;
   /// If this holds an address when the commands are submitted, the host memory there is used instead. It is
   /// aligned to 16 bytes, or to 64 if it is written. The place itself must outlive the commands.
-  const std::byte* const* stand_in = nullptr;
+  const std::byte* const* host_pointer = nullptr;
 };
 
 struct Dispatch {

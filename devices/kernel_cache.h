@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "support/files.h"
 #include "support/hash.h"
+#include "support/os/files.h"
 
 namespace gingham::devices {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "devices/catalog.h"
+#include "devices/discovery/catalog.h"
 
 namespace gingham::devices {
 

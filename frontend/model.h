@@ -16,11 +16,20 @@ namespace tile {
 struct Function;
 }
 
+struct NamedWeight {
+  std::string name;
+  Tensor tensor;
+  /// The model itself declares it a parameter, so that every session may change it.
+  bool is_parameter = false;
+};
+
 /// What every importer produces.
 struct Model {
   ModelInfo info;
   /// Gets inputs that fit `info.inputs`. Its errors name the layer at fault; the caller adds the file's name.
   ir::Lowering lower;
+  /// The weights that `lower` reads through Trace::weight().
+  std::vector<NamedWeight> weights;
 
   /// What the importer read, which is what a `.gingham` file stores: one of these.
   std::shared_ptr<const onnx::File> onnx;

@@ -1,2 +1,3 @@
 gingham_layer(support)
-set_source_files_properties(block_program.cpp fold.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(transforms/block_evaluator.cpp transforms/fold.cpp PROPERTIES COMPILE_OPTIONS -O3)
+gingham_precompile_headers(gingham_ir)

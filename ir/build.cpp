@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ir/elements.h"
-#include "ir/rewrite.h"
+#include "ir/transforms/rewrite.h"
 #include "support/fail.h"
 
 namespace gingham::ir {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ir/graph.h"
-#include "ir/symbols.h"
+#include "ir/index/symbols.h"
 
 // Builds tensor graphs. An operation reads like its formula:
 //

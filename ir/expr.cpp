@@ -8,7 +8,7 @@
 #include <limits>
 
 #include "ir/graph.h"
-#include "ir/index_algebra.h"
+#include "ir/index/algebra.h"
 #include "support/limits.h"
 #include "support/numbers.h"
 

@@ -4,8 +4,8 @@
 #include <unordered_set>
 
 #include "ir/elements.h"
-#include "ir/index_algebra.h"
-#include "ir/rewrite.h"
+#include "ir/index/algebra.h"
+#include "ir/transforms/rewrite.h"
 #include "support/fail.h"
 #include "support/limits.h"
 

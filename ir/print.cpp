@@ -5,7 +5,7 @@
 
 #include <cctype>
 
-#include "ir/rewrite.h"
+#include "ir/transforms/rewrite.h"
 
 namespace gingham::ir {
 

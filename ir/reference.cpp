@@ -7,7 +7,7 @@
 #include <unordered_map>
 
 #include "ir/elements.h"
-#include "ir/symbols.h"
+#include "ir/index/symbols.h"
 #include "support/fail.h"
 #include "support/sizes.h"
 
@@ -29,7 +29,7 @@ using Steps = std::unordered_map<int64_t, int64_t>;
 std::shared_ptr<Array> zeros(DType dtype, const Shape& shape) {
   return std::make_shared<Array>(Array{dtype, shape, std::vector<Scalar>(element_count(shape))});
 }
-std::shared_ptr<Array> zeros(const TensorType& type) { return zeros(type.dtype, typical(type.shape)); }
+std::shared_ptr<Array> zeros(const TensorType& type) { return zeros(type.dtype, size_hint(type.shape)); }
 
 std::shared_ptr<Array> widen(const Tensor& tensor) {
   auto array = zeros(tensor.dtype(), tensor.shape());
@@ -113,7 +113,7 @@ class Tape {
     if (expr.op() == Op::Literal) {
       known = expr->value;
     } else if (expr.op() == Op::Symbol) {
-      known.integer = typical(expr);
+      known.integer = size_hint(expr);
     } else if (expr.op() == Op::Variable) {
       known.integer = steps_.at(expr->value.integer);
     } else {
@@ -202,8 +202,8 @@ class Formula {
   Formula(const Compute& compute, const std::unordered_map<Value, std::shared_ptr<const Array>>& arrays,
           const Steps& steps)
       : reduces_(compute.reducer.has_value()),
-        shape_(typical(extents(compute.axes))),
-        reduced_(typical(extents(compute.reduced))),
+        shape_(size_hint(extents(compute.axes))),
+        reduced_(size_hint(extents(compute.reduced))),
         tape_(shape_.size() + reduced_.size(), arrays, steps),
         body_(tape_.add(compute.body)),
         accumulator_(compute.reducer.value_or(Reducer::Sum), compute.body.type()) {}
@@ -279,7 +279,7 @@ class Evaluator {
     std::vector<size_t> index;
     for (const Expr& coordinate : scatter.index) index.push_back(tape.add(coordinate));
     const size_t update = tape.add(scatter.update);
-    const Shape points = typical(extents(scatter.axes));
+    const Shape points = size_hint(extents(scatter.axes));
     Accumulator accumulator(scatter.reducer.value_or(Reducer::Sum), result->dtype);
     for (int64_t left = element_count(points); left > 0; --left, tape.advance(0, points)) {
       tape.run();
@@ -324,7 +324,7 @@ class Evaluator {
     std::vector<std::shared_ptr<Array>> stacks;
     for (size_t i = loop.carried; i < node.types.size(); ++i) stacks.push_back(zeros(node.types[i]));
     Steps steps = steps_;
-    const int64_t trips = typical(loop.step.extent());
+    const int64_t trips = size_hint(loop.step.extent());
     for (int64_t trip = 0; trip < trips && (!loop.conditional || operands[0]->elements[0].integer); ++trip) {
       steps[loop.step.identity()] = trip;
       const Arrays outputs = Evaluator(steps).run(loop.body, operands);
@@ -346,7 +346,7 @@ class Evaluator {
 
   static Arrays run(const Host& host, const Node& node, const Arrays& operands) {
     std::vector<TensorType> shapes;
-    for (const TensorType& type : node.types) shapes.push_back({type.dtype, to_dims(typical(type.shape))});
+    for (const TensorType& type : node.types) shapes.push_back({type.dtype, to_dims(size_hint(type.shape))});
     Arrays arrays;
     for (const Tensor& tensor : host.call(narrow(operands), shapes)) arrays.push_back(widen(tensor));
     return arrays;
@@ -379,7 +379,7 @@ struct Sampler::Parts {
       Scalar element;
       bool rounded;
     };
-    return [this, formula, length = typical(points(compute->reduced)),
+    return [this, formula, length = size_hint(points(compute->reduced)),
             known = std::unordered_map<int64_t, Known>()](int64_t position) mutable {
       if (const auto found = known.find(position); found != known.end()) {
         roundings += found->second.rounded ? 1 : 0;
@@ -414,7 +414,7 @@ Scalar Sampler::at(const Value& value, int64_t position) {
       const Value part(node);
       if (parts_->arrays.contains(part)) continue;
       parts_->arrays[part] =
-          std::make_shared<Array>(Array{part.dtype(), typical(part.shape()), {}, parts_->fetcher(part)});
+          std::make_shared<Array>(Array{part.dtype(), size_hint(part.shape()), {}, parts_->fetcher(part)});
     }
   }
   return parts_->arrays.at(value)->at(position);

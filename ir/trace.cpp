@@ -6,7 +6,7 @@
 #include "ir/build.h"
 #include "ir/elements.h"
 #include "ir/reference.h"
-#include "ir/rewrite.h"
+#include "ir/transforms/rewrite.h"
 #include "support/fail.h"
 
 namespace gingham::ir {
@@ -18,7 +18,7 @@ using Elements = std::optional<std::vector<Expr>>;
 constexpr int64_t kMostKnownElements = 1024;
 constexpr int64_t kMostObservedElements = 1 << 20;
 
-bool is_small(const Dims& shape) { return typical(product(shape)) <= kMostKnownElements; }
+bool is_small(const Dims& shape) { return size_hint(product(shape)) <= kMostKnownElements; }
 
 std::vector<Expr> with_integers_as_indices(std::vector<Expr> elements) {
   for (Expr& element : elements) {
@@ -68,7 +68,7 @@ bool may_be_known(const Value& value) {
   const Compute* compute = value.as<Compute>();
   return value.as<Constant>() ||
          (compute &&
-          typical(product(value.shape()) * product(extents(compute->reduced))) <= kMostKnownElements);
+          size_hint(product(value.shape()) * product(extents(compute->reduced))) <= kMostKnownElements);
 }
 
 }  // namespace
@@ -120,7 +120,7 @@ Elements Trace::known_elements(const Value& value) {
 
 std::vector<Expr> Trace::elements(const Value& value) {
   if (auto known = known_elements(value)) return *known;
-  if (const int64_t count = typical(product(value.shape())); count > kMostObservedElements) {
+  if (const int64_t count = size_hint(product(value.shape())); count > kMostObservedElements) {
     fail("a tensor that decides a shape has {} elements, more than the limit of {}", count,
          kMostObservedElements);
   }

@@ -36,6 +36,12 @@ class Trace {
   /// Calls a function whose results have shapes that depend on what its operands hold.
   virtual Values call_host(const std::string& name, const HostFunction& function, const Values& operands);
 
+  /// A named weight of the model. It is the constant `stored`, unless the session has made it a parameter.
+  Value weight(const std::string& name, const Value& stored) const {
+    const auto found = parameters.find(name);
+    return found == parameters.end() ? stored : found->second;
+  }
+
   /// What the state of this name holds when a run starts: `initial` in the first run, or if its type changes.
   Value read_state(const std::string& name, const Tensor& initial);
   /// What it holds after a run that succeeds.
@@ -47,6 +53,8 @@ class Trace {
 
   /// The session's seed, for random operators.
   uint64_t seed = 0;
+  /// The Input nodes of the weights that may change between runs, by name.
+  std::unordered_map<std::string, Value> parameters;
 
  protected:
   /// The elements that `value` has in this run, each of the tensor's type.

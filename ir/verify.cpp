@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "ir/print.h"
-#include "ir/rewrite.h"
+#include "ir/transforms/rewrite.h"
 #include "support/fail.h"
 
 namespace gingham::ir {

@@ -4,7 +4,7 @@
 
 #include "codegen/compile.h"
 #include "ir/trace.h"
-#include "runtime/transfer.h"
+#include "runtime/execute/transfer_queue.h"
 
 namespace gingham::runtime {
 
@@ -17,7 +17,7 @@ struct Options {
   /// Fills activations with NaN before each run, so that a test sees an element that no kernel wrote.
   bool poison = false;
   /// Tuned schedules, if any.
-  std::shared_ptr<codegen::Choices> choices;
+  std::shared_ptr<codegen::ScheduleChoices> choices;
   /// What weights and activations are stored as.
   DType floats = DType::Float32;
   /// The most device memory to hold. If 0, it is what `free_memory` says, or without that there is no limit.
@@ -54,7 +54,7 @@ class Executor {
   void reset_states();
 
   /// Another executor of the model, with other schedules and poisoned activations.
-  std::unique_ptr<Executor> trial(std::shared_ptr<codegen::Choices> choices) const;
+  std::unique_ptr<Executor> trial(std::shared_ptr<codegen::ScheduleChoices> choices) const;
   /// The next run compiles as the first one did. States are kept.
   void forget_plans();
 

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <future>
 
-#include "support/quotas.h"
+#include "support/os/quotas.h"
 
 namespace gingham {
 

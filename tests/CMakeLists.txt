@@ -8,6 +8,7 @@ function(gingham_tests)
   target_compile_options(${folder}_tests PRIVATE -O0)
   target_compile_definitions(${folder}_tests PRIVATE GINGHAM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_link_libraries(${folder}_tests PRIVATE ${ARGN} gingham_testing GTest::gmock_main)
+  target_precompile_headers(${folder}_tests REUSE_FROM gingham_testing)
   add_test(NAME ${folder} COMMAND ${folder}_tests)
 endfunction()
 

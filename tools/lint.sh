@@ -22,5 +22,5 @@ files '\.py$' | { grep -v '^tests/' || true; } | each "$venv/bin/mypy" || status
 files '\.cpp$' | while read -r source; do
   if grep -qF "$PWD/$source\"" build/release/compile_commands.json; then echo "$source"; fi
 done | each -n 1 -P "$(nproc)" clang-tidy-19 -p build/release --quiet --extra-arg=-Wno-unknown-warning-option \
-  --extra-arg=-Wno-error --extra-arg=-fno-caret-diagnostics || status=1
+  --extra-arg=-Wno-error --extra-arg=-Wno-ignored-gch --extra-arg=-fno-caret-diagnostics || status=1
 exit $status

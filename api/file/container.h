@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "support/files.h"
+#include "support/os/files.h"
 
 // The outer form of a `.gingham` file: named sections under one checksum. docs/files.md has the layout.
 

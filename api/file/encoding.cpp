@@ -10,8 +10,8 @@
 namespace gingham::file {
 namespace {
 
-using frontend::layers::Flow;
 using frontend::layers::Link;
+using frontend::layers::MaskedTensor;
 using protozero::pbf_wire_type;
 using protozero::tag_and_type;
 
@@ -36,7 +36,7 @@ class Encoder {
     if (const auto* items = datum.as<Datum::List>()) message.add_bytes(kList, list(*items, depth));
     if (const auto* link = datum.as<Link>())
       message.add_bytes(kLink, list({link->node, link->output}, depth));
-    if (const auto* flow = datum.as<Flow>()) message.add_bytes(kTensor, list(tensor(*flow), depth));
+    if (const auto* flow = datum.as<MaskedTensor>()) message.add_bytes(kTensor, list(tensor(*flow), depth));
     if (const auto* dictionary = datum.as<Datum::Dict>()) {
       std::string entries;
       for (const auto& [key, item] : *dictionary) {
@@ -59,7 +59,7 @@ class Encoder {
     return bytes;
   }
 
-  Datum::List tensor(const Flow& flow) {
+  Datum::List tensor(const MaskedTensor& flow) {
     const auto* constant = flow.value.as<ir::Constant>();
     invariant(constant != nullptr && !flow.mask, "the tensors of a model's definition are constants");
     const Tensor& tensor = constant->tensor;
@@ -110,7 +110,7 @@ class Decoder {
 
   static Link link(const Setting& parts) { return {parts.at(0).integer(), parts.at(1).integer()}; }
 
-  Flow tensor(const Setting& parts) const {
+  MaskedTensor tensor(const Setting& parts) const {
     const std::vector<int> sizes = parts.at(1).integers();
     const SharedBytes& stored = data_.at(parts.at(2).integer());
     const Tensor view =

@@ -37,7 +37,7 @@ class Writer {
       return Dict{{"name", weight.name},
                   {"holder", weight.holder},
                   {"trainable", weight.trainable},
-                  {"value", core::Flow{weight.value}}};
+                  {"value", core::MaskedTensor{weight.value}}};
     });
     record["children"] = list_of(layer.children, [&](const Layer::Child& child) {
       return Dict{{"attribute", child.attribute}, {"layer", add(*child.layer)}, {"listed", child.listed}};
@@ -115,13 +115,13 @@ class Reader {
       layer->children.push_back({child["attribute"].text(), inner(child["layer"]), child["listed"].flag()});
     if (record["stock"] || record["operation"]) layer->kind = &kind(record);
     if (record["network"]) layer->network = std::make_shared<core::Network>(network(record["network"]));
-    const Layer* stand_in = nullptr;
+    const Layer* host_pointer = nullptr;
     if (record["replacement"]) {
       const auto model = std::make_shared<const frontend::Model>(model_from(record["replacement"], reading_));
       layer->replacement = ModelReplacement{{model, ""}};
-      if (model->layers) stand_in = model->layers->root.get();
+      if (model->layers) host_pointer = model->layers->root.get();
     }
-    measure(*layer, stand_in);
+    measure(*layer, host_pointer);
     if (layer->kind && !layer->replacement) check_stock(*layer);
     return layers_.emplace_back(layer);
   }

@@ -4,7 +4,7 @@
 #include "frontend/onnx/file.h"
 #include "frontend/onnx/load.h"
 #include "support/fail.h"
-#include "support/mapping.h"
+#include "support/os/mapping.h"
 #include "support/text.h"
 
 namespace gingham::file {

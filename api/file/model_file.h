@@ -3,7 +3,7 @@
 #include <gingham/host_operator.h>
 
 #include "frontend/model.h"
-#include "support/files.h"
+#include "support/os/files.h"
 
 namespace gingham::file {
 

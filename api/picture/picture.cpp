@@ -8,9 +8,9 @@
 #include "api/errors.h"
 #include "api/picture/pixels.h"
 #include "api/picture/presets.h"
-#include "support/files.h"
 #include "support/log.h"
-#include "support/mapping.h"
+#include "support/os/files.h"
+#include "support/os/mapping.h"
 #include "support/text.h"
 
 namespace gingham {

@@ -4,10 +4,10 @@
 
 #include "codegen/algorithms/split_reduction.h"
 #include "codegen/algorithms/winograd.h"
+#include "codegen/cpu/cost_model.h"
 #include "codegen/schedule/axis_order.h"
-#include "codegen/schedule/cores.h"
-#include "ir/index_algebra.h"
-#include "ir/index_map.h"
+#include "ir/index/algebra.h"
+#include "ir/index/index_map.h"
 
 namespace gingham::codegen {
 namespace {
@@ -22,12 +22,12 @@ void join_narrow_groups(Stage& stage, const Context& context) {
     return;
   const Axis &group = contraction->batch[0], &column = contraction->columns[0];
   const Axis channel(group.extent() * column.extent());
-  const int64_t size = typical(column.extent()), width = context.target.family.vector_width;
+  const int64_t size = size_hint(column.extent()), width = context.target.family.vector_width;
   const auto is_member = [&](const Axis& member) {
     return member.extent().is(size) &&
            std::ranges::count(contraction->left.args(), group * size + member) > 0;
   };
-  if (size >= width || width % size != 0 || typical(channel.extent()) < width ||
+  if (size >= width || width % size != 0 || size_hint(channel.extent()) < width ||
       !std::ranges::any_of(contraction->depth, is_member) ||
       coefficient_of(context.layouts.offset_of(contraction->left), group) != size)
     return;
@@ -46,8 +46,7 @@ std::optional<Stage> pad_input(Stage& stage, const Context& context) {
   if (context.constants.contains(source) || in_bounds(load).is(1)) return {};
   Axes depth = contraction->depth;
   sort_by_stride(depth, context.layouts.offset_of(load));
-  if (typical_size(contiguous_runs(depth, index_work({load}, context.layouts)).back()) >= kShortRun)
-    return {};
+  if (count_hint(contiguous_runs(depth, index_work({load}, context.layouts)).back()) >= kShortRun) return {};
 
   Axes axes;
   Dims from, to;
@@ -57,7 +56,7 @@ std::optional<Stage> pad_input(Stage& stage, const Context& context) {
     from.push_back(axes.emplace_back(bound(index, true) - low + 1) + low);
     to.push_back(index - low);
   }
-  if (typical_size(axes) > 4 * typical_size(source)) return {};
+  if (count_hint(axes) > 4 * count_hint(source)) return {};
   Stage copy = copy_stage(axes, source.at(from));
 
   stage.reductions[0].term = {copy.stores[0].target.at(to) * contraction->right};

@@ -5,8 +5,8 @@
 #include <ranges>
 #include <unordered_set>
 
+#include "codegen/algorithms/filters.h"
 #include "codegen/contraction.h"
-#include "codegen/filters.h"
 
 namespace gingham::codegen {
 namespace {
@@ -81,7 +81,7 @@ class HazardAnalysis {
   /// A trained bias leaves no reason for a result to be zero or whole.
   bool is_bias(const Expr& x) const {
     constexpr int64_t kMostBiases = 1 << 16;
-    return x.op() == Op::Load && constants_.contains(x) && typical_size(loaded(x)) <= kMostBiases &&
+    return x.op() == Op::Load && constants_.contains(x) && count_hint(loaded(x)) <= kMostBiases &&
            all_elements(x, [](double element) { return element != std::floor(element); });
   }
 

@@ -5,7 +5,7 @@
 namespace gingham::codegen {
 
 /// After the first stage of a chain, the others run once for each slice of the block.
-struct Chain {
+struct TileFusion {
   Axis slice;
   /// The local memory that each stage may take beside the chain's own tiles.
   int64_t stage_bytes = 0;
@@ -24,7 +24,7 @@ struct Pipeline {
   std::optional<Axis> block;
   /// If set, a work-group takes a block through all the stages, which pass on their results in its local
   /// memory. Otherwise each stage is launched for each block.
-  std::optional<Chain> chain;
+  std::optional<TileFusion> chain;
 };
 
 }  // namespace gingham::codegen

@@ -24,8 +24,8 @@ int64_t longest_useful_sweep(const Stage& stage, const Context& context) {
   constexpr int64_t kShortest = 1 << 12;
   const int64_t longest = longest_accurate_sweep(stage);
   const Target& target = context.target;
-  const int64_t terms = typical_size(stage.reductions[0].axes),
-                outputs = std::max<int64_t>(typical_size(stage.axes), 1);
+  const int64_t terms = count_hint(stage.reductions[0].axes),
+                outputs = std::max<int64_t>(count_hint(stage.axes), 1);
   const int64_t units = target.family.compute_units;
   const auto contraction = as_contraction(stage, context.constants);
   if (target.family.cpu)
@@ -42,7 +42,7 @@ std::optional<int64_t> flatten_depth_for_gpu(Stage& stage, const Context& contex
     return {};
   arrange_depth(*contraction, context);
   const int64_t length = gpu_depth_per_part(*contraction, context);
-  if (length >= typical_size(contraction->depth)) return {};
+  if (length >= count_hint(contraction->depth)) return {};
   const Axis flat(points(contraction->depth));
   stage.reductions[0].axes = {flat};
   stage.reductions[0].term = {substitute(contraction->left * contraction->right, contraction->depth,
@@ -56,7 +56,7 @@ std::optional<Stage> split_reduction(Stage& stage, const Context& context) {
   Stage::Reduction& whole = stage.reductions[0];
   int64_t most = longest_useful_sweep(stage, context);
   const std::optional<int64_t> for_gpu = flatten_depth_for_gpu(stage, context);
-  bool split = for_gpu || typical_size(whole.axes) >= 2 * most;
+  bool split = for_gpu || count_hint(whole.axes) >= 2 * most;
   if (!split && loses_digits(whole.reducer, whole.term[0].type()))
     split = !holds(points(whole.axes) < 2 * longest_accurate_sweep(stage));
   // Staging and nested loops multiply the iterations that a driver counts.
@@ -68,9 +68,9 @@ std::optional<Stage> split_reduction(Stage& stage, const Context& context) {
 
   Stage::Reduction partial = make_reduction(whole.reducer, whole.axes, whole.term);
   Axis& longest =
-      *std::ranges::max_element(partial.axes, {}, [](const Axis& axis) { return typical(axis.extent()); });
-  const int64_t size = typical(longest.extent());
-  int64_t length = std::clamp<int64_t>(most * size / typical_size(whole.axes), 1, ceil_div(size, 2));
+      *std::ranges::max_element(partial.axes, {}, [](const Axis& axis) { return size_hint(axis.extent()); });
+  const int64_t size = size_hint(longest.extent());
+  int64_t length = std::clamp<int64_t>(most * size / count_hint(whole.axes), 1, ceil_div(size, 2));
   if (for_gpu) {
     length = std::min(*for_gpu, most);
   } else if (longest.extent().as_integer()) {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <limits>
 
+#include "codegen/algorithms/filters.h"
 #include "codegen/algorithms/toom_cook.h"
 #include "codegen/contraction.h"
-#include "codegen/filters.h"
-#include "codegen/schedule/cores.h"
+#include "codegen/cpu/cost_model.h"
 #include "ir/build.h"
 #include "support/numbers.h"
 
@@ -19,7 +19,7 @@ struct Window {
   /// Outputs of one tile along this axis.
   int64_t outputs = 1;
 
-  int64_t taps() const { return typical(tap.extent()); }
+  int64_t taps() const { return size_hint(tap.extent()); }
   int64_t components() const { return outputs + taps() - 1; }
 };
 
@@ -49,7 +49,7 @@ double time_of(const std::vector<Window>& windows, double channels, double colum
   const double fetch = target.family.cpu ? 21 : 32, transform = target.family.cpu ? 10 : 60;
   double tiles = 1, components = 1;
   for (const Window& window : windows) {
-    tiles *= static_cast<double>(ceil_div(typical(window.row.extent()), window.outputs));
+    tiles *= static_cast<double>(ceil_div(size_hint(window.row.extent()), window.outputs));
     components *= static_cast<double>(window.components());
   }
   const double transforms = windows[0].outputs == 1 ? 0 : tiles * transform * (1 / channels + 1 / columns);
@@ -120,7 +120,7 @@ class WinogradBuilder {
     }
   }
 
-  int64_t channels() const { return typical_size(channels_); }
+  int64_t channels() const { return count_hint(channels_); }
 
   Pipeline build(const Expr& input) const {
     const Axis component(product(components_));
@@ -153,9 +153,9 @@ class WinogradBuilder {
   /// Rows that are a multiple of 4 KiB apart would share a few places in the cache.
   static constexpr int64_t kPadding = 16;
 
-  int64_t columns() const { return typical_size(contraction_.columns); }
+  int64_t columns() const { return count_hint(contraction_.columns); }
   int64_t bytes_per_tile(int64_t width) const {
-    return 4 * (typical(product(components_)) * (channels() + width) + 2 * kPadding);
+    return 4 * (size_hint(product(components_)) * (channels() + width) + 2 * kPadding);
   }
   int64_t chain_room() const {
     return std::min(context_.target.limits.local_memory_bytes, context_.target.family.l2_bytes) * 7 / 8;
@@ -174,7 +174,7 @@ class WinogradBuilder {
   bool can_chain() const {
     constexpr int64_t kFewestTiles = 16;
     int64_t tiles = 1;
-    for (const Window& window : windows_) tiles *= ceil_div(typical(window.row.extent()), window.outputs);
+    for (const Window& window : windows_) tiles *= ceil_div(size_hint(window.row.extent()), window.outputs);
     const int64_t needed = tiles > kFewestTiles ? kFewestTiles : ceil_div(tiles, 2);
     return context_.target.family.cpu && needed * bytes_per_tile(slice_width()) <= chain_room();
   }
@@ -184,12 +184,13 @@ class WinogradBuilder {
     // In multiply-adds for each channel: transforming one tile, and the reading of a column's weights.
     constexpr double kTransform = 10, kBeyondHalfTheCache = 1.08;
     const double reading =
-        8 * typical(product(components_)) * channels() * columns() > context_.target.family.l2_bytes ? 8 : 3;
-    const int64_t tiles = typical(product(tiles_)), slices = ceil_div(columns(), slice_width()),
+        8 * size_hint(product(components_)) * channels() * columns() > context_.target.family.l2_bytes ? 8
+                                                                                                       : 3;
+    const int64_t tiles = size_hint(product(tiles_)), slices = ceil_div(columns(), slice_width()),
                   bytes = bytes_per_tile(slice_width());
     double least = std::numeric_limits<double>::infinity();
     int64_t best = 1;
-    pipeline.chain = Chain{Axis(slices), context_.target.limits.local_memory_bytes / 16, 1};
+    pipeline.chain = TileFusion{Axis(slices), context_.target.limits.local_memory_bytes / 16, 1};
     for (int64_t size = 1; size <= tiles && size * bytes <= chain_room(); ++size) {
       const auto rows =
           static_cast<double>(std::min({round_up(size, 4), round_up(size, 5), round_up(size, 6)}));
@@ -213,7 +214,7 @@ class WinogradBuilder {
   Expr plan_launches(Pipeline& pipeline) const {
     constexpr int64_t kFewestTiles = 64;
     const Family& family = context_.target.family;
-    const int64_t tiles = typical(product(tiles_));
+    const int64_t tiles = size_hint(product(tiles_));
     const int64_t most =
         std::max(kFewestTiles, (family.cpu ? 6 * family.compute_units * family.l2_bytes : int64_t{64} << 20) /
                                    bytes_per_tile(columns()));
@@ -237,11 +238,11 @@ class WinogradBuilder {
   /// them. Those may cancel where the picture is smooth, which component 1 does not.
   Expr size_of(const std::vector<Expr>& components) const {
     const auto size_at = [&](const Dims& place) {
-      return abs(components[typical(flatten_index(place, components_))]);
+      return abs(components[size_hint(flatten_index(place, components_))]);
     };
     Expr size = size_at(Dims(windows_.size(), 1));
     const Dims corners(windows_.size(), 2);
-    for (int64_t corner = 0; corner < typical(product(corners)); ++corner) {
+    for (int64_t corner = 0; corner < size_hint(product(corners)); ++corner) {
       Dims place = unflatten_index(corner, corners);
       for (size_t i = 0; i < place.size(); ++i) place[i] = place[i] * (components_[i] - 1);
       size = size + size_at(place);
@@ -253,12 +254,13 @@ class WinogradBuilder {
     Compute padded{.axes = contraction_.rows, .body = input};
     for (const Window& window : windows_) std::ranges::replace(padded.axes, window.row, window.reach);
     std::vector<Expr> elements;
-    for (int64_t i = 0; i < typical(product(components_)); ++i)
+    for (int64_t i = 0; i < size_hint(product(components_)); ++i)
       elements.push_back(inlined(padded, rows_at(number, unflatten_index(i, components_))));
     Stage stage{.axes = Axes{tile} + channels_, .keeps_order = true};
     const std::vector<Expr> components = transform_all(elements, windows_, true);
-    stage.watched = {context_.layouts.buffers().watch(Watch::Kind::Winograd, layer_of(stage_)),
-                     size_of(components)};
+    stage.range_checked = {
+        context_.layouts.buffers().range_check(RangeCheck::Kind::Winograd, layer_of(stage_)),
+        size_of(components)};
     for (const Expr& component : components) {
       Dims index = position(stage.axes);
       index.emplace(index.begin() + 1, std::ssize(stage.stores));
@@ -270,10 +272,10 @@ class WinogradBuilder {
   Expr weights(const Axis& component) const {
     Axes taps;
     for (const Window& window : windows_) taps.push_back(window.tap);
-    Tensor factors(DType::Float32, {typical(component.extent()), typical_size(taps)});
+    Tensor factors(DType::Float32, {size_hint(component.extent()), count_hint(taps)});
     for (int64_t i = 0; i < factors.size(); ++i) {
-      const Shape row = typical(unflatten_index(i / typical_size(taps), components_)),
-                  column = typical(point_at(i % typical_size(taps), taps));
+      const Shape row = size_hint(unflatten_index(i / count_hint(taps), components_)),
+                  column = size_hint(point_at(i % count_hint(taps), taps));
       double factor = 1;
       for (size_t w = 0; w < windows_.size(); ++w)
         factor *= ToomCook(windows_[w].outputs, windows_[w].taps()).weight_factor(row[w], column[w]);
@@ -283,7 +285,7 @@ class WinogradBuilder {
     const Axes rest = channels_ + contraction_.columns;
     const Value plain = context_.constants.add(taps + rest, contraction_.right);
     Expr sum = 0.0;
-    for (int64_t tap = 0; tap < typical_size(taps); ++tap) {
+    for (int64_t tap = 0; tap < count_hint(taps); ++tap) {
       sum = sum +
             substitute(plain.at(position(taps + rest)), taps, point_at(tap, taps)) * table(component, tap);
     }
@@ -292,7 +294,8 @@ class WinogradBuilder {
 
   Stage output_stage(const Value& products, const Axis& tile, const Axis& column, const Expr& number) const {
     std::vector<Expr> elements;
-    for (int64_t i = 0; i < typical(product(components_)); ++i) elements.push_back(products(tile, i, column));
+    for (int64_t i = 0; i < size_hint(product(components_)); ++i)
+      elements.push_back(products(tile, i, column));
     Stage stage{.axes = {tile, column}, .keeps_order = true};
     int64_t output = 0;
     for (const Expr& sum : transform_all(elements, windows_, false)) {
@@ -324,7 +327,7 @@ class WinogradBuilder {
 std::optional<Pipeline> as_winograd(const Stage& stage, const Context& context) {
   constexpr int64_t kFewestChannels = 16;
   const Buffers& buffers = context.layouts.buffers();
-  if (stage.exact || !buffers.storage().may_transform_weights() || !buffers.can_watch() ||
+  if (stage.exact || !buffers.storage().may_transform_weights() || !buffers.can_check_ranges() ||
       buffers.storage().direct_sums.contains(layer_of(stage)))
     return {};
   if (context.target.family.cpu && !is_native_cpu(context.target)) return {};
@@ -333,8 +336,8 @@ std::optional<Pipeline> as_winograd(const Stage& stage, const Context& context) 
     return {};
   Expr input = contraction->left;
   std::vector<Window> windows = find_windows(*contraction, input);
-  const int64_t columns = typical_size(contraction->columns);
-  int64_t channels = typical_size(contraction->depth);
+  const int64_t columns = count_hint(contraction->columns);
+  int64_t channels = count_hint(contraction->depth);
   for (const Window& window : windows) channels /= window.taps();
   if (windows.empty() || std::min(channels, columns) < kFewestChannels) return {};
   if (!choose_tile(windows, channels, columns, context.target) || has_designed_weights(*contraction))

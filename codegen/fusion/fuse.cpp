@@ -94,7 +94,7 @@ class Fuser {
     const bool contraction = is_contraction(*compute);
     for (const Expr& load : find_all(compute->body, Op::Load)) {
       Usage& usage = usage_[loaded(load)];
-      usage.evaluations += static_cast<double>(typical_size(contraction ? used_axes(load, all) : all));
+      usage.evaluations += static_cast<double>(count_hint(contraction ? used_axes(load, all) : all));
       usage.by_reduction |= compute->reducer.has_value();
       usage.by_contraction |= contraction;
     }
@@ -146,7 +146,7 @@ class Fuser {
     const bool may_inline = merge_ && !formula.reducer && !usage.pinned &&
                             count_tensors(find_all(formula.body, Op::Load)) <= binding_budget(target_) / 3;
     const int cost = arithmetic_cost(formula.body);
-    const double repeats = usage.evaluations / static_cast<double>(std::max<int64_t>(typical_size(value), 1));
+    const double repeats = usage.evaluations / static_cast<double>(std::max<int64_t>(count_hint(value), 1));
     const bool read_once = usage.readers == 1 && repeats <= 1 && cost <= kMostCost / 3;
     const auto keep_inline = [&] { inlined_[value] = {formula, origins}; };
 
@@ -169,7 +169,7 @@ class Fuser {
     const bool worth_it = usage.pinned || usage.by_reduction || usage.readers > 1 || tensors > 2 ||
                           std::ranges::any_of(value.node().operands,
                                               [&](const Value& part) { return usage_[part].readers > 1; });
-    if (tensors < binding_budget(target_) / 3 && (!worth_it || typical_size(value) <= kSmall)) return false;
+    if (tensors < binding_budget(target_) / 3 && (!worth_it || count_hint(value) <= kSmall)) return false;
     std::vector<Part> parts = concatenated_parts(formula);
     if (parts.size() < 2) return false;
     // A dense block concatenates all its features anew for each layer. The last such tensor is the start of
@@ -306,10 +306,10 @@ class Fuser {
       return "a contraction takes only an epilogue";
     if (is_contraction(fit.formula.reducer, fit.body, stage.axes)) return "a contraction is tiled on its own";
     const Expr row = points(fit.inner + fit.reduced);
-    if (stage.reductions.size() >= kMostReductions || typical(row) > 2 * typical_size(first.axes))
+    if (stage.reductions.size() >= kMostReductions || size_hint(row) > 2 * count_hint(first.axes))
       return "its rows are too unlike the stage's";
     constexpr int64_t kLongRow = 1 << 14;
-    if (typical(row) > kLongRow && typical_size(stage.axes) < target_.family.compute_units)
+    if (size_hint(row) > kLongRow && count_hint(stage.axes) < target_.family.compute_units)
       return "few long rows would leave cores idle";
     // Only a reduction that has a stage to itself can be split.
     constexpr int64_t kLongestSum = 1 << 16;

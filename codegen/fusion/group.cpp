@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/index_map.h"
+#include "ir/index/index_map.h"
 
 namespace gingham::codegen {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "ir/index/symbols.h"
 #include "ir/print.h"
-#include "ir/rewrite.h"
-#include "ir/symbols.h"
+#include "ir/transforms/rewrite.h"
 #include "support/fail.h"
 #include "support/numbers.h"
 
@@ -156,9 +156,9 @@ void verify(const Kernel& kernel, const Limits& limits) {
   if (bindings > limits.bindings)
     fail("a kernel needs {} buffers, and the device binds at most {}", bindings, limits.bindings);
   invariant(local_bytes(kernel) <= limits.local_memory_bytes, "a kernel fits the device's local memory");
-  invariant(typical(kernel.thread.extent()) <= limits.group_size, "a kernel fits the device's group size");
+  invariant(size_hint(kernel.thread.extent()) <= limits.group_size, "a kernel fits the device's group size");
   invariant(!kernel.subgroups ||
-                (limits.subgroup_size > 0 && typical(kernel.thread.extent()) % limits.subgroup_size == 0),
+                (limits.subgroup_size > 0 && size_hint(kernel.thread.extent()) % limits.subgroup_size == 0),
             "a kernel's subgroups are full");
   if (std::ssize(kernel.scalars) > limits.scalars) {
     fail("a kernel depends on {} changing sizes, and the device passes at most {}", kernel.scalars.size(),

@@ -11,7 +11,7 @@ namespace {
 int64_t lanes_of(const Expr& expr) {
   int64_t lanes = 1;
   visit(expr, [&](const Expr& part) {
-    if (part.op() == Op::Variable && is_vector(part)) lanes = typical(part.arg(0));
+    if (part.op() == Op::Variable && is_vector(part)) lanes = size_hint(part.arg(0));
     return is_vector(part);
   });
   return lanes;
@@ -82,7 +82,7 @@ void KernelBuilder::loop(const Expr& begin, const Expr& end, const Expr& extent,
 }
 
 void KernelBuilder::loop(const Expr& count, const std::function<void(const Expr&)>& body) {
-  loop(0, count, count, typical(count), body);
+  loop(0, count, count, size_hint(count), body);
 }
 
 void KernelBuilder::unrolled_loop(int64_t count, const std::function<void(const Expr&)>& body) {
@@ -133,8 +133,8 @@ void KernelBuilder::move_matrix(int matrix, const Value& tile, const Dims& index
   const Layout layout = context_.layouts[tile];
   const int id = array(layout.buffer, 0);
   result_.kernel.arrays[id].vectors = result_.kernel.arrays[id].written = true;
-  append({MatrixMove{matrix, id, resolve_(layout.offset_of(index)), typical(layout.strides[index.size() - 2]),
-                     column_major}});
+  append({MatrixMove{matrix, id, resolve_(layout.offset_of(index)),
+                     size_hint(layout.strides[index.size() - 2]), column_major}});
 }
 
 void KernelBuilder::multiply_matrices(int sum, int left, int right) {
@@ -190,7 +190,7 @@ int KernelBuilder::array(int buffer, int bank) {
     const Buffer& memory = context_.layouts.buffers()[buffer];
     const bool local = memory.kind == Buffer::Kind::Local;
     arrays.push_back({local ? Array::Space::Local : Array::Space::Global,
-                      array_type(memory.stored, context_.target), local ? typical(memory.elements) : 0});
+                      array_type(memory.stored, context_.target), local ? size_hint(memory.elements) : 0});
     if (!local) result_.bindings.push_back(place->first);
   }
   return place->second;
@@ -255,7 +255,7 @@ Expr KernelBuilder::narrowed(const Buffer& buffer, const Expr& value, const Expr
   // No finite float32 is more than one step beyond the largest bfloat16.
   if (buffer.stored == DType::BFloat16)
     return bitcast(DType::Int32, cast(DType::Float32, cast(DType::BFloat16, saturated))) >> 16;
-  if (buffer.watch) observe(*buffer.watch, held, wanted & (abs(held) < highest(DType::Float32)));
+  if (buffer.range_check) observe(*buffer.range_check, held, wanted & (abs(held) < highest(DType::Float32)));
   return saturated;
 }
 
@@ -267,12 +267,13 @@ Expr KernelBuilder::counter(int64_t lanes) {
   return place;
 }
 
-void KernelBuilder::observe(int watch, const Expr& value, const Expr& wanted) {
+void KernelBuilder::observe(int range_check, const Expr& value, const Expr& wanted) {
   const int64_t lanes = std::max(lanes_of(value), lanes_of(wanted));
   const Expr zero = Expr::integer(DType::Int32, 0);
   const Expr magnitude = declare(select(wanted, bitcast(DType::Int32, value) & 0x7fffffff, zero), lanes);
-  std::vector<Expr>& registers = observed_[{watch, lanes}];
-  const size_t count = context_.layouts.buffers().watches()[watch].kind == Watch::Kind::Float16 ? 1 : 3;
+  std::vector<Expr>& registers = observed_[{range_check, lanes}];
+  const size_t count =
+      context_.layouts.buffers().range_checks()[range_check].kind == RangeCheck::Kind::Float16 ? 1 : 3;
   while (registers.size() < count) registers.push_back(counter(lanes));
   assign(registers[0], max(registers[0], magnitude));
   if (count == 1) return;
@@ -280,37 +281,37 @@ void KernelBuilder::observe(int watch, const Expr& value, const Expr& wanted) {
   assign(registers[2], registers[2] + min(magnitude >> 23, 1));
 }
 
-void KernelBuilder::report_watches() {
+void KernelBuilder::report_ranges() {
   const Buffers& buffers = context_.layouts.buffers();
   for (const auto& [key, registers] : observed_) {
-    const Watch& watch = buffers.watches()[key.first];
+    const RangeCheck& range_check = buffers.range_checks()[key.first];
     const Axis lane = lane_axis(key.second);
     const auto over_lanes = [&](Op op, const Expr& vector) {
       Expr all = substitute(vector, {lane}, {0});
-      for (int64_t i = 1; i < typical(lane.extent()); ++i)
+      for (int64_t i = 1; i < size_hint(lane.extent()); ++i)
         all = apply(op, {all, substitute(vector, {lane}, {i})});
       return declare(all, 1);
     };
-    const int words = array(buffers.watch_words(), 0);
+    const int words = array(buffers.range_words(), 0);
     result_.kernel.arrays[words].written = true;
-    result_.arguments.emplace_back(watch.first);
+    result_.arguments.emplace_back(range_check.first);
     const Expr first = result_.kernel.scalars.emplace_back(variable(Symbols::kLargest));
     const Expr peak = over_lanes(Op::Max, registers[0]);
     const auto report = [&](const Expr& word, Op op, const Expr& value, const Expr& wanted) {
       append({Write{words, first + word, resolve_(value), wanted, 1, op}});
     };
-    if (watch.kind == Watch::Kind::Float16) {
+    if (range_check.kind == RangeCheck::Kind::Float16) {
       // Any thread reports an overflow. A GPU has too many threads for all to report that they met none.
       const Expr group = result_.kernel.group + 0;
       const Expr sampled = threads() == 1 ? Expr(true) : (group < 4) | (eq(thread(), 0) & eq(group % 16, 0));
       report(0, Op::Max, peak, sampled | (bitcast(DType::Float32, peak) > largest_finite(DType::Float16)));
       continue;
     }
-    const Expr slot = thread() % watch.slots, terms = over_lanes(Op::Add, registers[2]);
+    const Expr slot = thread() % range_check.slots, terms = over_lanes(Op::Add, registers[2]);
     const Expr mean = cast(DType::UInt32, over_lanes(Op::Add, registers[1])) / cast(DType::UInt32, terms);
     report(slot, Op::Max, peak, terms > 0);
-    report(slot + watch.slots, Op::Add, cast(DType::Int32, mean), terms > 0);
-    report(slot + 2 * watch.slots, Op::Add, Expr::integer(DType::Int32, 1), terms > 0);
+    report(slot + range_check.slots, Op::Add, cast(DType::Int32, mean), terms > 0);
+    report(slot + 2 * range_check.slots, Op::Add, Expr::integer(DType::Int32, 1), terms > 0);
   }
 }
 
@@ -339,7 +340,7 @@ void KernelBuilder::prefetch(const Expr& load, const Expr& distance) {
 }
 
 BoundKernel KernelBuilder::finish() && {
-  report_watches();
+  report_ranges();
   result_.kernel.body = std::move(blocks_.front());
   return std::move(result_);
 }

@@ -35,7 +35,7 @@ class KernelBuilder {
   /// Sets the number of work-groups, and gives this one's.
   Expr group(const Expr& count);
   Expr thread() const { return result_.kernel.thread + 0; }
-  int64_t threads() const { return typical(result_.kernel.thread.extent()); }
+  int64_t threads() const { return size_hint(result_.kernel.thread.extent()); }
 
   /// `value`, which is known to lie in [0, extent).
   Expr let(const Expr& value, const Expr& extent);
@@ -72,7 +72,7 @@ class KernelBuilder {
 
   void store(const Value& target, const Dims& index, const Expr& value, const Expr& mask = true);
   /// Notes the size of a float where `wanted` holds. The kernel ends by reporting what it has noted.
-  void observe(int watch, const Expr& value, const Expr& wanted);
+  void observe(int range_check, const Expr& value, const Expr& wanted);
   /// Asks for the cache line `distance` elements past a load.
   void prefetch(const Expr& load, const Expr& distance);
 
@@ -96,7 +96,7 @@ class KernelBuilder {
   Expr narrowed(const Buffer& buffer, const Expr& value, const Expr& wanted);
   /// A register that is zero when the kernel starts.
   Expr counter(int64_t lanes);
-  void report_watches();
+  void report_ranges();
   void append(Statement statement) { blocks_.back().push_back(std::move(statement)); }
 
   const Context& context_;

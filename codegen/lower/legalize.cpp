@@ -4,9 +4,9 @@
 #include <bit>
 #include <cmath>
 
-#include "codegen/lower/elementary.h"
 #include "codegen/lower/kernel.h"
-#include "codegen/lower/soft_float.h"
+#include "codegen/math/elementary.h"
+#include "codegen/math/soft_float.h"
 #include "support/fail.h"
 #include "support/numbers.h"
 

@@ -1,11 +1,12 @@
 #include "codegen/lower/lower.h"
 
-#include "codegen/algorithms/bare_gemm.h"
+#include "codegen/algorithms/library_gemm.h"
 
 namespace gingham::codegen {
 
-void lower_chain(KernelBuilder& builder, const Pipeline& pipeline, const std::vector<Schedule>& schedules) {
-  const Chain& chain = *pipeline.chain;
+void lower_tile_fusion(KernelBuilder& builder, const Pipeline& pipeline,
+                       const std::vector<Schedule>& schedules) {
+  const TileFusion& chain = *pipeline.chain;
   const Expr slices = chain.slice.extent(),
              share = chain.slices_per_group ? Expr(*chain.slices_per_group) : slices;
   const Dims counts{pipeline.block->extent(), chain.slices_per_group ? ceil_div(slices, share) : 1};
@@ -18,15 +19,15 @@ void lower_chain(KernelBuilder& builder, const Pipeline& pipeline, const std::ve
     lower(builder, stage, schedules[i], false);
   };
   run(0, 0);
-  builder.loop(first, min(first + share, slices), slices, typical(share), [&](const Expr& current) {
+  builder.loop(first, min(first + share, slices), slices, size_hint(share), [&](const Expr& current) {
     for (size_t i = 1; chain.repeats(i, count); ++i) run(i, current);
   });
   if (chain.concludes) run(count - 1, 0);
 }
 
 void lower(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, bool whole_grid) {
-  if (schedule.library) return builder.replace(as_bare_gemm(stage, builder.context()).value());
-  Nest nest(builder, stage.axes, schedule, whole_grid);
+  if (schedule.library) return builder.replace(as_library_gemm(stage, builder.context()).value());
+  LoopNest nest(builder, stage.axes, schedule, whole_grid);
   const auto skeleton = !schedule.contraction ? lower_map_reduce
                         : schedule.chunk > 0  ? lower_in_chunks
                                               : lower_contraction;

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "codegen/lower/lower.h"
-#include "codegen/lower/merge_threads.h"
+#include "codegen/lower/thread_reduction.h"
 #include "codegen/schedule/axis_order.h"
-#include "ir/index_map.h"
+#include "ir/index/index_map.h"
 
 namespace gingham::codegen {
 namespace {
@@ -15,7 +15,7 @@ using Results = std::unordered_map<Value, Expr>;
 /// Reductions in phases, then stores, for each of a thread's points.
 class MapReduce {
  public:
-  MapReduce(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, const Nest& nest)
+  MapReduce(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, const LoopNest& nest)
       : builder_(builder),
         stage_(stage),
         schedule_(schedule),
@@ -36,8 +36,9 @@ class MapReduce {
           builder_.store(store.target, bind(store.index), bind(store.value),
                          points_[i].valid & bind(store.mask) & eq(nest_.sweep_thread(), 0));
       }
-      if (stage_.watched)
-        builder_.observe(stage_.watched->watch, bind(stage_.watched->value), points_[i].valid);
+      if (stage_.range_checked)
+        builder_.observe(stage_.range_checked->range_check, bind(stage_.range_checked->value),
+                         points_[i].valid);
     }
     for (const Stage::Store& store : stage_.stores) {
       if (!store.inner.empty()) store_rows(store);
@@ -106,9 +107,9 @@ class MapReduce {
     for (size_t i = 0; i < points_.size(); ++i) {
       const int64_t sharing = schedule_.sweep.threads;
       const State state =
-          merge_threads(builder_, reduction.reducer, merge_lanes(reduction.reducer, states[i]),
-                        schedule_.dimensions.back().vector, sharing,
-                        schedule_.sweep_threads_adjacent ? 1 : builder_.threads() / sharing);
+          reduce_across_threads(builder_, reduction.reducer, merge_lanes(reduction.reducer, states[i]),
+                                schedule_.dimensions.back().vector, sharing,
+                                schedule_.sweep_threads_adjacent ? 1 : builder_.threads() / sharing);
       for (size_t part = 0; part < state.size(); ++part) results_[i][reduction.results[part]] = state[part];
     }
   }
@@ -139,14 +140,14 @@ class MapReduce {
   KernelBuilder& builder_;
   const Stage& stage_;
   const Schedule& schedule_;
-  const Nest& nest_;
-  std::vector<Nest::Point> points_;
+  const LoopNest& nest_;
+  std::vector<LoopNest::Point> points_;
   std::vector<Results> results_;
 };
 
 }  // namespace
 
-void lower_map_reduce(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, Nest& nest) {
+void lower_map_reduce(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, LoopNest& nest) {
   nest.for_each_tile([&] { MapReduce(builder, stage, schedule, nest).run(); });
 }
 

@@ -12,7 +12,7 @@ DType computed_type(DType dtype, const Target& target) {
   if (dtype == DType::Float64 && !target.features.fp64)
     fail(
         "the model computes in float64, and the device has neither that nor 64-bit integers; choose another");
-  // See ir/narrow_integers.h.
+  // See ir/transforms/narrow_integers.h.
   if ((dtype == DType::Int64 || dtype == DType::UInt64) && !target.features.int64)
     return dtype == DType::Int64 ? DType::Int32 : DType::UInt32;
   if (dtype == DType::Bool || bits(dtype) >= 32) return dtype;
@@ -31,25 +31,26 @@ int Buffers::add(Buffer::Kind kind, DType dtype, const Expr& elements) {
 
 int Buffers::activation(const Value& value) {
   const Expr elements = product(value.shape());
-  if (!narrowing_.narrows_result(value) || !can_watch())
+  if (!precision_.narrows_result(value) || !can_check_ranges())
     return add(Buffer::Kind::Activation, value.dtype(), elements);
   const int id = add_stored(Buffer::Kind::Activation, storage().floats, elements);
-  if (storage().floats == DType::Float16) all_[id].watch = watch(Watch::Kind::Float16, value.node().origin);
+  if (storage().floats == DType::Float16)
+    all_[id].range_check = range_check(RangeCheck::Kind::Float16, value.node().origin);
   return id;
 }
 
-bool Buffers::can_watch() const {
+bool Buffers::can_check_ranges() const {
   // With fewer, fusion uses them all; see binding_budget().
   constexpr int kFewestBindings = 8;
   return target_.limits.bindings >= kFewestBindings;
 }
 
-int Buffers::watch(Watch::Kind kind, const std::string& layer) {
+int Buffers::range_check(RangeCheck::Kind kind, const std::string& layer) {
   constexpr int kGpuSlots = 32;
-  if (watches_.empty()) watch_words_ = add(Buffer::Kind::Activation, DType::Int32, 1);
-  watches_.push_back(
-      {kind, layer, watches_.empty() ? 0 : watches_.back().end(), target_.family.cpu ? 1 : kGpuSlots});
-  return static_cast<int>(watches_.size()) - 1;
+  if (range_checks_.empty()) range_words_ = add(Buffer::Kind::Activation, DType::Int32, 1);
+  range_checks_.push_back({kind, layer, range_checks_.empty() ? 0 : range_checks_.back().end(),
+                           target_.family.cpu ? 1 : kGpuSlots});
+  return static_cast<int>(range_checks_.size()) - 1;
 }
 
 int Buffers::add_stored(Buffer::Kind kind, DType stored, const Expr& elements) {
@@ -60,7 +61,7 @@ int Buffers::add_stored(Buffer::Kind kind, DType stored, const Expr& elements) {
       std::min(static_cast<int64_t>(std::bit_floor(most_bytes)) * 8 / bits(stored), int64_t{1} << 30);
   if (kind != Buffer::Kind::Local && !holds(elements <= buffer.bank_elements)) {
     if (!holds(elements < int64_t{1} << 31))
-      fail("a tensor has {} elements, and a device addresses fewer than 2^31", typical(elements));
+      fail("a tensor has {} elements, and a device addresses fewer than 2^31", size_hint(elements));
     buffer.banks = static_cast<int>(fixed(ceil_div(elements, buffer.bank_elements)));
   }
   all_.push_back(std::move(buffer));
@@ -70,7 +71,7 @@ int Buffers::add_stored(Buffer::Kind kind, DType stored, const Expr& elements) {
 int Buffers::constant(const Value& value) {
   if (const auto found = constants_.find(value); found != constants_.end()) return found->second;
   const int id =
-      add(Buffer::Kind::Constant, narrowing_.narrows_constant(value) ? storage().floats : value.dtype(),
+      add(Buffer::Kind::Constant, precision_.narrows_constant(value) ? storage().floats : value.dtype(),
           product(value.shape()));
   all_[id].recipe = value;
   return constants_[value] = id;

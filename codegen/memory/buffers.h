@@ -1,7 +1,7 @@
 #pragma once
 
 #include "codegen/memory/precision.h"
-#include "codegen/watch.h"
+#include "codegen/range_check.h"
 #include "ir/target.h"
 
 namespace gingham::codegen {
@@ -26,7 +26,7 @@ struct Buffer {
   int64_t bank_elements = 0;
   int banks = 1;
   /// For float16 activations: their place among the watches.
-  std::optional<int> watch;
+  std::optional<int> range_check;
 };
 
 /// Whether this is a Float64 that kernels compute with as the UInt64 of its bits; see soft_float.h.
@@ -41,11 +41,11 @@ DType computed_type(DType dtype, const Target& target);
 /// All the buffers of a program.
 class Buffers {
  public:
-  Buffers(const Target& target, Storage storage) : target_(target), narrowing_(std::move(storage)) {}
+  Buffers(const Target& target, Storage storage) : target_(target), precision_(std::move(storage)) {}
 
   /// Each graph is studied before its tensors get buffers.
-  void study(const Values& values) { narrowing_.study(values); }
-  const Storage& storage() const { return narrowing_.storage(); }
+  void study(const Values& values) { precision_.study(values); }
+  const Storage& storage() const { return precision_.storage(); }
 
   int add(Buffer::Kind kind, DType dtype, const Expr& elements);
   int add_stored(Buffer::Kind kind, DType stored, const Expr& elements);
@@ -57,18 +57,18 @@ class Buffers {
   const Buffer& operator[](int id) const { return all_[id]; }
 
   /// Whether kernels have a binding to spare for the words of watches.
-  bool can_watch() const;
+  bool can_check_ranges() const;
   /// Adds a watch, and gives its place.
-  int watch(Watch::Kind kind, const std::string& layer);
-  const std::vector<Watch>& watches() const { return watches_; }
+  int range_check(RangeCheck::Kind kind, const std::string& layer);
+  const std::vector<RangeCheck>& range_checks() const { return range_checks_; }
   /// The buffer of their words. Its size is known only once the last watch has been added.
-  int watch_words() const { return watch_words_; }
+  int range_words() const { return range_words_; }
 
  private:
   const Target& target_;
-  Narrowing narrowing_;
-  std::vector<Watch> watches_;
-  int watch_words_ = 0;
+  PrecisionPolicy precision_;
+  std::vector<RangeCheck> range_checks_;
+  int range_words_ = 0;
   std::vector<Buffer> all_;
   std::unordered_map<Value, int> constants_;
 };

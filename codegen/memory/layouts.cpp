@@ -62,7 +62,7 @@ void Layouts::choose(const Stage::Store& store, const Axes& axes) {
       continue;
     }
     int64_t unit = 1;
-    for (const Expr& division : find_all(index, Op::Div)) unit = std::max(unit, typical(division.arg(1)));
+    for (const Expr& division : find_all(index, Op::Div)) unit = std::max(unit, size_hint(division.arg(1)));
     depths.emplace_back(used.empty() ? -1 : std::ranges::find(axes, used.back()) - axes.begin(), -unit);
   }
   std::vector<size_t> order = natural_order(store.target);

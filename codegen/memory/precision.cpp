@@ -33,7 +33,7 @@ bool needs_all_digits(const Expr& expr) {
 
 }  // namespace
 
-void Narrowing::study(const Values& values) {
+void PrecisionPolicy::study(const Values& values) {
   if (storage_.floats == DType::Float32) return;
   const auto nodes = topological_order(values);
   for (const auto& node : nodes) {
@@ -58,7 +58,7 @@ void Narrowing::study(const Values& values) {
 
 /// A softmax turns the absolute error of its scores into a relative one, and bfloat16 holds a score of 50 to
 /// a quarter. They are known by being read beside their own maximum.
-void Narrowing::find_scores(const Node& node) {
+void PrecisionPolicy::find_scores(const Node& node) {
   for (const Value& peak : node.operands) {
     const Compute* formula = peak.as<Compute>();
     if (!formula || formula->reducer != Reducer::Max || !statistics_.contains(peak)) continue;
@@ -69,7 +69,7 @@ void Narrowing::find_scores(const Node& node) {
 }
 
 /// Raw signals are dominated by a level or a few frequencies, which the first filters must cancel.
-void Narrowing::find_first_weights(const Values& values) {
+void PrecisionPolicy::find_first_weights(const Values& values) {
   // What follows from an input, and whether it has passed a product on the way.
   std::unordered_map<const Node*, bool> filtered;
   for (const auto& node : topological_order(values)) {
@@ -81,23 +81,22 @@ void Narrowing::find_first_weights(const Values& values) {
     if (!formula || !is_contraction(*formula) || !filtered.contains(node.get())) continue;
     if (std::exchange(filtered.at(node.get()), true)) continue;
     for (const Value& operand : node->operands) {
-      if (!filtered.contains(&operand.node()) && typical_size(operand) <= kMostFirstWeights)
+      if (!filtered.contains(&operand.node()) && count_hint(operand) <= kMostFirstWeights)
         amplified_.insert(operand);
     }
   }
 }
 
-void Narrowing::find_statistics(const Value& value, const Compute& formula) {
+void PrecisionPolicy::find_statistics(const Value& value, const Compute& formula) {
   int64_t read = 0;
   for (const Value& operand : value.node().operands)
-    read += statistics_.contains(operand) ? typical_size(operand) : 0;
+    read += statistics_.contains(operand) ? count_hint(operand) : 0;
   // A mean, a deviation or a reciprocal is no larger than the sums that it comes from.
-  if (formula.reducer ? !is_contraction(formula) && collapses_dimension(formula)
-                      : typical_size(value) <= read)
+  if (formula.reducer ? !is_contraction(formula) && collapses_dimension(formula) : count_hint(value) <= read)
     statistics_.insert(value);
 }
 
-void Narrowing::find_positions(const Expr& expr) {
+void PrecisionPolicy::find_positions(const Expr& expr) {
   visit(expr, [&](const Expr& part) {
     if (!part->has_loads) return false;
     if (!needs_all_digits(part)) return true;
@@ -106,7 +105,7 @@ void Narrowing::find_positions(const Expr& expr) {
   });
 }
 
-bool Narrowing::narrows_result(const Value& value) const {
+bool PrecisionPolicy::narrows_result(const Value& value) const {
   // What no formula computes is a partial result between two stages, or is updated in place.
   return storage_.floats != DType::Float32 && value.as<Compute>() && is_float(value.dtype()) &&
          bits(value.dtype()) <= 32 && !statistics_.contains(value) && !positions_.contains(value) &&
@@ -114,9 +113,9 @@ bool Narrowing::narrows_result(const Value& value) const {
          !storage_.wide_results.contains(value.node().origin);
 }
 
-bool Narrowing::narrows_constant(const Value& value) const {
+bool PrecisionPolicy::narrows_constant(const Value& value) const {
   if (storage_.floats == DType::Float32 || value.dtype() != DType::Float32 ||
-      typical_size(value) <= most_wide_weights(storage_.floats) ||
+      count_hint(value) <= most_wide_weights(storage_.floats) ||
       storage_.wide_weights.contains(layer_of_weights(value)))
     return false;
   return std::ranges::none_of(topological_order({value}), [&](const auto& node) {
@@ -128,7 +127,7 @@ std::string layer_of_weights(const Value& constant) {
   Value largest = constant;
   for (const auto& node : topological_order({constant})) {
     const Value source(node);
-    if (source.as<Constant>() && (largest == constant || typical_size(source) > typical_size(largest)))
+    if (source.as<Constant>() && (largest == constant || count_hint(source) > count_hint(largest)))
       largest = source;
   }
   return largest.node().origin;

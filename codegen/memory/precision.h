@@ -2,15 +2,15 @@
 
 #include <unordered_set>
 
+#include "codegen/memory/storage.h"
 #include "codegen/stage.h"
-#include "codegen/storage.h"
 
 namespace gingham::codegen {
 
 /// Decides which tensors are stored in 16 bits.
-class Narrowing {
+class PrecisionPolicy {
  public:
-  explicit Narrowing(Storage storage) : storage_(std::move(storage)) {}
+  explicit PrecisionPolicy(Storage storage) : storage_(std::move(storage)) {}
 
   /// Finds the tensors behind `values` that need all their digits: statistics, and floats that decide a
   /// position or a phase. For bfloat16, also those whose rounding a network amplifies most. The first graph

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "ir/index_algebra.h"
-#include "ir/index_map.h"
+#include "ir/index/algebra.h"
+#include "ir/index/index_map.h"
 
 namespace gingham::codegen {
 namespace {
@@ -48,7 +48,7 @@ std::optional<Expr> main_load(const Stage& stage, const Context& context) {
   std::optional<Expr> largest;
   for (const Expr& load : stage.loads()) {
     if (context.constants.contains(load)) continue;
-    if (!largest || typical_size(loaded(load)) > typical_size(loaded(*largest))) largest = load;
+    if (!largest || count_hint(loaded(load)) > count_hint(loaded(*largest))) largest = load;
   }
   return largest;
 }

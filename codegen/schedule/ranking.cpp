@@ -45,7 +45,7 @@ void Ranking::offer(const Schedule& schedule, double cost) {
   costs_.insert(place, cost);
 }
 
-size_t Choices::choose(const Stage& stage, const std::vector<Schedule>& candidates) {
+size_t ScheduleChoices::choose(const Stage& stage, const std::vector<Schedule>& candidates) {
   if (candidates.size() < 2 || !matter()) return 0;
   Offer offer;
   for (const Schedule& candidate : candidates) offer.candidates.push_back(to_string(candidate));
@@ -59,7 +59,7 @@ size_t Choices::choose(const Stage& stage, const std::vector<Schedule>& candidat
   return offer.chosen;
 }
 
-void Choices::end_launch() {
+void ScheduleChoices::end_launch() {
   if (launches) launches->push_back(std::exchange(pending_, {}));
 }
 

@@ -21,7 +21,7 @@ class Ranking {
 };
 
 /// Which candidate each stage takes. Stages of the same sizes and work have the same key.
-class Choices {
+class ScheduleChoices {
  public:
   /// Schedules are named by their text, the cost model's best first.
   struct Offer {

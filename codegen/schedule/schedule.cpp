@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "codegen/algorithms/bare_gemm.h"
+#include "codegen/algorithms/library_gemm.h"
 #include "codegen/memory/bindings.h"
 #include "codegen/schedule/axis_order.h"
 #include "codegen/schedule/ranking.h"
-#include "ir/index_map.h"
+#include "ir/index/index_map.h"
 #include "ir/library_gemm.h"
 
 namespace gingham::codegen {
@@ -40,7 +40,7 @@ void fold_constants(Stage& stage, const Context& context) {
 }
 
 Schedule schedule_contraction(Stage& stage, Contraction contraction, const Context& context,
-                              Choices* choices) {
+                              ScheduleChoices* choices) {
   const Axes order = with_columns_last(stage.axes, contraction);
   for (Stage::Store& store : stage.stores) {
     context.layouts.choose(store, order);
@@ -54,7 +54,7 @@ Schedule schedule_contraction(Stage& stage, Contraction contraction, const Conte
   std::vector<Schedule> candidates = context.target.family.cpu
                                          ? schedule_contraction_for_cpu(contraction, context)
                                          : schedule_contraction_for_gpu(contraction, context);
-  if (choices && choices->matter() && as_bare_gemm(stage, context)) {
+  if (choices && choices->matter() && as_library_gemm(stage, context)) {
     // The library's kernels are made for GPUs.
     candidates.insert(context.target.family.cpu ? candidates.end() : candidates.begin() + 1,
                       {.dimensions = {{}, {}, {}}, .library = true});
@@ -107,7 +107,7 @@ bool reduces_along_memory(const Stage& stage, const Context& context) {
   return swept > 0 && (own == 0 || swept < own);
 }
 
-Schedule schedule_stage(Stage& stage, const Context& context, Choices* choices) {
+Schedule schedule_stage(Stage& stage, const Context& context, ScheduleChoices* choices) {
   stage.drop_single_axes();
   const bool cpu = context.target.family.cpu;
   if (const auto contraction = as_contraction(stage, context.constants);
@@ -135,7 +135,7 @@ Schedule schedule_in_group(Stage& stage, const Context& context) {
   const Axes as_stored = stage.axes;
   follow_loads(stage, context);
   // A transposing copy reads vectors and stores their lanes, unless the source runs on too briefly for that.
-  if (!stage.axes.empty() && typical_size({stage.axes.back()}) < context.target.family.vector_width)
+  if (!stage.axes.empty() && count_hint({stage.axes.back()}) < context.target.family.vector_width)
     stage.axes = as_stored;
   return schedule_map_for_cpu(stage, context);
 }

@@ -5,7 +5,7 @@
 
 namespace gingham::codegen {
 
-class Choices;
+class ScheduleChoices;
 
 /// How one counter over some neighbouring axes is cut up. A tile is threads × unroll × vector elements, a
 /// work-group takes `serial` tiles one after another, and the grid covers the rest.
@@ -56,7 +56,7 @@ std::string to_string(const Schedule& schedule);
 
 /// Orders the stage's axes, lays out its targets, and picks the schedule that the target's cost model rates
 /// best, or the one that `choices` wants.
-Schedule schedule_stage(Stage& stage, const Context& context, Choices* choices = nullptr);
+Schedule schedule_stage(Stage& stage, const Context& context, ScheduleChoices* choices = nullptr);
 
 /// For a stage that one CPU thread runs as a whole, as when it copies a tile to local memory.
 Schedule schedule_in_group(Stage& stage, const Context& context);

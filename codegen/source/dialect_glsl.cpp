@@ -2,7 +2,7 @@
 #include <fmt/ranges.h>
 
 #include "codegen/source/dialect.h"
-#include "ir/symbols.h"
+#include "ir/index/symbols.h"
 
 namespace gingham::codegen {
 namespace {
@@ -179,7 +179,7 @@ class Glsl final : public Dialect {
       if (wanted) text += fmt::format("#extension GL_{} : require\n", extension);
     }
     if (target.features.float_controls) text += kKeepNaN;
-    text += fmt::format("layout(local_size_x = {}) in;\n", ir::typical(kernel.thread.extent()));
+    text += fmt::format("layout(local_size_x = {}) in;\n", ir::size_hint(kernel.thread.extent()));
     text += arrays(kernel, target);
     if (!scalars.empty())
       text +=

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <bit>
 
+#include "codegen/gpu/ptx.h"
 #include "codegen/source/dialect.h"
-#include "codegen/source/ptx.h"
-#include "ir/index_algebra.h"
-#include "ir/symbols.h"
+#include "ir/index/algebra.h"
+#include "ir/index/symbols.h"
 
 namespace gingham::codegen {
 namespace {
@@ -240,7 +240,7 @@ class OpenCL final : public Dialect {
         "  const int group = get_group_id(0) + get_global_offset(0) / {1}{5};\n"
         "  const int thread = {4};\n",
         intel_subgroups ? fmt::format("__attribute__((intel_reqd_sub_group_size({})))\n", subgroup) : "",
-        ir::typical(kernel.thread.extent()), fmt::join(parameters, ",\n    "), moves,
+        ir::size_hint(kernel.thread.extent()), fmt::join(parameters, ",\n    "), moves,
         intel_subgroups ? fmt::format("get_sub_group_id() * {} + get_sub_group_local_id()", subgroup)
                         : "get_local_id(0)",
         grid_of(kernel.group.extent(), target.limits)[1].is(1) ? ""

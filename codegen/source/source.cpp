@@ -8,10 +8,10 @@
 #include <unordered_set>
 
 #include "codegen/source/dialect.h"
-#include "ir/index_algebra.h"
-#include "ir/index_map.h"
+#include "ir/index/algebra.h"
+#include "ir/index/index_map.h"
 #include "ir/library_gemm.h"
-#include "ir/rewrite.h"
+#include "ir/transforms/rewrite.h"
 #include "support/fail.h"
 
 namespace gingham::codegen {

@@ -84,7 +84,7 @@ KernelCheck judge(DType dtype, const Tensor& written, const StageCheck::Elements
 }  // namespace
 
 StageCheck::StageCheck(const Stage& stage, const Context& context)
-    : outer_(typical(extents(stage.axes))), ordered_(stage.ordered) {
+    : outer_(size_hint(extents(stage.axes))), ordered_(stage.ordered) {
   std::unordered_map<Value, Value> reduced;
   Rewriter from_buffers = load_replacement([&](const Value& source, const Dims& index) {
     const auto found = reduced.find(source);
@@ -101,13 +101,13 @@ StageCheck::StageCheck(const Stage& stage, const Context& context)
   }
   Values formulas;
   for (const Stage::Store& store : stage.stores) {
-    if (typical_size(stage.axes + store.inner) == 0 || typical_size(store.target) == 0) continue;
+    if (count_hint(stage.axes + store.inner) == 0 || count_hint(store.target) == 0) continue;
     const Layout layout = context.layouts[store.target];
     const Dims index = from_buffers(store.index);
     const Expr place = select(store.mask & inside(index, store.target.shape()), layout.offset_of(index), -1);
     const Axes axes = stage.axes + store.inner;
     results_.push_back({buffer_of(layout, store.target.dtype(), context), compute(axes, place),
-                        compute(axes, from_buffers(store.value)), typical(extents(store.inner))});
+                        compute(axes, from_buffers(store.value)), size_hint(extents(store.inner))});
     formulas.insert(formulas.end(), {results_.back().places, results_.back().values});
   }
   for (const auto& node : topological_order(formulas)) {

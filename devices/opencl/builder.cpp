@@ -5,12 +5,12 @@
 #include <mutex>
 #include <set>
 
-#include "devices/opencl/pocl.h"
-#include "devices/opencl/sequencer.h"
+#include "devices/pocl/sequencer.h"
+#include "devices/pocl/setup.h"
 #include "support/fail.h"
 #include "support/log.h"
+#include "support/os/quotas.h"
 #include "support/parallel.h"
-#include "support/quotas.h"
 
 namespace gingham::devices::opencl {
 namespace {
@@ -106,13 +106,13 @@ Sequencer Builder::build_sequencer(std::span<const KernelSource> sources) const 
   Sequencer sequencer{{.name = "sequence"}};
   if (handle_.pocl_cache) {
     const std::string compiler = device_.getInfo<CL_DEVICE_NAME>() + device_.getInfo<CL_DRIVER_VERSION>();
-    sequencer.seal.emplace(*handle_.pocl_cache, mix(hash_text(compiler), hash_text(text)));
-    sequencer.entry.name = sequencer.seal->kernel_name();
+    sequencer.checksum.emplace(*handle_.pocl_cache, mix(hash_text(compiler), hash_text(text)));
+    sequencer.entry.name = sequencer.checksum->kernel_name();
     text = fmt::format("#define sequence {}\n{}", sequencer.entry.name, text);
   }
   sequencer.entry.program = build_program(pocl_context(device_), text);
   count_pocl_source(text.size());
-  if (sequencer.seal) sequencer.seal->renew();
+  if (sequencer.checksum) sequencer.checksum->renew();
   return sequencer;
 }
 

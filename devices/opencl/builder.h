@@ -1,7 +1,7 @@
 #pragma once
 
 #include "devices/opencl/cl.h"
-#include "devices/opencl/pocl_cache.h"
+#include "devices/pocl/cache.h"
 
 namespace gingham::devices::opencl {
 
@@ -15,7 +15,7 @@ struct Entry {
 struct Sequencer {
   Entry entry;
   /// Absent where PoCL's cache is the user's.
-  std::optional<PoclSeal> seal;
+  std::optional<PoclChecksum> checksum;
 };
 
 /// Builds kernels, many to a program: a driver's fixed cost for each program is most of a warm start.

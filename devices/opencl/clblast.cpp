@@ -2,7 +2,7 @@
 
 #include "devices/library_gemm.h"
 #include "support/fail.h"
-#include "support/system.h"
+#include "support/os/system.h"
 
 namespace gingham::devices {
 namespace {

@@ -6,12 +6,12 @@
 #include "devices/backend.h"
 #include "devices/opencl/builder.h"
 #include "devices/opencl/clblast.h"
-#include "devices/opencl/pocl.h"
-#include "devices/opencl/sequencer.h"
+#include "devices/pocl/sequencer.h"
+#include "devices/pocl/setup.h"
 #include "ir/library_gemm.h"
 #include "support/fail.h"
 #include "support/numbers.h"
-#include "support/system.h"
+#include "support/os/system.h"
 
 namespace gingham::devices::opencl {
 namespace {
@@ -77,19 +77,19 @@ struct ClProgram final : Program {
 /// What a launch of a sequencer works on.
 struct Sequence {
   /// Before a launch: gives each binding with a stand-in its address of the moment.
-  void place_stand_ins() const {
-    for (const auto& [word, stand_in] : stand_ins)
-      table()[word] = *stand_in ? reinterpret_cast<uintptr_t>(*stand_in) : steps.words()[word];
+  void place_host_pointers() const {
+    for (const auto& [word, host_pointer] : host_pointers)
+      table()[word] = *host_pointer ? reinterpret_cast<uintptr_t>(*host_pointer) : steps.words()[word];
   }
   uint64_t* table() const { return reinterpret_cast<uint64_t*>(pages.get()); }
 
   SequenceTable steps;
   /// The words of the table that hold the address of a binding with a stand-in.
-  std::vector<std::pair<size_t, const std::byte* const*>> stand_ins;
+  std::vector<std::pair<size_t, const std::byte* const*>> host_pointers;
   /// The copy of the steps that the kernel gets.
   std::shared_ptr<std::byte> pages;
   cl::Buffer buffer;
-  PoclSeal* seal = nullptr;
+  PoclChecksum* checksum = nullptr;
 };
 
 /// Has a kernel object of its own, so that the arguments are set only once.
@@ -104,14 +104,14 @@ struct Launch {
 
 void enqueue(const cl::CommandQueue& queue, const Launch& launch, cl::Event* event = nullptr) {
   if (launch.gemm) return launch.gemm->enqueue(queue, event);
-  if (launch.sequence) launch.sequence->place_stand_ins();
-  PoclSeal* seal = launch.sequence ? launch.sequence->seal : nullptr;
-  const bool makes_code = seal && !seal->complete();
-  if (makes_code) seal->cache().tend();
+  if (launch.sequence) launch.sequence->place_host_pointers();
+  PoclChecksum* checksum = launch.sequence ? launch.sequence->checksum : nullptr;
+  const bool makes_code = checksum && !checksum->complete();
+  if (makes_code) checksum->cache().tend();
   queue.enqueueNDRangeKernel(launch.kernel, launch.offset, launch.global, launch.local, nullptr, event);
   if (!makes_code) return;
   queue.finish();
-  seal->renew();
+  checksum->renew();
 }
 
 struct ClCommands final : Commands {
@@ -296,7 +296,7 @@ class ClDevice final : public Backend {
                          uint64_t{dispatch.groups[0]} * dispatch.groups[1] * dispatch.groups[2], arguments);
       size_t word = sequence.steps.words().size() - arguments.size();
       for (const Binding& binding : dispatch.bindings) {
-        if (binding.stand_in) sequence.stand_ins.emplace_back(word, binding.stand_in);
+        if (binding.host_pointer) sequence.host_pointers.emplace_back(word, binding.host_pointer);
         ++word;
       }
     }
@@ -309,7 +309,7 @@ class ClDevice final : public Backend {
     const Lane& lane = lanes_[id];
     Batch& batch = *program_of(dispatches[0]).batch;
     if (!batch.sequencers[id]) batch.sequencers[id].emplace(lane.builder.build_sequencer(batch.sources));
-    auto& [entry, seal] = *batch.sequencers[id];
+    auto& [entry, checksum] = *batch.sequencers[id];
     const cl::Context context = entry.program.getInfo<CL_PROGRAM_CONTEXT>();
     const int workers = id == kSerial ? 1 : target().family.compute_units;
 
@@ -319,7 +319,7 @@ class ClDevice final : public Backend {
     if (!sequence.pages) fail<DeviceError>("out of memory for a list of {} kernels", dispatches.size());
     std::ranges::copy(bytes, sequence.pages.get());
     sequence.buffer = {context, CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, bytes.size(), sequence.pages.get()};
-    sequence.seal = seal ? &*seal : nullptr;
+    sequence.checksum = checksum ? &*checksum : nullptr;
     cl::Kernel kernel(entry.program, entry.name.c_str());
     kernel.setArg(0, sequence.buffer);
     return {.queue = context() == lane.context() ? lane.queue : cl::CommandQueue(context, lane.device),

@@ -7,9 +7,9 @@
 #include <mutex>
 #include <utility>
 
-#include "devices/opencl/pocl.h"
-#include "devices/opencl/pocl_cache.h"
-#include "devices/opencl/sequencer.h"
+#include "devices/pocl/cache.h"
+#include "devices/pocl/sequencer.h"
+#include "devices/pocl/setup.h"
 #include "support/text.h"
 
 namespace gingham::devices::opencl {

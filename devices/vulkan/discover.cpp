@@ -8,7 +8,7 @@
 #include "devices/vulkan/vk.h"
 #include "support/fail.h"
 #include "support/log.h"
-#include "support/quotas.h"
+#include "support/os/quotas.h"
 
 namespace gingham::devices::vulkan {
 namespace {

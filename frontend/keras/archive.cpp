@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "frontend/neighbours.h"
+#include "frontend/sidecar_files.h"
 #include "support/fail.h"
 #include "support/limits.h"
 #include "support/text.h"

@@ -5,8 +5,8 @@
 
 #include "frontend/keras/hdf5_listing.h"
 #include "support/fail.h"
-#include "support/mapping.h"
-#include "support/process.h"
+#include "support/os/mapping.h"
+#include "support/os/process.h"
 #include "support/text.h"
 
 namespace gingham::frontend::keras {

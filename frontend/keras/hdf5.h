@@ -5,7 +5,7 @@
 #include <map>
 #include <optional>
 
-#include "support/files.h"
+#include "support/os/files.h"
 
 namespace gingham::frontend::keras {
 

@@ -15,8 +15,8 @@
 #include "frontend/keras/hdf5_listing.h"
 #include "support/fail.h"
 #include "support/limits.h"
-#include "support/mapping.h"
-#include "support/process.h"
+#include "support/os/mapping.h"
+#include "support/os/process.h"
 
 namespace gingham::frontend::keras {
 namespace {

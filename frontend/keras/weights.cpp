@@ -2,7 +2,7 @@
 
 #include "frontend/keras/json.h"
 #include "frontend/keras/weights_layouts.h"
-#include "frontend/neighbours.h"
+#include "frontend/sidecar_files.h"
 #include "support/fail.h"
 
 namespace gingham::frontend::keras {

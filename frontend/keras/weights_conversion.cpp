@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "frontend/layers/call.h"
-#include "ir/fold.h"
+#include "ir/transforms/fold.h"
 
 namespace gingham::frontend::keras {
 namespace {

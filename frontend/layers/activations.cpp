@@ -254,7 +254,7 @@ Value activate(Call& call, const Value& x) {
   if (!children.empty() && children[0].attribute == "activation") return call.call_child(0, {x}).at(0).value;
   // In a network from C++, and in older .gingham files, the layer is only a setting.
   if (const auto layer = layer_in(setting))
-    return lower_call({layer, Datum::List{Flow{x}}}, call.scope())[0].value;
+    return lower_call({layer, Datum::List{MaskedTensor{x}}}, call.scope())[0].value;
   const std::string name = function_name(setting, "linear");
   if (name == "linear") return x;
   const auto* found = std::ranges::find(kRowFunctions, name, &RowFunction::name);

@@ -34,7 +34,7 @@ Value pair_scores(Call& call, const Value& query, const Value& key) {
 }
 
 Outputs attention(Call& call) {
-  const Flows flows = call.flows();
+  const MaskedTensors flows = call.flows();
   if (flows.size() < 2 || flows.size() > 3) fail("it takes a query, a value and perhaps a key");
   if (call.scope().training && call["dropout"].real(0) > 0)
     fail("training=True is not supported with dropout");
@@ -46,13 +46,13 @@ Outputs attention(Call& call) {
     mask = both(mask, ops::causal_mask(scores.dim(-2), scores.dim(-1)));
   }
   const Value weights = masked_softmax(scores, mask, {-1}, call.since(3, 16));
-  Flow output{ops::matmul(weights, tensor(1)), flows[0].mask};
+  MaskedTensor output{ops::matmul(weights, tensor(1)), flows[0].mask};
   if (output.mask) {
     output.value =
         ops::where(mask_for(output.mask, output.value), output.value, ops::zeros(call.dtype(), {}));
   }
-  if (call["return_attention_scores"].flag()) return Flows{output, {weights}};
-  return Flows{output};
+  if (call["return_attention_scores"].flag()) return MaskedTensors{output, {weights}};
+  return MaskedTensors{output};
 }
 
 std::vector<Weight> attention_weights(const Layer& layer) {
@@ -77,7 +77,7 @@ Value project(Call& call, std::string_view holder, const Value& x, int consumed,
 }
 
 /// The mask of a multi-head layer, as (batch, queries, keys) or whatever `attention_mask` has.
-Value head_mask(Call& call, const Flow& query, const Flow& value, const Flow& key) {
+Value head_mask(Call& call, const MaskedTensor& query, const MaskedTensor& value, const MaskedTensor& key) {
   const auto given = [&](std::string_view name, const Value& carried, std::vector<int> axes) {
     const Value mask = call[name] ? ops::cast(call[name].tensor(), DType::Bool) : carried;
     return mask ? ops::unsqueeze(mask, axes) : mask;
@@ -143,11 +143,11 @@ Outputs multi_head(Call& call) {
 
   const auto argument = [&](std::string_view name) {
     const Setting given = call[name];
-    return Flow{ops::cast(given.tensor(), call.dtype()),
-                given.is<Flow>() ? given.datum().as<Flow>()->mask : Value{}};
+    return MaskedTensor{ops::cast(given.tensor(), call.dtype()),
+                        given.is<MaskedTensor>() ? given.datum().as<MaskedTensor>()->mask : Value{}};
   };
-  const Flow query = argument("query"), value = argument("value"),
-             key = call["key"] ? argument("key") : value;
+  const MaskedTensor query = argument("query"), value = argument("value"),
+                     key = call["key"] ? argument("key") : value;
   const Value q = project(call, "query_dense", query.value, 1, {heads, key_depth});
   const Value k = project(call, "key_dense", key.value, 1, {key_heads, key_depth});
   const Value v = project(call, "value_dense", value.value, 1, {key_heads, depth});
@@ -179,9 +179,9 @@ Outputs multi_head(Call& call) {
         mixed, ops::map(project(call, "gate_dense", query.value, 1, {heads, depth}), ops::sigmoid));
   }
   const Dims features = call["output_shape"] ? call.dims(call["output_shape"]) : Dims{query.value.dim(-1)};
-  const Flow output{project(call, "output_dense", mixed, 2, features), query.mask};
-  if (with_scores) return Flows{output, {ops::reshape(result.weights, scores_shape)}};
-  return Flows{output};
+  const MaskedTensor output{project(call, "output_dense", mixed, 2, features), query.mask};
+  if (with_scores) return MaskedTensors{output, {ops::reshape(result.weights, scores_shape)}};
+  return MaskedTensors{output};
 }
 
 std::vector<Weight> multi_head_weights(const Layer& layer) {

@@ -25,7 +25,7 @@ Call::Call(const Node& node, const Scope& scope) : node_(node), scope_(scope) {
     bool wider = false;
     for (const Datum* given : {&node.arguments, &node.keywords}) {
       given->for_each_leaf([&](const Datum& leaf) {
-        const Flow* flow = leaf.as<Flow>();
+        const MaskedTensor* flow = leaf.as<MaskedTensor>();
         if (!flow || !is_float(flow->value.dtype())) return;
         if (given == &node.arguments) (flow->half ? half_ : wider) = true;
         if (flow->value.dtype() == DType::Float64) dtype_ = DType::Float64;
@@ -70,10 +70,10 @@ bool Call::is_none(std::string_view key) {
 
 Setting Call::first() { return (*this)[words(layer().kind->parameters)[0]]; }
 
-Flows Call::flows() {
-  Flows flows;
+MaskedTensors Call::flows() {
+  MaskedTensors flows;
   for (const Setting& item : first().items()) {
-    flows.push_back(item.is<Flow>() ? *item.datum().as<Flow>() : Flow{item.tensor()});
+    flows.push_back(item.is<MaskedTensor>() ? *item.datum().as<MaskedTensor>() : MaskedTensor{item.tensor()});
   }
   if (flows.empty()) fail("it is given no input");
   const std::vector<Setting> masks = (*this)["mask"].items();
@@ -83,8 +83,8 @@ Flows Call::flows() {
   return flows;
 }
 
-Flow Call::flow() {
-  const Flows all = flows();
+MaskedTensor Call::flow() {
+  const MaskedTensors all = flows();
   if (all.size() != 1) fail("it takes one tensor, but is given {}", all.size());
   return all[0];
 }
@@ -94,7 +94,7 @@ Dims Call::dims(const Setting& setting) const {
   for (const Setting& item : setting.items()) {
     if (item.is<Datum::List>()) {
       std::ranges::copy(this->dims(item), std::back_inserter(dims));
-    } else if (!item.is<Flow>()) {
+    } else if (!item.is<MaskedTensor>()) {
       dims.emplace_back(item.integer());
     } else {
       const auto elements = scope_.trace.known_elements(ops::cast(item.tensor(), DType::Int64));
@@ -127,7 +127,7 @@ const Value& Call::stored_weight(std::string_view name) const {
   return found->value;
 }
 
-Flows Call::call_child(size_t child, const Flow& input, Datum::Dict keywords) const {
+MaskedTensors Call::call_child(size_t child, const MaskedTensor& input, Datum::Dict keywords) const {
   if (child >= layer().children.size()) fail("it wraps no layer");
   Scope inner = scope_;
   inner.path += "/" + layer().children[child].attribute;
@@ -135,7 +135,7 @@ Flows Call::call_child(size_t child, const Flow& input, Datum::Dict keywords) co
   return lower_call({layer().children[child].layer, Datum::List{input}, std::move(keywords)}, inner);
 }
 
-Flows Call::finish(Flows outputs) {
+MaskedTensors Call::finish(MaskedTensors outputs) {
   const Kind& kind = *layer().kind;
   const std::vector<std::string_view> ignored = words(kind.ignored);
   for (const Datum* settings : {&layer().config, &node_.keywords}) {
@@ -154,7 +154,7 @@ Flows Call::finish(Flows outputs) {
   }
   const bool keeps_mask = kind.masks == Masks::Kept || (kind.masks == Masks::KeptSinceKeras3 && since(3));
   if (keeps_mask && !outputs[0].mask) outputs[0].mask = flows()[0].mask;
-  for (Flow& output : outputs) output.half = half_;
+  for (MaskedTensor& output : outputs) output.half = half_;
   return outputs;
 }
 

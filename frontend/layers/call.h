@@ -22,15 +22,15 @@ using ir::Expr;
 using ir::Reducer;
 using ir::Value;
 using ir::Values;
-using Flows = std::vector<Flow>;
+using MaskedTensors = std::vector<MaskedTensor>;
 
 struct Outputs {
   Outputs(const Value& value) : flows{{value}} {}
-  Outputs(Flow flow) : flows{std::move(flow)} {}
-  Outputs(Flows all) : flows(std::move(all)) {}
+  Outputs(MaskedTensor flow) : flows{std::move(flow)} {}
+  Outputs(MaskedTensors all) : flows(std::move(all)) {}
   Outputs(const Values& values);
 
-  Flows flows;
+  MaskedTensors flows;
 };
 
 class Call;
@@ -79,9 +79,9 @@ class Call {
   /// The first argument, whatever it is called.
   Setting first();
   /// The tensors in the first argument, with their masks: a `mask` keyword overrides those that they carry.
-  Flows flows();
+  MaskedTensors flows();
   /// The first argument, which must be one tensor.
-  Flow flow();
+  MaskedTensor flow();
   /// The same, as dtype().
   Value input() { return ops::cast(flow().value, dtype_); }
   /// Numbers, and the elements of tensors, that decide a shape.
@@ -93,10 +93,10 @@ class Call {
   const Value& stored_weight(std::string_view name) const;
 
   /// Calls a layer inside this one.
-  Flows call_child(size_t child, const Flow& input, Datum::Dict keywords = {}) const;
+  MaskedTensors call_child(size_t child, const MaskedTensor& input, Datum::Dict keywords = {}) const;
 
   /// Refuses settings that were not read, and passes on the mask.
-  Flows finish(Flows outputs);
+  MaskedTensors finish(MaskedTensors outputs);
 
  private:
   const Node& node_;

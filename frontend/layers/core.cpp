@@ -20,11 +20,11 @@ Outputs ternary_dense(Call& call) {
   const Value x = call.input();
   const int units = call["units"].size();
   const Value kernel = call.weight("kernel", {x.dim(-1), units});
-  const Expr typical = ops::mean(ops::map(kernel, ir::abs), {0, 1})();
+  const Expr size_hint = ops::mean(ops::map(kernel, ir::abs), {0, 1})();
   const Setting threshold = call["threshold"];
   const Value levels = ops::map(kernel, [&](const Expr& w) {
-    const Expr level = threshold ? ops::sign(w) : ops::sign(w) * typical;
-    return ir::select(ir::abs(w) > (threshold ? Expr(threshold.real()) : typical * 0.5), level,
+    const Expr level = threshold ? ops::sign(w) : ops::sign(w) * size_hint;
+    return ir::select(ir::abs(w) > (threshold ? Expr(threshold.real()) : size_hint * 0.5), level,
                       ops::number(w, 0));
   });
   return activate(call, ops::add_bias(ops::matmul(x, levels), call.weight("bias", {units})));
@@ -78,8 +78,8 @@ std::vector<Weight> einsum_weights(const Layer& layer) {
 Outputs embedding(Call& call) {
   const Value given = call.flow().value;
   const Value table = call.weight("embeddings", {call["input_dim"].size(), call["output_dim"].size()});
-  Flow output{ops::gather(table, ops::as_indices(given), 0,
-                          call.since(3) ? ops::Bounds::Checked : ops::Bounds::CheckedFromZero)};
+  MaskedTensor output{ops::gather(table, ops::as_indices(given), 0,
+                                  call.since(3) ? ops::Bounds::Checked : ops::Bounds::CheckedFromZero)};
   if (call["mask_zero"].flag()) output.mask = ops::cast(given, DType::Bool);
   return output;
 }
@@ -105,30 +105,30 @@ Outputs masking(Call& call) {
   const double blank = call["mask_value"].real(0);
   const Value mask =
       ops::reduce(ops::map(x, [&](const Expr& e) { return ir::ne(e, blank); }), Reducer::Max, {-1});
-  return Flow{ops::where(mask_for(mask, x), x, ops::zeros(x.dtype(), {})), mask};
+  return MaskedTensor{ops::where(mask_for(mask, x), x, ops::zeros(x.dtype(), {})), mask};
 }
 
 Outputs identity(Call& call) {
-  Flows flows = call.flows();
+  MaskedTensors flows = call.flows();
   if (call.since(3)) return flows;
-  for (Flow& flow : flows) flow.mask = {};
+  for (MaskedTensor& flow : flows) flow.mask = {};
   return flows;
 }
 
 /// Time joins the batch for the wrapped layer.
 Outputs time_distributed(Call& call) {
-  const Flow input = call.flow();
+  const MaskedTensor input = call.flow();
   const Expr batch = input.value.dim(0), time = input.value.dim(1);
   const auto regroup = [](const Value& x, int old_axes, Dims shape) {
     if (x.rank() < old_axes) fail("a tensor of the shape {} has no time axis", ops::describe(x.shape()));
     shape.insert(shape.end(), x.shape().begin() + old_axes, x.shape().end());
     return ops::reshape(x, shape);
   };
-  Flow joined{regroup(input.value, 2, {batch * time})};
+  MaskedTensor joined{regroup(input.value, 2, {batch * time})};
   if (input.mask && input.mask.rank() > 2) joined.mask = regroup(input.mask, 2, {batch * time});
 
-  Flows outputs = call.call_child(0, joined);
-  for (Flow& output : outputs) {
+  MaskedTensors outputs = call.call_child(0, joined);
+  for (MaskedTensor& output : outputs) {
     output.value = regroup(output.value, 1, {batch, time});
     if (output.mask && !call.since(3)) {
       output.mask = regroup(output.mask, 1, {batch, time});
@@ -142,7 +142,7 @@ Outputs time_distributed(Call& call) {
 }
 
 Outputs pipeline(Call& call) {
-  Flow flow = call.flow();
+  MaskedTensor flow = call.flow();
   for (size_t i = 0; i < call.layer().children.size(); ++i) flow = call.call_child(i, flow)[0];
   return flow;
 }

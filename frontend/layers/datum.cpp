@@ -150,7 +150,9 @@ std::vector<int64_t> Setting::sizes(int count, std::optional<int> fallback) cons
   return values;
 }
 
-ir::Value Setting::tensor() const { return is<Flow>() ? datum_->as<Flow>()->value : ir::constant(array()); }
+ir::Value Setting::tensor() const {
+  return is<MaskedTensor>() ? datum_->as<MaskedTensor>()->value : ir::constant(array());
+}
 
 Tensor Setting::array(std::optional<DType> dtype) const {
   Shape shape;

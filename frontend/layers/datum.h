@@ -8,7 +8,7 @@
 namespace gingham::frontend::layers {
 
 /// A tensor on its way between layers.
-struct Flow {
+struct MaskedTensor {
   ir::Value value;
   /// Bool, over the leading axes of `value`: which steps count. Absent when all do.
   ir::Value mask;
@@ -23,7 +23,7 @@ struct Link {
 };
 
 /// What a layer's configuration and its call arguments are made of: JSON's values, and tensors. A tensor is a
-/// Link in a network, and a Flow once the network is being lowered or if it is a constant.
+/// Link in a network, and a MaskedTensor once the network is being lowered or if it is a constant.
 class Datum {
  public:
   using List = std::vector<Datum>;
@@ -40,7 +40,7 @@ class Datum {
   Datum(List value) : value_(std::move(value)) {}
   Datum(Dict value) : value_(std::move(value)) {}
   Datum(Link value) : value_(value) {}
-  Datum(Flow value) : value_(std::move(value)) {}
+  Datum(MaskedTensor value) : value_(std::move(value)) {}
   Datum(const Datum&);
   Datum(Datum&&) noexcept;
   Datum& operator=(const Datum&);
@@ -63,7 +63,7 @@ class Datum {
   Datum map_leaves(const std::function<Datum(const Datum&)>& change) const;
 
  private:
-  std::variant<std::monostate, bool, int64_t, double, std::string, List, Dict, Link, Flow> value_;
+  std::variant<std::monostate, bool, int64_t, double, std::string, List, Dict, Link, MaskedTensor> value_;
 };
 
 /// A view of a Datum under its name. Reading it as what it is not throws an Error that gives the name. A

@@ -76,7 +76,8 @@ List sizes_of(const Value& x) {
   List sizes;
   for (const Expr& size : x.shape()) {
     const std::optional<int64_t> fixed = size.as_integer();
-    sizes.push_back(fixed ? Datum(*fixed) : Flow{ops::take(ir::from_elements(DType::Int32, {size}), 0, 0)});
+    sizes.push_back(fixed ? Datum(*fixed)
+                          : MaskedTensor{ops::take(ir::from_elements(DType::Int32, {size}), 0, 0)});
   }
   return sizes;
 }
@@ -85,19 +86,19 @@ class Evaluator {
  public:
   explicit Evaluator(Call& call) : call_(call) {}
 
-  Flows run() {
+  MaskedTensors run() {
     if (!call_.layer()["result"]) fail("it has no formula; only a Keras file can give it one");
     // Like any layer, it casts floats to its own type.
     results_.push_back(call_.first().datum().map_leaves([&](const Datum& leaf) {
-      const Flow* flow = leaf.as<Flow>();
+      const MaskedTensor* flow = leaf.as<MaskedTensor>();
       const bool casts = flow && is_float(flow->value.dtype()) && call_.layer()["dtype"];
-      return casts ? Flow{ops::cast(flow->value, call_.dtype())} : leaf;
+      return casts ? MaskedTensor{ops::cast(flow->value, call_.dtype())} : leaf;
     }));
     for (const Setting& step : call_.layer()["steps"].items()) results_.push_back(evaluate(step));
-    Flows outputs;
+    MaskedTensors outputs;
     resolve(call_.layer()["result"]).for_each_leaf([&](const Datum& leaf) {
-      if (!leaf.as<Flow>()) Setting("result", leaf).reject("a tensor");
-      outputs.push_back({leaf.as<Flow>()->value});
+      if (!leaf.as<MaskedTensor>()) Setting("result", leaf).reject("a tensor");
+      outputs.push_back({leaf.as<MaskedTensor>()->value});
     });
     if (outputs.empty()) fail("it gives no tensor");
     return outputs;
@@ -130,7 +131,7 @@ class Evaluator {
     Scope scope = call_.scope();
     if (step["tensorflow"].flag() && call_.since(3)) scope.release.number = {2, 15, 0};
     Call inner(node, scope);
-    const Flows outputs = inner.finish(kind->lower(inner).flows);
+    const MaskedTensors outputs = inner.finish(kind->lower(inner).flows);
     if (outputs.size() == 1 && name != "Split" && name != "Unstack") return outputs[0];
     return List(outputs.begin(), outputs.end());
   }
@@ -144,7 +145,7 @@ class Evaluator {
     if (name == "dtype") return std::string(gingham::name(x.tensor().dtype()));
     if (name == "float" || name == "int") {
       if (x.is_number()) return name == "int" ? whole_or_real(std::trunc(x.real())) : Datum(x.real());
-      return Flow{ops::cast(x.tensor(), name == "int" ? DType::Int32 : DType::Float32)};
+      return MaskedTensor{ops::cast(x.tensor(), name == "int" ? DType::Int32 : DType::Float32)};
     }
     if (x.is<List>()) return on_list(name, *x.datum().as<List>(), arguments);
     if (name == "Multiply" && x.is<int64_t>() && arguments.at(1).is<List>())

@@ -8,23 +8,23 @@
 namespace gingham::frontend::layers {
 namespace {
 
-Flows tensors_in(const Datum& datum) {
-  Flows flows;
+MaskedTensors tensors_in(const Datum& datum) {
+  MaskedTensors flows;
   datum.for_each_leaf([&](const Datum& leaf) {
-    if (leaf.as<Flow>()) flows.push_back(*leaf.as<Flow>());
+    if (leaf.as<MaskedTensor>()) flows.push_back(*leaf.as<MaskedTensor>());
   });
   return flows;
 }
 
-void strip_masks(const Node& call, std::vector<Flows>& results) {
-  Flows stripped = tensors_in(call.arguments);
+void strip_masks(const Node& call, std::vector<MaskedTensors>& results) {
+  MaskedTensors stripped = tensors_in(call.arguments);
   for (const char* key : {"query", "value", "key"}) {
     std::ranges::copy(tensors_in(Setting("keywords", call.keywords)[key].datum()),
                       std::back_inserter(stripped));
   }
-  for (Flows& flows : results) {
-    for (Flow& flow : flows) {
-      if (std::ranges::count(stripped, flow.value, &Flow::value) > 0) flow.mask = {};
+  for (MaskedTensors& flows : results) {
+    for (MaskedTensor& flow : flows) {
+      if (std::ranges::count(stripped, flow.value, &MaskedTensor::value) > 0) flow.mask = {};
     }
   }
 }
@@ -38,11 +38,11 @@ std::vector<int> run_order(const Network& network) {
 }
 
 /// Runs `network` on flows that stand for its inputs.
-Flows lower_network(const Network& network, const Flows& inputs, const Scope& scope) {
+MaskedTensors lower_network(const Network& network, const MaskedTensors& inputs, const Scope& scope) {
   if (inputs.size() != network.inputs.size()) {
     fail("it takes {} inputs, but is given {}", network.inputs.size(), inputs.size());
   }
-  std::vector<Flows> results(network.nodes.size());
+  std::vector<MaskedTensors> results(network.nodes.size());
   const auto follow = [&](const Link& link) {
     if (link.output < 0 || link.output >= results[link.node].size()) {
       const Layer* layer = network.nodes[link.node].layer.get();
@@ -63,19 +63,19 @@ Flows lower_network(const Network& network, const Flows& inputs, const Scope& sc
     inner.path += fmt::format("/{}:{}", node.layer->name, index);
     const Node call{node.layer, node.arguments.map_leaves(resolve), node.keywords.map_leaves(resolve),
                     node.recorded_shape};
-    Flows outputs = lower_call(call, inner);
+    MaskedTensors outputs = lower_call(call, inner);
     if (scope.release.attention_strips_masks && node.layer->class_name == "MultiHeadAttention")
       strip_masks(call, results);
     results[index] = std::move(outputs);
   }
-  Flows outputs;
+  MaskedTensors outputs;
   for (const Link& link : network.outputs) outputs.push_back(follow(link));
   return outputs;
 }
 
 /// The tensors in `given` in the order of a network's inputs. A dictionary that names them all is read by
 /// name.
-Flows in_input_order(const Network& network, const Setting& given, const Release& release) {
+MaskedTensors in_input_order(const Network& network, const Setting& given, const Release& release) {
   const auto* keyed = given.datum().as<Datum::Dict>();
   const auto is_named = [&](const TensorInfo& input) { return given.has(input.name); };
   // Earlier releases of Keras 3 may take a spare entry for an input.
@@ -93,13 +93,13 @@ Flows in_input_order(const Network& network, const Setting& given, const Release
 Values dealt_masks(const Setting& keyword, const Setting& given, const Release& release) {
   Values masks;
   if (!keyword && release.since(3)) {
-    for (const Flow& flow : tensors_in(given.datum())) masks.push_back(flow.mask);
+    for (const MaskedTensor& flow : tensors_in(given.datum())) masks.push_back(flow.mask);
     return masks;
   }
   if (keyword.is<Datum::Dict>() && !release.since(3)) keyword.reject("a tensor or a list");
   keyword.datum().for_each_leaf([&](const Datum& leaf) {
-    if (!leaf.is_null() && !leaf.as<Flow>()) keyword.reject("made of the model's tensors");
-    masks.push_back(leaf.is_null() ? Value{} : ops::cast(leaf.as<Flow>()->value, DType::Bool));
+    if (!leaf.is_null() && !leaf.as<MaskedTensor>()) keyword.reject("made of the model's tensors");
+    masks.push_back(leaf.is_null() ? Value{} : ops::cast(leaf.as<MaskedTensor>()->value, DType::Bool));
   });
   return masks;
 }
@@ -111,12 +111,12 @@ Value with_declared_rank(const Value& x, const std::optional<Shape>& declared) {
   return x.rank() + 1 == declared->size() && declared->back() == 1 ? ops::unsqueeze(x, {-1}) : x;
 }
 
-Flows lower_nested(const Node& node, const Scope& scope) {
+MaskedTensors lower_nested(const Node& node, const Scope& scope) {
   const Network& network = *node.layer->network;
   const Setting arguments("inputs", node.arguments), keywords("keywords", node.keywords);
   const size_t count = arguments.items().size();
   const Setting given = count == 0 ? keywords["inputs"] : count == 1 ? arguments.at(0) : arguments;
-  Flows inputs = in_input_order(network, given, scope.release);
+  MaskedTensors inputs = in_input_order(network, given, scope.release);
   const Values masks = dealt_masks(keywords["mask"], given, scope.release);
   for (size_t i = 0; i < std::min(inputs.size(), network.inputs.size()); ++i) {
     inputs[i].value = with_declared_rank(inputs[i].value, network.inputs[i].shape);
@@ -125,33 +125,33 @@ Flows lower_nested(const Node& node, const Scope& scope) {
   return lower_network(network, inputs, scope);
 }
 
-Flows lower_replaced(const Node& node, const Scope&) {
+MaskedTensors lower_replaced(const Node& node, const Scope&) {
   Values inputs, weights;
-  for (const Flow& flow : tensors_in(node.arguments)) inputs.push_back(flow.value);
+  for (const MaskedTensor& flow : tensors_in(node.arguments)) inputs.push_back(flow.value);
   for (const auto& [name, keyword] : *node.keywords.as<Datum::Dict>()) {
     if (name == "mask") continue;
-    for (const Flow& flow : tensors_in(keyword)) inputs.push_back(flow.value);
+    for (const MaskedTensor& flow : tensors_in(keyword)) inputs.push_back(flow.value);
   }
   for (const Layer* layer : all_layers(*node.layer)) {
     for (const Weight& weight : layer->weights) {
       weights.push_back(ops::cast(weight.value, widened(weight.value.dtype())));
     }
   }
-  Flows outputs;
+  MaskedTensors outputs;
   for (const Value& value : node.layer->replacement(inputs, weights)) outputs.push_back({value});
   return outputs;
 }
 
-Flows lower_stock(const Node& node, const Scope& scope) {
+MaskedTensors lower_stock(const Node& node, const Scope& scope) {
   Call call(node, scope);
   return call.finish(node.layer->kind->lower(call).flows);
 }
 
 Values lower_model(const Network& network, const Release& release, ir::Trace& trace) {
-  Flows inputs;
+  MaskedTensors inputs;
   for (const Value& input : trace.inputs()) inputs.push_back({input, {}, input.dtype() == DType::Float16});
   Values outputs;
-  for (const Flow& flow : lower_network(network, inputs, {trace, release})) {
+  for (const MaskedTensor& flow : lower_network(network, inputs, {trace, release})) {
     const bool narrow = flow.half && flow.value.dtype() == DType::Float32;
     outputs.push_back(narrow ? ops::cast(flow.value, DType::Float16) : flow.value);
   }
@@ -196,7 +196,7 @@ void describe_outputs(Model& model) {
 
 }  // namespace
 
-std::vector<Flow> lower_call(const Node& node, const Scope& scope) {
+std::vector<MaskedTensor> lower_call(const Node& node, const Scope& scope) {
   const Layer& layer = *node.layer;
   try {
     // Keras 3 writes `training=False` into calls by itself, and lets a caller's True override it.
@@ -204,8 +204,8 @@ std::vector<Flow> lower_call(const Node& node, const Scope& scope) {
     inner.training = Setting("keywords", node.keywords)["training"].flag(scope.training) ||
                      (scope.training && scope.release.since(3));
     const auto lower = layer.replacement ? lower_replaced : layer.network ? lower_nested : lower_stock;
-    Flows outputs = lower(node, inner);
-    for (const Flow& output : outputs) ir::label({output.value}, layer.name);
+    MaskedTensors outputs = lower(node, inner);
+    for (const MaskedTensor& output : outputs) ir::label({output.value}, layer.name);
     return outputs;
   } catch (const InternalError&) {
     throw;

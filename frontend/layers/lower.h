@@ -18,8 +18,8 @@ struct Scope {
       std::make_shared<std::map<const Layer*, std::string>>();
 };
 
-/// Lowers a call whose tensors are Flows. Its errors name the layer.
-std::vector<Flow> lower_call(const Node& node, const Scope& scope);
+/// Lowers a call whose tensors are MaskedTensors. Its errors name the layer.
+std::vector<MaskedTensor> lower_call(const Node& node, const Scope& scope);
 
 /// The model of a layer that has a network and all its weights. Throws if it cannot be lowered, where that
 /// shows without inputs.

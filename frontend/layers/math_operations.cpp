@@ -184,7 +184,7 @@ Outputs clip(Call& call) {
   for (const bool upper : {true, false}) {
     const Setting bound = call[upper ? "x_max" : "x_min"];
     if (!bound) continue;
-    const Values pair = common_tensors({Setting("x", Flow{x}), bound});
+    const Values pair = common_tensors({Setting("x", MaskedTensor{x}), bound});
     x = ops::zip(pair[0], pair[1], upper ? ir::min : ir::max);
   }
   return x;

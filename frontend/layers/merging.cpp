@@ -9,20 +9,21 @@ namespace gingham::frontend::layers {
 namespace {
 
 /// The inputs, converted to one type.
-Flows operands(Call& call) {
-  Flows flows = call.flows();
+MaskedTensors operands(Call& call) {
+  MaskedTensors flows = call.flows();
   DType common = flows[0].value.dtype();
-  for (const Flow& flow : flows) common = promote(common, flow.value.dtype());
-  for (Flow& flow : flows) flow.value = ops::cast(flow.value, is_float(common) ? call.dtype() : common);
+  for (const MaskedTensor& flow : flows) common = promote(common, flow.value.dtype());
+  for (MaskedTensor& flow : flows)
+    flow.value = ops::cast(flow.value, is_float(common) ? call.dtype() : common);
   return flows;
 }
 
 /// The same at one rank: unlike in NumPy, an input gains axes after its batch.
-Flows aligned_operands(Call& call) {
-  Flows flows = operands(call);
+MaskedTensors aligned_operands(Call& call) {
+  MaskedTensors flows = operands(call);
   int rank = 0;
-  for (const Flow& flow : flows) rank = std::max(rank, flow.value.rank());
-  for (Flow& flow : flows) {
+  for (const MaskedTensor& flow : flows) rank = std::max(rank, flow.value.rank());
+  for (MaskedTensor& flow : flows) {
     if (flow.value.rank() == rank || flow.value.rank() == 0) continue;
     flow = {ops::unsqueeze(flow.value, ops::axis_range(1, 1 + rank - flow.value.rank()))};
   }
@@ -33,11 +34,11 @@ Flows aligned_operands(Call& call) {
 bool loses_masks(const Call& call) { return call.since(3) && !call.since(3, 4); }
 
 /// In Keras 2 a step counts if it does in every masked input; later, if it does in any input.
-Value merge_masks(const Call& call, const Flows& flows) {
+Value merge_masks(const Call& call, const MaskedTensors& flows) {
   if (loses_masks(call)) return {};
   const bool any = call.since(3, 4);
   Value merged;
-  for (const Flow& flow : flows) {
+  for (const MaskedTensor& flow : flows) {
     if (!flow.mask && any) return {};
     if (flow.mask) merged = merged ? ops::zip(merged, flow.mask, any ? ir::max : ir::min) : flow.mask;
   }
@@ -46,37 +47,37 @@ Value merge_masks(const Call& call, const Flows& flows) {
 
 using Combine = Expr (*)(const Expr&, const Expr&);
 
-Flow fold(Call& call, const Flows& flows, Combine combine) {
+MaskedTensor fold(Call& call, const MaskedTensors& flows, Combine combine) {
   Value y = flows[0].value;
   for (size_t i = 1; i < flows.size(); ++i) y = ops::zip(y, flows[i].value, combine);
   return {y, merge_masks(call, flows)};
 }
 
 Outputs average(Call& call) {
-  const Flows flows = aligned_operands(call);
-  Flow sum = fold(call, flows, ir::operator+);
+  const MaskedTensors flows = aligned_operands(call);
+  MaskedTensor sum = fold(call, flows, ir::operator+);
   sum.value = ops::map(ops::cast(sum.value, call.dtype()),
                        [&](const Expr& x) { return x / static_cast<double>(flows.size()); });
   return sum;
 }
 
 Outputs subtract(Call& call) {
-  const Flows flows = aligned_operands(call);
+  const MaskedTensors flows = aligned_operands(call);
   if (flows.size() != 2) fail("it takes two tensors, but is given {}", flows.size());
   return fold(call, flows, ir::operator-);
 }
 
 /// From Keras 3.4 a masked step is left out of the product.
 Outputs multiply(Call& call) {
-  Flows flows = aligned_operands(call);
-  const auto fill_masked = [](Flow& flow, int fill) {
+  MaskedTensors flows = aligned_operands(call);
+  const auto fill_masked = [](MaskedTensor& flow, int fill) {
     if (!flow.mask) return;
     flow.value =
         ops::where(mask_for(flow.mask, flow.value), flow.value, ops::full(flow.value.dtype(), {}, fill));
   };
   if (!call.since(3, 4)) return fold(call, flows, ir::operator*);
-  for (Flow& flow : flows) fill_masked(flow, 1);
-  Flow product = fold(call, flows, ir::operator*);
+  for (MaskedTensor& flow : flows) fill_masked(flow, 1);
+  MaskedTensor product = fold(call, flows, ir::operator*);
   fill_masked(product, 0);
   return product;
 }
@@ -84,11 +85,11 @@ Outputs multiply(Call& call) {
 /// From Keras 3.4 a masked step gives way to the other input's.
 template <Combine Best>
 Outputs extreme(Call& call) {
-  const Flows flows = aligned_operands(call);
+  const MaskedTensors flows = aligned_operands(call);
   if (!call.since(3, 4)) return fold(call, flows, Best);
-  Flow best = flows[0];
+  MaskedTensor best = flows[0];
   for (size_t i = 1; i < flows.size(); ++i) {
-    Flow next = flows[i];
+    MaskedTensor next = flows[i];
     if (next.mask) next.value = ops::where(mask_for(next.mask, next.value), next.value, best.value);
     if (best.mask) best.value = ops::where(mask_for(best.mask, best.value), best.value, next.value);
     best = fold(call, {best, next}, Best);
@@ -97,15 +98,16 @@ Outputs extreme(Call& call) {
 }
 
 Outputs concatenate(Call& call) {
-  const Flows flows = operands(call);
+  const MaskedTensors flows = operands(call);
   const int rank = flows[0].value.rank(), axis = ops::normalize_axis(call["axis"].integer(-1), rank);
   Values parts, masks;
-  for (const Flow& flow : flows) parts.push_back(flow.value);
-  Flow joined{ops::concat(parts, axis)};
-  if (loses_masks(call) || std::ranges::none_of(flows, [](const Flow& flow) { return bool(flow.mask); }))
+  for (const MaskedTensor& flow : flows) parts.push_back(flow.value);
+  MaskedTensor joined{ops::concat(parts, axis)};
+  if (loses_masks(call) ||
+      std::ranges::none_of(flows, [](const MaskedTensor& flow) { return bool(flow.mask); }))
     return joined;
 
-  for (const Flow& flow : flows) {
+  for (const MaskedTensor& flow : flows) {
     Dims shape = flow.value.shape();
     shape.back() = 1;
     masks.push_back(flow.mask ? ops::broadcast_to(mask_for(flow.mask, flow.value), shape)
@@ -116,7 +118,7 @@ Outputs concatenate(Call& call) {
 }
 
 Outputs dot(Call& call) {
-  const Flows flows = operands(call);
+  const MaskedTensors flows = operands(call);
   const std::vector<int> listed = call["axes"].integers();
   if (flows.size() != 2) fail("it takes two tensors, but is given {}", flows.size());
   if (listed.empty() || listed.size() > 2) call["axes"].reject("one or two axes");

@@ -102,9 +102,9 @@ std::vector<Link> links_of(const Node& node);
 std::vector<int> depths(const Network& network, std::vector<int>* met = nullptr);
 
 /// For readers of files, once a layer is whole. Shared layers let a small file nest more calls than any run
-/// could lower, or deeper than a stack allows: that is an Error. `stand_in` is the model that replaces the
-/// layer, if any.
-void measure(Layer& layer, const Layer* stand_in = nullptr);
+/// could lower, or deeper than a stack allows: that is an Error. `host_pointer` is the model that replaces
+/// the layer, if any.
+void measure(Layer& layer, const Layer* host_pointer = nullptr);
 
 /// `layer` and all inside it, parents first, each once.
 std::vector<Layer*> all_layers(Layer& layer);

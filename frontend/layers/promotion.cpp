@@ -7,13 +7,13 @@ namespace {
 
 /// Whether tensors are among the items, at any depth.
 bool holds_tensors(const Setting& setting) {
-  return setting.is<Flow>() ||
+  return setting.is<MaskedTensor>() ||
          (setting.is<Datum::List>() && std::ranges::any_of(setting.items(), holds_tensors));
 }
 
 /// A list with tensors in it stands for their stack.
 Value to_tensor(const Setting& setting) {
-  return setting.is<Flow>() ? setting.tensor() : ops::stack(common_tensors(setting.items()), 0);
+  return setting.is<MaskedTensor>() ? setting.tensor() : ops::stack(common_tensors(setting.items()), 0);
 }
 
 }  // namespace

@@ -71,14 +71,14 @@ Step convolutional_step(Call& call, const Value& x) {
 }
 
 /// The sequence, and the initial states: Keras 2 lists them with it, and Keras 3 as a keyword.
-std::pair<Flow, Values> sequence_and_states(Call& call) {
-  const Flows flows = call.flows();
+std::pair<MaskedTensor, Values> sequence_and_states(Call& call) {
+  const MaskedTensors flows = call.flows();
   Values states;
   for (size_t i = 1; i < flows.size(); ++i) states.push_back(flows[i].value);
   const Setting keyword = call["initial_state"];
   if (states.empty()) {
     keyword.datum().for_each_leaf([&](const Datum& leaf) {
-      if (leaf.as<Flow>()) return states.push_back(leaf.as<Flow>()->value);
+      if (leaf.as<MaskedTensor>()) return states.push_back(leaf.as<MaskedTensor>()->value);
       if (Setting("initial_state", leaf).real(0) != 0)
         fail("constant initial states other than 0 are not supported");
     });
@@ -112,7 +112,7 @@ void refuse_dropout(Call& call) {
 }
 
 Step wrapped_step(Call& call, const std::shared_ptr<Layer>& cell, const Value& x) {
-  const Node node{cell, Datum::List{Flow{x}}};
+  const Node node{cell, Datum::List{MaskedTensor{x}}};
   Call inner(node, call.scope());
   refuse_dropout(inner);
   Step step = dense_step(inner, x);
@@ -183,7 +183,8 @@ Outputs recurrent(Call& call) {
   const auto restore = [&](const Value& y, int axis) { return moved ? ops::move_axis(y, -1, axis) : y; };
   // Keras 3.16 heeds the mask, but does not pass it on.
   const Value mask = call.since(3, 16) ? Value{} : input.mask;
-  Flows outputs{call["return_sequences"].flag() ? Flow{restore(x, 2), mask} : Flow{restore(last, 1)}};
+  MaskedTensors outputs{call["return_sequences"].flag() ? MaskedTensor{restore(x, 2), mask}
+                                                        : MaskedTensor{restore(last, 1)}};
   if (call["return_state"].flag()) {
     for (const Value& state : states) outputs.push_back({restore(state, 1)});
   }
@@ -195,11 +196,11 @@ Outputs bidirectional(Call& call) {
   if (call.layer().children.size() != 2) fail("it wraps no layer");
   const Layer& wrapped = *call.layer().children[0].layer;
   const bool sequences = wrapped["return_sequences"].flag();
-  std::array<Flows, 2> ways;
+  std::array<MaskedTensors, 2> ways;
   for (size_t way = 0; way < 2; ++way) {
     Datum::List states;
     for (size_t i = way * given.size() / 2; i < (way + 1) * given.size() / 2; ++i)
-      states.emplace_back(Flow{given[i]});
+      states.emplace_back(MaskedTensor{given[i]});
     ways[way] = call.call_child(way, input,
                                 {{"initial_state", states},
                                  {"zero_output_for_mask", sequences && !call.scope().release.standalone},
@@ -209,7 +210,7 @@ Outputs bidirectional(Call& call) {
   const Value back =
       sequences ? ops::flip(ways[1][0].value, wrapped["time_major"].flag() ? 0 : 1) : ways[1][0].value;
 
-  Flows outputs{{ahead, mask}, {back, mask}};
+  MaskedTensors outputs{{ahead, mask}, {back, mask}};
   if (const Setting mode = call["merge_mode"]) {
     const int how = mode.choice({"concat", "sum", "ave", "mul"});
     const auto merge = [&](const Expr& a, const Expr& b) {
@@ -217,7 +218,7 @@ Outputs bidirectional(Call& call) {
     };
     outputs = {{how == 0 ? ops::concat({ahead, back}, -1) : ops::zip(ahead, back, merge), mask}};
   }
-  for (const Flows& way : ways) outputs.insert(outputs.end(), way.begin() + 1, way.end());
+  for (const MaskedTensors& way : ways) outputs.insert(outputs.end(), way.begin() + 1, way.end());
   return outputs;
 }
 

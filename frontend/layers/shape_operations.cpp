@@ -203,10 +203,12 @@ Outputs arange(Call& call) {
   }
   const Values bounds = common_tensors(given);
   const bool real = is_float(bounds[0].dtype());
-  if (has_start && given[0].is<Flow>() && is_float(given[0].tensor().dtype())) given[0].reject("an integer");
+  if (has_start && given[0].is<MaskedTensor>() && is_float(given[0].tensor().dtype()))
+    given[0].reject("an integer");
   const Value& end = bounds[has_start ? 1 : 0];
   const Expr start = has_start ? one_size(call, given[0]) : Expr(0);
-  const Expr stop = one_size(call, Setting("stop", Datum(Flow{real ? ops::map(end, ir::ceil) : end})));
+  const Expr stop =
+      one_size(call, Setting("stop", Datum(MaskedTensor{real ? ops::map(end, ir::ceil) : end})));
   const int step = call["step"].size(1);
   const Axis i(ir::max(ir::ceil_div(stop - start, step), 0));
   return ir::compute({i}, ir::cast(widened(call["dtype"].dtype(end.dtype())), start + i * step));

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "frontend/onnx/types.h"
-#include "ir/rewrite.h"
+#include "ir/transforms/rewrite.h"
 
 namespace gingham::frontend::onnx {
 

@@ -7,7 +7,7 @@
 #include <set>
 #include <variant>
 
-#include "support/files.h"
+#include "support/os/files.h"
 
 // What an ONNX file holds, as plain records.
 

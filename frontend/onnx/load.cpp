@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "frontend/neighbours.h"
 #include "frontend/onnx/operators/table.h"
+#include "frontend/sidecar_files.h"
 #include "support/limits.h"
 
 namespace gingham::frontend::onnx {
@@ -118,6 +118,7 @@ Model load(const SharedBytes& bytes, const ExternalData& external, const HostOpe
         const Context context{*file, custom, trace};
         return tensors_of(Scope(context).run(file->graph, {trace.inputs().begin(), trace.inputs().end()}));
       },
+      {},
       file};
 }
 

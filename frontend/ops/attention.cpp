@@ -13,8 +13,8 @@ namespace {
 Expr serving_head(const Value& x, const Axis& head) {
   if (ir::holds(eq(x.dim(1), head.extent()))) return head;
   if (!ir::holds((x.dim(1) > 0) & eq(head.extent() % x.dim(1), 0))) {
-    fail("{} query heads cannot share {} key or value heads", ir::typical(head.extent()),
-         ir::typical(x.dim(1)));
+    fail("{} query heads cannot share {} key or value heads", ir::size_hint(head.extent()),
+         ir::size_hint(x.dim(1)));
   }
   return head / (head.extent() / x.dim(1));
 }
@@ -34,7 +34,7 @@ Value has_keys(const AttentionOptions& options) {
 Value split_heads(const Value& x, const Expr& heads) {
   require_rank(x, 3, "an input of attention");
   if (!ir::holds((heads > 0) & eq(x.dim(2) % heads, 0))) {
-    fail("{} features do not split into {} heads", ir::typical(x.dim(2)), ir::typical(heads));
+    fail("{} features do not split into {} heads", ir::size_hint(x.dim(2)), ir::size_hint(heads));
   }
   return transpose(reshape(x, {x.dim(0), x.dim(1), heads, x.dim(2) / heads}), {0, 2, 1, 3});
 }
@@ -91,7 +91,7 @@ Value causal_mask(const Expr& queries, const Expr& keys, const Expr& offset) {
 Value rotate_pairs(const Value& x, const Value& cos, const Value& sin, bool interleaved) {
   const Expr pairs = cos.dim(-1);
   if (ir::holds(pairs * 2 > x.dim(-1))) {
-    fail("cannot rotate {} pairs in a head of {} elements", ir::typical(pairs), ir::typical(x.dim(-1)));
+    fail("cannot rotate {} pairs in a head of {} elements", ir::size_hint(pairs), ir::size_hint(x.dim(-1)));
   }
   const Axes axes = ir::axes_for(x.shape());
   const Dims leading = part(ir::position(axes), 0, x.rank() - 1);

@@ -36,7 +36,7 @@ Dims part(const Dims& dims, int first, int end) {
 
 std::string describe(const Dims& shape) {
   std::string text;
-  for (int64_t size : ir::typical(shape)) text += (text.empty() ? "" : "x") + std::to_string(size);
+  for (int64_t size : ir::size_hint(shape)) text += (text.empty() ? "" : "x") + std::to_string(size);
   return text.empty() ? "scalar" : text;
 }
 

@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "frontend/ops/shape.h"
-#include "ir/fold.h"
+#include "ir/transforms/fold.h"
 #include "support/fail.h"
 #include "support/limits.h"
 
@@ -84,7 +84,7 @@ Value transform(const Value& x, const Expr& length, const Expr& count);
 Value transform_by_chirp(const Value& x, const Expr& length, const Expr& count) {
   const bool fixed = length.as_integer().has_value();
   int64_t size = 2 * kLongestDirect;
-  while (size < ir::typical(length + count) || !holds(length + count <= size)) {
+  while (size < ir::size_hint(length + count) || !holds(length + count <= size)) {
     size *= fixed ? 2 : 4;
     table_shape({2, size});  // Refuses a length that is too long.
   }
@@ -159,7 +159,7 @@ Value fourier(const Value& x, int axis, const Expr& length, const FourierOptions
   axis = normalize_axis(axis, x.rank());
   if (axis == x.rank() - 1 || holds((x.dim(-1) < 1) | (x.dim(-1) > 2)))
     fail("the last axis must hold the real and imaginary parts");
-  if (holds(length < 1)) fail("a transform cannot have the length {}", ir::typical(length));
+  if (holds(length < 1)) fail("a transform cannot have the length {}", ir::size_hint(length));
   const bool inverse = options.inverse, to_real = inverse && options.one_sided;
   const Value moved = move_axis(widen(x), axis, -2);
   const Dims leading = part(moved.shape(), 0, x.rank() - 2);

@@ -64,7 +64,7 @@ Value group_norm(const Value& x, int axis, const Expr& groups, const Value& scal
                  double epsilon) {
   axis = normalize_axis(axis, x.rank());
   if (!ir::holds((groups > 0) & eq(x.dim(axis) % groups, 0))) {
-    fail("{} channels do not split into {} groups", ir::typical(x.dim(axis)), ir::typical(groups));
+    fail("{} channels do not split into {} groups", ir::size_hint(x.dim(axis)), ir::size_hint(groups));
   }
   Dims shape = x.shape();
   shape[axis] = x.dim(axis) / groups;

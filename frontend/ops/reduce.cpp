@@ -37,15 +37,15 @@ class Selection {
       : rows_(ir::axes_for(part(keys.shape(), 0, keys.rank() - 1))), k_(k), largest_(largest) {
     // Longer blocks make for fewer levels, but leave more to sort at each.
     constexpr int64_t kLongestBlock = 64, kMostSorted = 512;
-    const auto room = std::min<int64_t>(kMostSorted, std::lround(2 * std::sqrt(ir::typical(keys.dim(-1)))));
-    while (block_ < kLongestBlock && ir::typical(k) * block_ * 2 <= room &&
+    const auto room = std::min<int64_t>(kMostSorted, std::lround(2 * std::sqrt(ir::size_hint(keys.dim(-1)))));
+    while (block_ < kLongestBlock && ir::size_hint(k) * block_ * 2 <= room &&
            ir::holds(k * block_ <= kMostSorted * 2))
       block_ *= 2;
   }
 
   Value best(const Value& keys) const {
     const Expr size = keys.dim(-1);
-    if (ir::typical(size) <= std::max<int64_t>(ir::typical(k_), 1) * block_ * 2) {
+    if (ir::size_hint(size) <= std::max<int64_t>(ir::size_hint(k_), 1) * block_ * 2) {
       // A size that changes may leave fewer blocks than are asked for.
       const Axis place(max(size, k_));
       return sorted(along_rows(place, key_at(keys, place)));
@@ -167,7 +167,7 @@ Value cumulative(const Value& x, Reducer reducer, int axis, bool exclusive, bool
 Ranked top_k(const Value& x, const Expr& k, int axis, bool largest) {
   axis = normalize_axis(axis, x.rank());
   if (ir::holds((k < 0) | (k > x.dim(axis)))) {
-    fail("cannot take the top {} of {} elements", ir::typical(k), ir::typical(x.dim(axis)));
+    fail("cannot take the top {} of {} elements", ir::size_hint(k), ir::size_hint(x.dim(axis)));
   }
   const Value keys = move_axis(map(x, sort_key), axis, -1);
   const Value places = k.is(1) && !is_float(keys.dtype())

@@ -22,7 +22,7 @@ struct Fraction {
 Fraction reduced(const Expr& numerator, const Expr& denominator) {
   const auto top = numerator.as_integer(), bottom = denominator.as_integer();
   if (top && bottom) return {*top / std::gcd(*top, *bottom), *bottom / std::gcd(*top, *bottom)};
-  const int64_t whole = ir::typical(denominator) / std::max<int64_t>(ir::typical(numerator), 1);
+  const int64_t whole = ir::size_hint(denominator) / std::max<int64_t>(ir::size_hint(numerator), 1);
   if (numerator * whole == denominator) return {1, whole};
   return {numerator, denominator};
 }
@@ -160,7 +160,7 @@ class Sampler {
       constexpr int64_t kExactInFloat = 1 << 24;
       if (holds(axis_.size > kExactInFloat))
         fail("an axis may be resized by this ratio to at most 2^24 elements, not {}",
-             ir::typical(axis_.size));
+             ir::size_hint(axis_.size));
       ResizedAxis axis = axis_;
       axis.size = ir::fixed(axis.size);
       const Axis each{axis.size};
@@ -258,7 +258,7 @@ Value resize(const Value& x, const std::vector<ResizedAxis>& axes, const Resizin
     if (is_identity(x, axis, resizing)) continue;
     if (holds((axis.size < 1) | (x.dim(axis.axis) < 1)) || !(axis.scale.value_or(1) > 0)) {
       fail("cannot resize axis {} of the shape {} to {} elements", axis.axis, describe(x.shape()),
-           ir::typical(axis.size));
+           ir::size_hint(axis.size));
     }
     result = resize_axis(result, axis, resizing);
   }

@@ -49,8 +49,8 @@ Dims reshaped_index(const Axes& axes, const Dims& from) {
     Axes targets{axes[target++]};
     while (source < from.size() || target < axes.size()) {
       const Expr have = ir::product(sources), want = ir::product(ir::extents(targets));
-      if (ir::typical(have) == ir::typical(want) && holds(eq(have, want))) break;
-      if (target == axes.size() || (source < from.size() && ir::typical(have) < ir::typical(want))) {
+      if (ir::size_hint(have) == ir::size_hint(want) && holds(eq(have, want))) break;
+      if (target == axes.size() || (source < from.size() && ir::size_hint(have) < ir::size_hint(want))) {
         sources.push_back(from[source++]);
       } else {
         targets.push_back(axes[target++]);
@@ -163,7 +163,7 @@ Value squeeze(const Value& x) {
 Value narrow(const Value& x, int axis, const Expr& start, const Expr& count, int64_t step) {
   if (start.is(0) && step == 1 && count == x.dim(axis)) return x;
   if (holds(count < 0))
-    fail("cannot take {} elements of the shape {}", ir::typical(count), describe(x.shape()));
+    fail("cannot take {} elements of the shape {}", ir::size_hint(count), describe(x.shape()));
   return remap(x, axis, count, [&](const Expr& i) { return start + i * step; });
 }
 
@@ -199,8 +199,8 @@ Values split(const Value& x, int axis, const Dims& sizes) {
     start = start + size;
   }
   if (!holds(eq(start, x.dim(axis)))) {
-    fail("the parts add up to {}, but axis {} has {} elements", ir::typical(start), axis,
-         ir::typical(x.dim(axis)));
+    fail("the parts add up to {}, but axis {} has {} elements", ir::size_hint(start), axis,
+         ir::size_hint(x.dim(axis)));
   }
   return parts;
 }

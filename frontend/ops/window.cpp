@@ -76,14 +76,15 @@ Dims kernel_window(const Value& x, const Value& kernel, int channel_axis, int64_
   if (groups < 1) fail("the number of groups must be positive, but is {}", groups);
   const Expr channels = kernel.dim(channel_axis) * groups;
   if (!holds(eq(channels, x.dim(-1)))) {
-    fail("the kernel expects {} input channels, but gets {}", ir::typical(channels), ir::typical(x.dim(-1)));
+    fail("the kernel expects {} input channels, but gets {}", ir::size_hint(channels),
+         ir::size_hint(x.dim(-1)));
   }
   return part(kernel.shape(), 0, spatial);
 }
 
 Expr per_group(const Expr& count, int64_t groups, std::string_view what) {
   if (groups < 1 || !holds(eq(count % groups, 0))) {
-    fail("{} {} do not split into {} groups", ir::typical(count), what, groups);
+    fail("{} {} do not split into {} groups", ir::size_hint(count), what, groups);
   }
   return count / groups;
 }
@@ -153,7 +154,7 @@ Value pool_at_once(const Value& x, ir::Reducer reducer, const std::vector<Window
 
 /// About how many windows cover each position.
 int64_t overlap(const WindowAxis& window) {
-  return ir::typical(min(ir::ceil_div(window.size, window.stride), window.output));
+  return ir::size_hint(min(ir::ceil_div(window.size, window.stride), window.output));
 }
 
 /// Pools one spatial axis. A long window is a few short ones, whose results its neighbours share.

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <set>
 
-#include "ir/symbols.h"
+#include "ir/index/symbols.h"
 #include "support/fail.h"
 #include "support/limits.h"
 
@@ -101,7 +101,7 @@ Domain solve(const Terms& indices, const std::vector<Bound>& results, const std:
   for (const int axis : order) {
     for (const auto& [index, coefficient] : results[axis].index.coefficients) {
       if (used.contains(index)) continue;
-      if (decides[axis] < 0 || ir::typical(count(index)) > ir::typical(count(decides[axis])))
+      if (decides[axis] < 0 || ir::size_hint(count(index)) > ir::size_hint(count(decides[axis])))
         decides[axis] = index;
     }
     for (const auto& [index, coefficient] : results[axis].index.coefficients) used.insert(index);

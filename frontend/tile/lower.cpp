@@ -104,7 +104,7 @@ class Lowering {
       fail_at(parameter->position,
               fmt::format("axis {} of '{}' must have the size {}{}, but its shape is {}", axis,
                           parameter->name, declared->kind == Kind::Size ? declared->name + " = " : "",
-                          ir::typical(size(declared)), ops::describe(input.shape())));
+                          ir::size_hint(size(declared)), ops::describe(input.shape())));
     }
   }
 
@@ -243,7 +243,7 @@ class Lowering {
       results.push_back({affine(contraction.indices[axis], statement), size(contraction.sizes[axis])});
       if (ir::holds(~ir::inside({results.back().size}, {ir::Symbols::kLargest}))) {
         fail_at(contraction.sizes[axis]->position,
-                fmt::format("this size comes to {}", ir::typical(results.back().size)));
+                fmt::format("this size comes to {}", ir::size_hint(results.back().size)));
       }
     }
     survey(contraction.term, statement);

@@ -6,7 +6,7 @@
 
 #include "ir/build.h"
 #include "ir/reference.h"
-#include "ir/rewrite.h"
+#include "ir/transforms/rewrite.h"
 #include "support/fail.h"
 
 namespace gingham::frontend::tile {
@@ -142,7 +142,7 @@ void require_single_terms(const Term& assignment, const Terms& indices, const Do
   }
   if (domain.reduced.empty() || decide_all(given, domain)) return;
   constexpr int64_t kMostCounted = 1 << 24;
-  if (ir::typical(points(used_axes(valid, domain.kept) + domain.reduced)) > kMostCounted) {
+  if (ir::size_hint(points(used_axes(valid, domain.kept) + domain.reduced)) > kMostCounted) {
     fail_at(assignment->position,
             "'=' may assign an element twice, and has too many terms to count; add a constraint, or combine "
             "the terms with + * > or <");

@@ -5,7 +5,7 @@
 #include <fstream>
 
 #include "../onnx/writer.h"
-#include "support/mapping.h"
+#include "support/os/mapping.h"
 #include "testing/tensors.h"
 
 namespace gingham::testing {

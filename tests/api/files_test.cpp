@@ -1,7 +1,7 @@
 #include <gingham/gingham.h>
 #include <gmock/gmock.h>
 
-#include "support/files.h"
+#include "support/os/files.h"
 #include "support/text.h"
 #include "testing/scratch.h"
 #include "testing/tensors.h"

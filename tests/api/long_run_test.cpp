@@ -7,7 +7,7 @@
 
 #include <fstream>
 
-#include "support/system.h"
+#include "support/os/system.h"
 #include "testing/tensors.h"
 
 namespace gingham {

@@ -9,14 +9,14 @@
 
 #include "codegen/algorithms/toom_cook.h"
 #include "codegen/lower/kernel.h"
-#include "devices/catalog.h"
+#include "devices/discovery/catalog.h"
 #include "frontend/ops/matmul.h"
 #include "frontend/ops/norm.h"
 #include "frontend/ops/reduce.h"
 #include "frontend/ops/shape.h"
 #include "frontend/ops/window.h"
-#include "ir/fold.h"
 #include "ir/reference.h"
+#include "ir/transforms/fold.h"
 #include "testing/tensors.h"
 
 namespace gingham::codegen {
@@ -36,7 +36,7 @@ Value relu(const Value& x) {
 }
 
 Value normalised(const Value& x) {
-  const Shape channels{ir::typical(x.dim(-1))};
+  const Shape channels{ir::size_hint(x.dim(-1))};
   return batch_norm(x, {weights(channels, 2), weights(channels, 3)}, weights(channels, 4),
                     weights(channels, 5), 2);
 }
@@ -68,7 +68,7 @@ TEST(Fusion, BatchNormFoldsIntoTheWeightsAndOneBias) {
   const Program program = compiled(x, normalised(add_bias(matmul(x, weights({32, 64})), weights({64}))));
   std::vector<int64_t> constants;
   for (const Program::Memory& memory : program.memories) {
-    if (memory.constant) constants.push_back(ir::typical(memory.bytes) / 4);
+    if (memory.constant) constants.push_back(ir::size_hint(memory.bytes) / 4);
   }
   EXPECT_THAT(constants, ElementsAre(32 * 64, 64));
 }
@@ -122,7 +122,7 @@ TEST(Compile, ALaunchKnowsThatItsWorkGrowsWithASum) {
   const Value x = activations({64, std::make_shared<ir::Symbols>()->add(100, 2)});
   const Program program = compiled(x, matmul(x, transpose(x, {1, 0})), "amd-rdna2");
   const Expr rounds = std::get<Program::Launch>(program.steps.at(0).kind).rounds;
-  EXPECT_GE(evaluate_size(rounds, std::vector<int64_t>{10'000}), 50 * typical(rounds));
+  EXPECT_GE(evaluate_size(rounds, std::vector<int64_t>{10'000}), 50 * size_hint(rounds));
 }
 
 TEST(Compile, NamesFromAModelStayOutOfKernels) {

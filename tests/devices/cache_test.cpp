@@ -4,9 +4,9 @@
 
 #include <csignal>
 
+#include "devices/discovery/settings.h"
 #include "devices/kernel_cache.h"
-#include "devices/settings.h"
-#include "support/files.h"
+#include "support/os/files.h"
 #include "testing/file_limit.h"
 #include "testing/scratch.h"
 

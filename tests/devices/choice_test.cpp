@@ -3,8 +3,8 @@
 
 #include <map>
 
-#include "devices/inventory.h"
-#include "devices/ranking.h"
+#include "devices/discovery/inventory.h"
+#include "devices/discovery/ranking.h"
 #include "tables.h"
 #include "testing/log_capture.h"
 
@@ -92,7 +92,7 @@ class InventoryTest : public Test {
     };
     const auto test = [this](const Candidate& device) {
       tested.push_back(device.id());
-      return Verdict{speeds[device.id()], "it crashed"};
+      return TestResult{speeds[device.id()], "it crashed"};
     };
     return {Catalog(), false, {discover, test}};
   }

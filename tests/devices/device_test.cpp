@@ -6,7 +6,7 @@
 
 #include "devices/open.h"
 #include "devices/vulkan/hazards.h"
-#include "support/system.h"
+#include "support/os/system.h"
 
 namespace gingham::devices {
 namespace {

@@ -1,8 +1,8 @@
 #include <gingham/error.h>
 #include <gmock/gmock.h>
 
-#include "devices/advice.h"
-#include "devices/memory.h"
+#include "devices/discovery/advice.h"
+#include "devices/memory_provider.h"
 #include "tables.h"
 #include "testing/log_capture.h"
 #include "testing/scratch.h"

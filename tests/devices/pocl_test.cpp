@@ -1,13 +1,13 @@
 // PoCL's cache and its contexts.
 
-#include "devices/opencl/pocl.h"
+#include "devices/pocl/setup.h"
 
 #include <gmock/gmock.h>
 
 #include <thread>
 
 #include "devices/open.h"
-#include "devices/opencl/pocl_cache.h"
+#include "devices/pocl/cache.h"
 #include "testing/scratch.h"
 
 namespace gingham::devices::opencl {
@@ -19,7 +19,7 @@ class PoclCacheTest : public ::testing::Test {
  protected:
   /// Does what PoCL does at a build and at the first launch, unless it has the files. Gives their folder.
   fs::path build_and_launch() {
-    PoclSeal seal(cache, hash_text("program"));
+    PoclChecksum seal(cache, hash_text("program"));
     const fs::path program = home.path() / "AA" / seal.kernel_name();
     if (!fs::exists(program)) home.write(program / "program.bc", "code of " + seal.kernel_name());
     seal.renew();
@@ -65,7 +65,7 @@ TEST_F(PoclCacheTest, AProgramIsUsedAgainOnlyWhileItsFilesAreTheSame) {
 TEST_F(PoclCacheTest, AFolderThatWasDeletedComesBack) {
   build_and_launch();
   fs::remove_all(home.path());
-  EXPECT_FALSE(PoclSeal(cache, hash_text("program")).complete());
+  EXPECT_FALSE(PoclChecksum(cache, hash_text("program")).complete());
   EXPECT_TRUE(fs::is_directory(home.path()));
 }
 

@@ -1,8 +1,8 @@
-#include "support/quotas.h"
+#include "support/os/quotas.h"
 
 #include <gmock/gmock.h>
 
-#include "devices/opencl/pocl.h"
+#include "devices/pocl/setup.h"
 #include "testing/scratch.h"
 
 namespace gingham {

@@ -1,4 +1,4 @@
-#include "devices/settings.h"
+#include "devices/discovery/settings.h"
 
 #include <gingham/error.h>
 #include <gmock/gmock.h>

@@ -6,7 +6,7 @@
 #include "api/file/record.h"
 #include "ir/build.h"
 #include "support/fail.h"
-#include "support/system.h"
+#include "support/os/system.h"
 #include "support/text.h"
 #include "testing/scratch.h"
 
@@ -17,7 +17,7 @@ constexpr double kMostPoints = 20'000;
 
 double points(const ir::Dims& shape) {
   double count = 1;
-  for (const int64_t size : ir::typical(shape)) count *= static_cast<double>(std::max<int64_t>(size, 1));
+  for (const int64_t size : ir::size_hint(shape)) count *= static_cast<double>(std::max<int64_t>(size, 1));
   return count;
 }
 
@@ -81,7 +81,7 @@ void lower(const frontend::Model& model) {
     inputs.push_back(ir::input(input.name, {input.dtype, dims}));
     Tensor& tensor = tensors.emplace_back();
     if (points(dims) > kMostPoints) continue;
-    tensor = Tensor(input.dtype, ir::typical(dims));
+    tensor = Tensor(input.dtype, ir::size_hint(dims));
     for (int64_t i = 0; i < tensor.size(); ++i) tensor.set_integer(i, 1);
   }
   ThriftyTrace trace(inputs, tensors);

@@ -1,8 +1,8 @@
 // An input is a settings file, or a catalog.
 
-#include "devices/settings.h"
+#include "devices/discovery/settings.h"
 
-#include "devices/catalog.h"
+#include "devices/discovery/catalog.h"
 #include "harness.h"
 #include "support/fail.h"
 

@@ -1,12 +1,12 @@
-#include "ir/index_algebra.h"
+#include "ir/index/algebra.h"
 
 #include <gingham/error.h>
 #include <gtest/gtest.h>
 
 #include <random>
 
-#include "ir/rewrite.h"
-#include "ir/symbols.h"
+#include "ir/index/symbols.h"
+#include "ir/transforms/rewrite.h"
 #include "support/numbers.h"
 
 namespace gingham::ir {
@@ -108,7 +108,7 @@ TEST(IndexAlgebra, ASizeChoosesBetweenIntegerLiterals) {
   for (const DType type : {DType::Int32, DType::Int64}) {
     const Expr chosen = select(size < 7, Expr::integer(type, 3), Expr::integer(type, 4));
     EXPECT_EQ(chosen.type(), type);
-    EXPECT_EQ(typical(cast(DType::Index, chosen)), 3);
+    EXPECT_EQ(size_hint(cast(DType::Index, chosen)), 3);
     EXPECT_EQ(cast(type, select(size < 7, 3, 4)), chosen);
   }
 }
@@ -122,7 +122,7 @@ TEST(IndexAlgebra, TransposesThatAreReshapedBackDivideIn32Bits) {
     for (int round = 0; round < 6; ++round) index = index % shape[0] * shape[1] + index / shape[0];
     for (const Op op : {Op::Div, Op::Mod}) {
       for (const Expr& division : find_all(index, op)) {
-        ASSERT_LE(typical(substitute(division.arg(0), {place}, {typical(place.extent()) - 2})), INT32_MAX)
+        ASSERT_LE(size_hint(substitute(division.arg(0), {place}, {size_hint(place.extent()) - 2})), INT32_MAX)
             << to_string(shape);
       }
     }
@@ -139,11 +139,11 @@ TEST(IndexAlgebra, SimplificationKeepsValuesAndBounds) {
     std::vector<Sample> leaves{{symbol, size}};
     Dims point;
     for (const Axis& axis : axes) {
-      leaves.push_back({axis, static_cast<int64_t>(random() % typical(axis.extent()))});
+      leaves.push_back({axis, static_cast<int64_t>(random() % size_hint(axis.extent()))});
       point.emplace_back(leaves.back().value);
     }
     const Sample sample = draw(random, leaves, 4);
-    ASSERT_EQ(typical(substitute(sample.expr, axes, point)), sample.value)
+    ASSERT_EQ(size_hint(substitute(sample.expr, axes, point)), sample.value)
         << trial << ": " << to_string(sample.expr);
     ASSERT_LE(sample.expr->range.low, sample.value) << to_string(sample.expr);
     ASSERT_GE(sample.expr->range.high, sample.value) << to_string(sample.expr);

@@ -8,7 +8,7 @@
 #include "frontend/model.h"
 #include "ir/reference.h"
 #include "support/fail.h"
-#include "support/files.h"
+#include "support/os/files.h"
 #include "support/text.h"
 #include "testing/scratch.h"
 

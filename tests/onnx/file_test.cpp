@@ -7,7 +7,7 @@
 #include <set>
 
 #include "frontend/onnx/load.h"
-#include "support/files.h"
+#include "support/os/files.h"
 #include "support/text.h"
 #include "writer.h"
 

@@ -62,7 +62,7 @@ INSTANTIATE_TEST_SUITE_P(, OnBudget,
                          [](const auto& test) { return test.param.name; });
 
 Value layer(const Value& x, int64_t filters, int64_t stride = 1) {
-  const Value kernel = weights({3, 3, ir::typical(x.dim(-1)), filters});
+  const Value kernel = weights({3, 3, ir::size_hint(x.dim(-1)), filters});
   return relu(add(convolve(x, kernel, {.strides = {stride, stride}, .padding = Padding::SameUpper}),
                   weights({filters})));
 }

@@ -13,7 +13,7 @@
 #include "frontend/ops/shape.h"
 #include "ir/reference.h"
 #include "on_device.h"
-#include "support/system.h"
+#include "support/os/system.h"
 #include "testing/log_capture.h"
 
 namespace {
@@ -125,7 +125,7 @@ void double_in_place(const std::shared_ptr<devices::Device>& device, Options opt
       throw;
     }
   });
-  attempt([&] { EXPECT_EQ(Courier(*device).fetch(array).real(1), 8); });
+  attempt([&] { EXPECT_EQ(TransferQueue(*device).fetch(array).real(1), 8); });
 }
 
 class OnFaults : public OnDevice {

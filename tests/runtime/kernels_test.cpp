@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "codegen/schedule/cores.h"
+#include "codegen/cpu/cost_model.h"
 #include "frontend/ops/attention.h"
 #include "frontend/ops/matmul.h"
 #include "frontend/ops/norm.h"

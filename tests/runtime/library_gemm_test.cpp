@@ -21,7 +21,7 @@ TEST(LibraryGemm, IsOfferedForBareProductsAndComputesThem) {
   };
   const std::vector inputs{random_tensor({37, 23}, 1), random_tensor({23, 19}, 2)};
   const auto device = devices::open_device("opencl:0");
-  const auto choices = std::make_shared<codegen::Choices>();
+  const auto choices = std::make_shared<codegen::ScheduleChoices>();
   choices->launches.emplace();
   Executor(device, products, {.choices = choices}).prepare(inputs);
   for (const auto& launch : *choices->launches) {

@@ -2,7 +2,7 @@
 
 #include "devices/open.h"
 #include "ir/reference.h"
-#include "support/system.h"
+#include "support/os/system.h"
 #include "support/text.h"
 
 namespace gingham::runtime {

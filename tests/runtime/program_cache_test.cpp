@@ -1,4 +1,4 @@
-#include "runtime/program_cache.h"
+#include "runtime/cache/program_cache.h"
 
 #include <gingham/error.h>
 #include <gmock/gmock.h>
@@ -6,7 +6,7 @@
 #include "frontend/ops/matmul.h"
 #include "frontend/ops/shape.h"
 #include "on_device.h"
-#include "support/files.h"
+#include "support/os/files.h"
 #include "testing/scratch.h"
 
 namespace gingham::runtime {

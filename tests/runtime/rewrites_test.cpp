@@ -49,7 +49,7 @@ void expect_each_element(Executor& executor, const ir::Lowering& lowering, const
 
 bool uses_winograd(const ir::Target& target, const ir::Lowering& lowering, const Shape& shape) {
   ir::Trace trace({Tensor(DType::Float32, shape)});
-  return !codegen::compile(trace.graph(lowering(trace)), target).watches.empty();
+  return !codegen::compile(trace.graph(lowering(trace)), target).range_checks.empty();
 }
 
 TEST(Winograd, IsKeptOnlyWhereNothingAmplifiesItsRounding) {

@@ -3,8 +3,8 @@
 #include <cstdlib>
 
 #include "support/fail.h"
-#include "support/files.h"
-#include "support/system.h"
+#include "support/os/files.h"
+#include "support/os/system.h"
 
 namespace gingham::testing {
 namespace fs = std::filesystem;

@@ -5,8 +5,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "support/files.h"
-#include "support/process.h"
+#include "support/os/files.h"
+#include "support/os/process.h"
 #include "support/text.h"
 #include "testing/scratch.h"
 

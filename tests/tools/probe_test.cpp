@@ -14,7 +14,7 @@ class ProbeTest : public CommandTest {
  protected:
   ProbeTest() { device.target = devices::typical_target(ir::Language::OpenCL, "generic-gpu"); }
 
-  devices::Verdict verdict_of(const std::string& script) const {
+  devices::TestResult verdict_of(const std::string& script) const {
     const std::filesystem::path child = scratch.write("child", "#!/bin/sh\nulimit -c 0\n" + script + "\n");
     permissions(child, std::filesystem::perms::owner_all);
     return guarded_sources({.probe_command = child}).test(device);
@@ -59,7 +59,7 @@ TEST_F(ProbeTest, OnlyRepeatedTimeoutsAreTakenForAHang) {
 
 TEST_F(ProbeTest, ACrashInTheMatrixUnitsLeavesTheDevice) {
   device.target.features.matrix_units = true;
-  const devices::Verdict verdict =
+  const devices::TestResult verdict =
       verdict_of(std::string("case $2 in *matrix-units) kill -SEGV $$;; esac\n") + kPass);
   EXPECT_EQ(verdict.gflops, 50);
   EXPECT_THAT(verdict.failure, HasSubstr("crashed"));

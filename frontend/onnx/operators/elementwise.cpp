@@ -99,7 +99,7 @@ Value scale_image(Call& c) {
   const std::vector<float> bias = c.reals("bias");
   if (bias.empty()) return scale(c);
   if (!holds(eq(c[0].dim(1), std::ssize(bias))))
-    fail("there are {} biases for {} channels", bias.size(), ir::typical(c[0].dim(1)));
+    fail("there are {} biases for {} channels", bias.size(), ir::size_hint(c[0].dim(1)));
   return add_bias(scale(c), cast(ir::constant(Tensor({std::ssize(bias)}, bias)), c[0].dtype()), 1);
 }
 

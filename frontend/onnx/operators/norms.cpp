@@ -144,7 +144,8 @@ Values embed_and_normalize(Call& call, const std::function<Value(int)>& weights,
   const Value positions = position_ids ? gather(table, position_ids, 0, Bounds::CheckedFromZero)
                                        : narrow(table, 0, 0, ids.dim(1));
   if (!position_ids && holds(ids.dim(1) > table.dim(0))) {
-    fail("there are {} tokens, but only {} positions", ir::typical(ids.dim(1)), ir::typical(table.dim(0)));
+    fail("there are {} tokens, but only {} positions", ir::size_hint(ids.dim(1)),
+         ir::size_hint(table.dim(0)));
   }
   Value total = add(gather(weights(2), ids, 0, Bounds::CheckedFromZero), positions);
   if (call.has(1) && call.has(4)) total = add(total, gather(weights(4), call[1], 0, Bounds::CheckedFromZero));

@@ -11,7 +11,7 @@ namespace {
 
 /// floor(size * scale), in exact arithmetic where the scale allows it, so that the size may stay a symbol.
 Expr scaled_size(const Expr& size, double scale) {
-  if (!(scale > 0 && scale * static_cast<double>(ir::typical(size)) < 1e9))
+  if (!(scale > 0 && scale * static_cast<double>(ir::size_hint(size)) < 1e9))
     fail("the scale cannot be {}", scale);
   for (int64_t divisor = 1; divisor <= 64; divisor *= 2) {
     const double factor = scale * static_cast<double>(divisor);

@@ -7,7 +7,7 @@ namespace {
 
 Dims bounded(Dims sizes) {
   for (const Expr& size : sizes) {
-    const int64_t value = ir::typical(size);
+    const int64_t value = ir::size_hint(size);
     if (value > ir::Symbols::kLargest || value < -ir::Symbols::kLargest)
       fail("the size {} is too large", value);
   }

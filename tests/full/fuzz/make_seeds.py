@@ -107,7 +107,7 @@ def main() -> None:
         "tile": tile_seeds(),
         "npy": files("tests/api/data/*.np[yz]"),
         "gingham": files("tests/api/data/format-1/*.gingham"),
-        "settings": files("tests/api/data/format-1/settings.xml", "devices/catalog.xml"),
+        "settings": files("tests/api/data/format-1/settings.xml", "devices/discovery/catalog.xml"),
     }
     for target, contents in seeds.items():
         folder = Path(sys.argv[1]) / target

@@ -8,10 +8,10 @@
 
 #include "../on_device.h"
 #include "codegen/schedule/ranking.h"
-#include "devices/catalog.h"
+#include "devices/discovery/catalog.h"
 #include "graph.h"
 #include "ir/reference.h"
-#include "runtime/streaming.h"
+#include "runtime/memory/streaming.h"
 
 namespace gingham::runtime {
 namespace {
@@ -49,7 +49,7 @@ struct Conditions {
     options.fuse = !dice.one_in(16);
     if (dice.one_in(4)) options.floats = dice.among<DType>({DType::Float16, DType::Float16, DType::BFloat16});
     if (!dice.one_in(3)) {
-      options.choices = std::make_shared<codegen::Choices>();
+      options.choices = std::make_shared<codegen::ScheduleChoices>();
       options.choices->scope = {seed};
       options.choices->by_lot = true;
     }
@@ -76,7 +76,7 @@ struct Conditions {
   static int64_t bank_for(const codegen::Program& program) {
     uint64_t largest = 2048;
     for (const auto& memory : program.memories)
-      largest = std::max<uint64_t>(largest, ir::typical(memory.bytes));
+      largest = std::max<uint64_t>(largest, ir::size_hint(memory.bytes));
     return static_cast<int64_t>(std::bit_floor(largest) / 2);
   }
 

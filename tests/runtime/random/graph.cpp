@@ -7,7 +7,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "support/system.h"
+#include "support/os/system.h"
 #include "testing/tensors.h"
 
 namespace gingham::runtime {
@@ -42,12 +42,12 @@ struct Effort {
   void add(const ir::Values& values, int64_t times) {
     for (const auto& node : ir::topological_order(values)) {
       const ir::Value value(node);
-      const int64_t size = ir::typical(ir::product(value.shape()));
+      const int64_t size = ir::size_hint(ir::product(value.shape()));
       const auto* formula = value.as<ir::Compute>();
-      terms += times * size * (formula ? ir::typical(ir::points(formula->reduced)) : 1);
+      terms += times * size * (formula ? ir::size_hint(ir::points(formula->reduced)) : 1);
       largest = std::max(largest, size);
       if (const auto* loop = value.as<ir::Loop>())
-        add(loop->body.outputs, times * ir::typical(loop->step.extent()));
+        add(loop->body.outputs, times * ir::size_hint(loop->step.extent()));
       if (const auto* branch = value.as<ir::If>()) {
         add(branch->yes.outputs, times);
         add(branch->no.outputs, times);

@@ -1,0 +1,220 @@
+#include "runtime/specialize/device_trace.h"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
+
+#include "ir/build.h"
+#include "runtime/specialize/subgraphs.h"
+#include "support/stopwatch.h"
+
+namespace gingham::runtime {
+namespace {
+
+using ir::Value;
+using ir::Values;
+
+/// A port for each operand, with the sizes that their class gives them.
+std::vector<Port> ports_for(std::span<const Operand> operands, const Guard& facts) {
+  std::vector<Port> ports;
+  auto size = facts.numbers().begin();
+  for (const Operand& operand : operands) {
+    const auto end = size + std::ssize(operand.shape());
+    ports.emplace_back(ir::TensorType{operand.dtype(), {std::exchange(size, end), end}}, operand.stored());
+  }
+  return ports;
+}
+
+Values values_of(const std::vector<Port>& ports) {
+  Values values;
+  for (const Port& port : ports) values.push_back(port.value);
+  return values;
+}
+
+class DeviceTrace final : public ir::Trace {
+ public:
+  DeviceTrace(CompileContext& context, Specialization specialization, const std::vector<Port>& ports,
+              std::span<const Operand> inputs)
+      : Trace(values_of(ports), {}), context_(context), traced_{std::move(specialization)} {
+    seed = context.seed;
+    add_inputs(ports, inputs);
+  }
+
+  Values call_host(const std::string&, const ir::HostFunction& function, const Values& operands) override {
+    const GraphBreak& graph_break = add_break(function, operands);
+    const std::vector<Port> ports = ports_for(traced_.answers.back(), graph_break.facts);
+    traced_.specialization.breaks.back().results = add_inputs(ports, traced_.answers.back());
+    return values_of(ports);
+  }
+
+  /// Cuts the graph at the pauses, and compiles each section.
+  Traced finish(const Values& outputs) && {
+    add_states();
+    wanted_.push_back(graph(outputs).outputs);
+    const size_t last = wanted_.size() - 1;
+
+    // A node belongs to the first section that needs it, which passes on what later ones read.
+    std::unordered_map<Hash, size_t> owners;
+    std::vector<Values> ends, gives(wanted_.size());
+    std::vector<Subgraph>& subgraphs = traced_.specialization.subgraphs;
+    subgraphs.resize(wanted_.size());
+    std::vector<bool> slight;
+    const auto give = [&](size_t subgraph, const Value& value) {
+      if (slots_.contains(value)) return;
+      gives[subgraph].push_back(value);
+      subgraphs[subgraph].writes.push_back(add_slot(value, {}));
+    };
+    for (size_t i = 0; i <= last; ++i) {
+      for (const Value& value : i < last ? wanted_[i] : Values{}) {
+        if (const auto* constant = value.as<ir::Constant>()) add_slot(value, {constant->tensor});
+        const auto owner = owners.find(value.node().hash);
+        give(owner == owners.end() ? i : owner->second, value);
+        traced_.specialization.breaks[i].operands.push_back(slots_.at(value));
+      }
+      if (i == last) gives[i] = wanted_[i];
+      subgraphs[i].first_carried = gives[i].size();
+      slight.push_back(i < last && is_slight(gives[i]));
+      const Region region(
+          gives[i], [&](const Value& value) { return !slight[i] && owners.contains(value.node().hash); });
+      for (const Value& end : ends.emplace_back(region.ends)) {
+        if (!end.as<ir::Input>()) give(owners.at(end.node().hash), end);
+      }
+      for (const ir::Node* node : region.nodes) {
+        if (!slight[i]) owners.emplace(node->hash, i);
+      }
+    }
+
+    std::unordered_map<Value, DType> carried_as;
+    // From the first that does not fit on.
+    std::vector<ir::Graph> refused;
+    for (size_t i = 0; i <= last; ++i) {
+      std::vector<DType> stored;
+      for (const Value& end : ends[i]) {
+        subgraphs[i].reads.push_back(slots_.at(end));
+        stored.push_back(carried_as.contains(end) ? carried_as.at(end) : end.dtype());
+      }
+      const ir::Graph graph = graph_between(ends[i], stored, gives[i]);
+      if (slight[i]) {
+        subgraphs[i].graph = graph;
+        continue;
+      }
+      if (refused.empty()) subgraphs[i].plan = context_.compile(graph);
+      if (!subgraphs[i].plan) refused.push_back(graph);
+      for (size_t k = subgraphs[i].first_carried; k < gives[i].size() && context_.keeps; ++k)
+        carried_as[gives[i][k]] = subgraphs[i].plan->stored(k);
+    }
+    if (!refused.empty()) context_.refuse(refused, true);
+    return std::move(traced_);
+  }
+
+ private:
+  std::vector<ir::Expr> observe(const Value& value) override {
+    const GraphBreak& graph_break = add_break({}, {value});
+    std::vector<ir::Expr> elements = ir::literals(traced_.answers.back()[0].tensor);
+    for (size_t i = 0; i < graph_break.facts.numbers().size(); ++i)
+      elements[i] = ir::cast(value.dtype(), graph_break.facts.numbers()[i]);
+    return elements;
+  }
+
+  size_t add_slot(const Value& value, Operand constant) {
+    const auto [slot, added] = slots_.emplace(value, traced_.specialization.slots.size());
+    if (added) traced_.specialization.slots.push_back(std::move(constant));
+    return slot->second;
+  }
+
+  std::vector<size_t> add_inputs(const std::vector<Port>& ports, std::span<const Operand> operands) {
+    std::vector<size_t> slots;
+    for (const Port& port : ports) {
+      present_[port.input] = operands[slots.size()];
+      slots.push_back(add_slot(port.input, {}));
+    }
+    return slots;
+  }
+
+  /// Those that the model has read since the last call.
+  void add_states() {
+    for (size_t i = traced_.specialization.states.size(); i < states().size(); ++i) {
+      const StateVariable& state = states()[i];
+      present_[state.before] = {context_.state(state.name, state.initial)};
+      traced_.specialization.states.push_back({state.name, state.initial, add_slot(state.before, {})});
+    }
+  }
+
+  const GraphBreak& add_break(const ir::HostFunction& function, const Values& operands) {
+    add_states();
+    require_observable(operands, [&](const Value& input) { return present_.contains(input); });
+    const std::vector<Operand> answer = answer_for(function, compute_now(operands), context_.device);
+    const GuardKey facts = guard_key_of(function, answer);
+    std::vector<GraphBreak>& breaks = traced_.specialization.breaks;
+    const std::vector<bool>& changing = context_.history.note(breaks.size() + 1, facts);
+    wanted_.push_back(operands);
+    traced_.answers.push_back(answer);
+    return breaks.emplace_back(
+        GraphBreak{{}, {}, function, {facts, changing, *traced_.specialization.symbols, 1}});
+  }
+
+  /// Which values later sections will read is not known yet. So one that turns out to be needed again is
+  /// computed a second time, and then kept.
+  std::vector<Operand> compute_now(const Values& values) {
+    Values missing;
+    const auto need = [&](const Value& value) {
+      if (const auto* constant = value.as<ir::Constant>()) present_[value] = {constant->tensor};
+      if (!present_.contains(value) && std::ranges::count(missing, value) == 0) missing.push_back(value);
+    };
+    std::ranges::for_each(values, need);
+    const bool slight = is_slight(missing);
+    const auto is_present = [&](const Value& value) { return !slight && present_.contains(value); };
+    const auto is_old = [&](const Value& value) {
+      return is_present(value) || computed_.contains(value.node().hash);
+    };
+    std::vector<std::optional<DeviceArray>> keep(missing.size());
+    if (!slight) std::ranges::for_each(Region(missing, is_old).ends, need);
+    keep.resize(missing.size(), DeviceArray{});
+
+    const Region region(missing, is_present);
+    std::vector<Operand> inputs, results;
+    std::vector<DType> stored;
+    for (const Value& end : region.ends) stored.push_back(inputs.emplace_back(present_.at(end)).stored());
+    const ir::Graph graph = graph_between(region.ends, stored, missing);
+    if (slight) {
+      results = evaluate_on_host(graph, inputs, context_.device);
+    } else {
+      if (!context_.keeps) keep.clear();
+      if (!probes_.emplace_back(context_.compile(graph))) context_.refuse({&graph, 1}, false);
+      results = probes_.back()->run({traced_.specialization.symbols->values(), inputs, keep, true});
+      for (const ir::Node* node : region.nodes) computed_.insert(node->hash);
+    }
+    for (size_t i = 0; i < missing.size(); ++i) present_[missing[i]] = results[i];
+    results.clear();
+    for (const Value& value : values) results.push_back(present_.at(value));
+    return results;
+  }
+
+  CompileContext& context_;
+  Traced traced_;
+  /// What each pause looks at.
+  std::vector<Values> wanted_;
+  std::unordered_map<Value, size_t> slots_;
+  /// What values hold in this run, and the nodes that have been computed in it.
+  std::unordered_map<Value, Operand> present_;
+  std::unordered_set<Hash> computed_;
+  /// Kept so that the sections find their weights on the device.
+  std::vector<std::unique_ptr<PartitionedPlan>> probes_;
+};
+
+}  // namespace
+
+Traced trace_on_device(CompileContext& context, const ir::Lowering& lowering,
+                       std::span<const Operand> inputs) {
+  Stopwatch stopwatch;
+  const auto symbols = std::make_shared<ir::Symbols>();
+  const GuardKey facts = GuardKey::of_shapes(inputs);
+  const Guard shapes(facts, context.history.note(0, facts), *symbols, 2);
+  DeviceTrace trace(context, {symbols, shapes}, ports_for(inputs, shapes), inputs);
+  const Values outputs = lowering(trace);
+  stopwatch.lap("lowering the model");
+  return std::move(trace).finish(outputs);
+}
+
+}  // namespace gingham::runtime

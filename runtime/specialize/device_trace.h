@@ -1,0 +1,20 @@
+#pragma once
+
+#include "ir/trace.h"
+#include "runtime/specialize/compile_context.h"
+#include "runtime/specialize/specialization.h"
+
+namespace gingham::runtime {
+
+struct Traced {
+  Specialization specialization;
+  /// What each pause gave in this run, so that no host function need be called again for it.
+  std::vector<std::vector<Operand>> answers;
+};
+
+/// Lowers a model for these inputs and compiles it. Where the model asks what a tensor holds, the device
+/// computes it, and the chain gets a pause.
+Traced trace_on_device(CompileContext& context, const ir::Lowering& lowering,
+                       std::span<const Operand> inputs);
+
+}  // namespace gingham::runtime

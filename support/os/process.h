@@ -1,0 +1,39 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "support/os/descriptor.h"
+
+namespace gingham {
+
+struct ProcessResult {
+  /// -1 unless the process exited by itself.
+  int status = -1;
+  bool timed_out = false;
+  /// The description of the signal that ended it, such as "Segmentation fault"; else empty.
+  std::string signal;
+  /// Whether the signal was for a fault of its own, rather than sent from outside or for a limit.
+  bool crashed = false;
+  std::string out, err;
+};
+
+/// Runs a program, found through PATH, on `input`, and kills it after `seconds`. Throws an Error if it cannot
+/// start.
+ProcessResult run_process(const std::vector<std::string>& arguments, double seconds,
+                          std::string_view input = "");
+ProcessResult run_process(const std::vector<std::string>& arguments, double seconds, const Descriptor& input);
+
+/// Where a program of ours that is installed with the library lies.
+std::filesystem::path helper_program(std::string_view name);
+
+/// Leaves this process that much CPU time and that much more memory, and no way to open a file.
+void confine_process(int64_t cpu_seconds, int64_t more_bytes);
+
+int process_id();
+
+/// For a process that is expected to crash.
+void disable_core_dumps();
+
+}  // namespace gingham
