@@ -29,7 +29,7 @@ for model; do
     read -r family api precision <<<"$target"
     folder=$out/$(basename "$model")/$family
     for side in old new; do
-      "${!side}" compile "$model" -q --target "$family" --device "$api" --precision "$precision" --emit "$folder/$side"
+      "${!side}" compile "$model" -q --target "$family" --device "$api" --precision "$precision" --emit "$folder/$side" >/dev/null
     done
     if diff -rq --exclude '*.txt' "$folder/old" "$folder/new"; then
       echo "$(basename "$model"), $family: the same $(find "$folder/new" -name 'kernel-*' | wc -l) kernels"
