@@ -27,7 +27,7 @@ if(fmt_VERSION VERSION_GREATER_EQUAL 12.2)
   add_compile_definitions(FMT_DEPRECATED_HEAVY_CORE)
 endif()
 
-foreach(folder support ir frontend codegen devices runtime api tools)
+foreach(folder support ir io frontend codegen devices runtime api tools)
   add_subdirectory(${folder})
 endforeach()
 include(cmake/Install.cmake)

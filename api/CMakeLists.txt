@@ -1,13 +1,6 @@
-pkg_check_modules(exif REQUIRED IMPORTED_TARGET libexif)
-pkg_check_modules(jpeg REQUIRED IMPORTED_TARGET libjpeg)
-pkg_check_modules(png REQUIRED IMPORTED_TARGET libpng)
-pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
-pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
-
 gingham_layer(frontend runtime devices)
 target_include_directories(gingham_api PUBLIC include)
 target_compile_definitions(gingham_api PRIVATE GINGHAM_VERSION="${PROJECT_VERSION}")
-target_link_libraries(gingham_api PRIVATE PkgConfig::exif PkgConfig::jpeg PkgConfig::png PkgConfig::libzip PkgConfig::zlib)
 
 # What programs link: the public headers and nothing else.
 add_library(gingham SHARED $<TARGET_OBJECTS:gingham_api> $<TARGET_OBJECTS:gingham_support>)

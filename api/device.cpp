@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include "api/device_state.h"
-#include "api/probe.h"
+#include "api/driver_test/probe.h"
 #include "devices/discovery/ranking.h"
 #include "devices/peaks.h"
 #include "support/fail.h"

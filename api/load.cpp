@@ -1,15 +1,15 @@
 #include <gingham/gingham.h>
 
-#include "api/errors.h"
-#include "api/file/container.h"
-#include "api/file/model_file.h"
-#include "api/model_files.h"
-#include "api/replacement.h"
-#include "api/sniff.h"
+#include "frontend/gingham_file/model_file.h"
 #include "frontend/keras/load.h"
+#include "frontend/model_replacement.h"
 #include "frontend/onnx/load.h"
 #include "frontend/tile/lower.h"
 #include "frontend/tile/parse.h"
+#include "frontend/weight_files.h"
+#include "io/file_kind.h"
+#include "io/gingham_container.h"
+#include "support/error_context.h"
 #include "support/os/files.h"
 #include "support/os/mapping.h"
 #include "support/text.h"
@@ -20,7 +20,7 @@ namespace {
 /// Any kind of model but Keras's. `path` is empty for bytes in memory.
 frontend::Model read_bytes(const SharedBytes& bytes, const std::filesystem::path& path,
                            const LoadOptions& options) {
-  const bool compiled = file::recognises(bytes.bytes),
+  const bool compiled = io::is_gingham_file(bytes.bytes),
              tile = !compiled && frontend::tile::recognises(as_text(bytes.bytes));
   if (!compiled && !tile && !frontend::onnx::recognizes(bytes.bytes)) {
     fail("{}", path.empty()
@@ -29,7 +29,7 @@ frontend::Model read_bytes(const SharedBytes& bytes, const std::filesystem::path
   }
   if (!options.weights.empty()) fail("only a Keras model takes a weights file");
   if (!options.replacements.empty()) fail("only a Keras model takes replacements for layers");
-  if (compiled) return file::load(bytes, options.operators);
+  if (compiled) return frontend::gingham_file::load(bytes, options.operators);
   if (tile) return frontend::tile::make_model(frontend::tile::parse(as_text(bytes.bytes)));
   if (!path.empty()) return frontend::onnx::load(path, options.operators);
   const auto refuse = [](const std::string& location) -> SharedBytes {
@@ -39,17 +39,18 @@ frontend::Model read_bytes(const SharedBytes& bytes, const std::filesystem::path
 }
 
 void refuse_mistaken_file(std::span<const std::byte> bytes) {
-  if (const std::string_view what = name_mistaken_file(bytes); !what.empty())
+  if (const std::string_view what = io::name_mistaken_file(bytes); !what.empty())
     fail("not a model: the file is {}", what);
 }
 
 frontend::Model read_keras(const std::filesystem::path& path, const LoadOptions& options) {
   frontend::keras::LoadOptions keras{options.weights};
-  for (const auto& [name, model] : options.replacements) keras.replacements[name] = ModelReplacement{model};
+  for (const auto& [name, model] : options.replacements)
+    keras.replacements[name] = frontend::ModelReplacement{model.definition(), model.source()};
   if (std::error_code ignored; !is_regular_file(options.weights, ignored))
     return frontend::keras::load(path, keras);
   return read_mapped(options.weights, [&](std::span<const std::byte> weights) {
-    if (const std::string_view what = name_mistaken_file(weights); !what.empty())
+    if (const std::string_view what = io::name_mistaken_file(weights); !what.empty())
       fail("{} holds no Keras weights: it is {}", options.weights.string(), what);
     return frontend::keras::load(path, keras);
   });
@@ -64,7 +65,7 @@ frontend::Model read_model(const std::filesystem::path& path, const LoadOptions&
   MappedFiles files;
   files.add(file.bytes);
   return files.while_unchanged([&] {
-    const bool keras = !file::recognises(file.bytes) && frontend::keras::recognises(path);
+    const bool keras = !io::is_gingham_file(file.bytes) && frontend::keras::recognises(path);
     return keras ? read_keras(path, options) : read_bytes(file, path, options);
   });
 }

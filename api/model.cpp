@@ -8,9 +8,9 @@
 #include <numeric>
 #include <random>
 
-#include "api/errors.h"
-#include "api/file/model_file.h"
+#include "frontend/gingham_file/model_file.h"
 #include "frontend/model.h"
+#include "support/error_context.h"
 #include "support/limits.h"
 #include "support/text.h"
 
@@ -149,7 +149,7 @@ Tensor Model::sample_input(size_t position, const std::optional<Shape>& shape, u
 }
 
 void Model::save(const std::filesystem::path& path) const {
-  file::save(definition(), definition().tuned, path);
+  frontend::gingham_file::save(definition(), definition().tuned, path);
 }
 
 }  // namespace gingham

@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
+#include "api/batch_split.h"
 #include "api/device_tensor_state.h"
-#include "api/errors.h"
-#include "api/file/model_file.h"
-#include "api/model_files.h"
 #include "api/precision.h"
-#include "api/rows.h"
 #include "devices/discovery/catalog.h"
+#include "frontend/gingham_file/model_file.h"
 #include "frontend/model.h"
+#include "frontend/weight_files.h"
 #include "runtime/tune/tuner.h"
+#include "support/error_context.h"
 #include "support/hash.h"
 #include "support/log.h"
 
@@ -278,7 +278,7 @@ TuneReport Session::tune(std::vector<Tensor> inputs, const TuneOptions& options)
 
 void Session::save(const std::filesystem::path& path) const {
   const std::string tuned = state_->with(0, [&](runtime::Executor&) { return state_->winners[0].text(); });
-  file::save(model().definition(), tuned, path);
+  frontend::gingham_file::save(model().definition(), tuned, path);
 }
 
 void Session::reset_states() const {

@@ -11,6 +11,7 @@ target_link_libraries(gingham_devices PRIVATE
   OpenCL::OpenCL Vulkan::Headers glslang::SPIRV glslang::glslang-default-resource-limits tinyxml2::tinyxml2)
 # glslang is built without the type information that this check needs.
 set_source_files_properties(vulkan/spirv.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=vptr)
+set_source_files_properties(discovery/test_cache.cpp PROPERTIES COMPILE_DEFINITIONS GINGHAM_VERSION="${PROJECT_VERSION}")
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS discovery/catalog.xml)
 file(READ discovery/catalog.xml catalog)

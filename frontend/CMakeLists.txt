@@ -1,9 +1,8 @@
 pkg_check_modules(hdf5 REQUIRED IMPORTED_TARGET hdf5)
-pkg_check_modules(zip REQUIRED IMPORTED_TARGET libzip)
 pkg_check_modules(rapidjson REQUIRED IMPORTED_TARGET RapidJSON)
 
-gingham_layer(ir)
-target_link_libraries(gingham_frontend PRIVATE PkgConfig::zip PkgConfig::rapidjson)
+gingham_layer(io)
+target_link_libraries(gingham_frontend PRIVATE PkgConfig::rapidjson)
 # RapidJSON 1.1 adds to a null pointer, which it never follows.
 set_source_files_properties(keras/json.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=pointer-overflow)
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "api/errors.h"
-#include "api/picture/pixels.h"
 #include "api/picture/presets.h"
+#include "io/picture/pixels.h"
+#include "support/error_context.h"
 #include "support/log.h"
 #include "support/os/files.h"
 #include "support/os/mapping.h"
@@ -76,7 +76,7 @@ Tensor to_input(std::span<const std::byte> bytes, const TensorInfo& input, Prepr
     fail("input '{}' takes {}, which cannot hold pixels under the preset '{}'", input.name, name(input.dtype),
          name(preprocess));
   }
-  Pixels pixels = decode_picture(bytes, static_cast<int>(layout.channels));
+  io::Pixels pixels = io::decode_picture(bytes, static_cast<int>(layout.channels));
   if (layout.height < 0) layout.height = pixels.height;
   if (layout.width < 0) layout.width = pixels.width;
   pixels = resized(std::move(pixels), layout.height, layout.width);
@@ -113,14 +113,14 @@ Tensor to_input(std::span<const std::byte> bytes, const TensorInfo& input, Prepr
 }
 
 /// With the tensor's values as they are.
-Pixels to_pixels(const Tensor& picture) {
+io::Pixels to_pixels(const Tensor& picture) {
   const Shape& shape = picture.shape();
   const std::optional<Layout> layout =
       find_layout(std::span(shape).subspan(shape.size() > 1 && shape[0] == 1 ? 1 : 0));
-  if (!layout || picture.size() == 0 || layout->height * layout->width > kMostPixels)
+  if (!layout || picture.size() == 0 || layout->height * layout->width > io::kMostPixels)
     fail("a tensor of shape {} is not one picture", to_string(shape));
-  Pixels pixels{static_cast<int>(layout->height), static_cast<int>(layout->width),
-                static_cast<int>(layout->channels)};
+  io::Pixels pixels{static_cast<int>(layout->height), static_cast<int>(layout->width),
+                    static_cast<int>(layout->channels)};
   for (int64_t pixel = 0; pixel < layout->height * layout->width; ++pixel) {
     for (int64_t c = 0; c < layout->channels; ++c)
       pixels.values.push_back(static_cast<float>(picture.real(layout->position(pixel, c))));
@@ -129,7 +129,7 @@ Pixels to_pixels(const Tensor& picture) {
 }
 
 /// Brings the values from `scale` to that of the pixels' depth. Returns how many lie well outside it.
-int64_t rescale(Pixels& pixels, const Preset& scale) {
+int64_t rescale(io::Pixels& pixels, const Preset& scale) {
   if (scale.is_for_colour() && pixels.channels != 3)
     fail("the preset '{}' is for 3 channels, but the picture has {}", scale.name, pixels.channels);
   int64_t outside = 0;
@@ -148,8 +148,8 @@ int64_t rescale(Pixels& pixels, const Preset& scale) {
 }  // namespace
 
 bool is_picture(const std::filesystem::path& path) {
-  const FileKind kind = kind_of(map_file(path).bytes);
-  return kind == FileKind::Png || kind == FileKind::Jpeg;
+  const io::FileKind kind = io::kind_of(map_file(path).bytes);
+  return kind == io::FileKind::Png || kind == io::FileKind::Jpeg;
 }
 
 Tensor read_picture(const std::filesystem::path& path, const TensorInfo& input, Preprocess preprocess) {
@@ -161,7 +161,7 @@ Tensor read_picture(const std::filesystem::path& path, const TensorInfo& input, 
 
 Tensor resize_picture(const Tensor& picture, int64_t height, int64_t width) {
   if (height < 1 || width < 1) fail("a picture cannot have {}x{} pixels", width, height);
-  const Pixels pixels = resized(to_pixels(picture), height, width);
+  const io::Pixels pixels = resized(to_pixels(picture), height, width);
   return {{height, width, pixels.channels}, pixels.values};
 }
 
@@ -173,11 +173,11 @@ void write_picture(const std::filesystem::path& path, const Tensor& tensor,
     const PixelRange range = levels.channels[0];
     if (!std::isnormal(range.white - range.black)) fail("black to white cannot be {}", to_string(scale));
     const std::string ending = lower_case(path.extension().string());
-    const FileKind kind = ending == ".jpg" || ending == ".jpeg" ? FileKind::Jpeg : FileKind::Png;
-    Pixels pixels = to_pixels(tensor);
-    if (kind == FileKind::Png && range == range_of(DType::UInt16)) pixels.bits = 16;
+    const io::FileKind kind = ending == ".jpg" || ending == ".jpeg" ? io::FileKind::Jpeg : io::FileKind::Png;
+    io::Pixels pixels = to_pixels(tensor);
+    if (kind == io::FileKind::Png && range == range_of(DType::UInt16)) pixels.bits = 16;
     const int64_t outside = rescale(pixels, levels);
-    write_file(path, encode_picture(pixels, kind));
+    write_file(path, io::encode_picture(pixels, kind));
     if (const int64_t percent = 100 * outside / tensor.size(); percent >= 10) {
       log_message(LogLevel::Notice, "{}: black to white is {}, and {}% of the values lie far outside that",
                   path.string(), to_string(scale), percent);

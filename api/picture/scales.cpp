@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "api/picture/levels.h"
 #include "api/picture/presets.h"
+#include "api/picture/range_analysis.h"
 #include "api/shape_trace.h"
 #include "frontend/model.h"
 #include "ir/build.h"

@@ -10,8 +10,6 @@ namespace gingham::frontend::keras {
 /// The members of a `.keras` model: a zip, or a folder.
 class Archive {
  public:
-  static bool is_zip(std::span<const std::byte> bytes);
-
   explicit Archive(const std::filesystem::path& path);
 
   /// A member that a zip stores without compression is a view of the mapped file.

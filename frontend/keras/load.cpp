@@ -6,6 +6,7 @@
 #include "frontend/keras/json.h"
 #include "frontend/keras/weights.h"
 #include "frontend/layers/lower.h"
+#include "io/file_kind.h"
 #include "support/fail.h"
 #include "support/text.h"
 
@@ -90,7 +91,7 @@ Described read_json(std::string_view text, const LoadOptions& options) {
 Described read(const fs::path& path, const LoadOptions& options) {
   if (fs::is_directory(path)) return read_archive(path, options);
   const SharedBytes file = map_file(path);
-  if (Archive::is_zip(file.bytes)) return read_archive(path, options);
+  if (io::kind_of(file.bytes) == io::FileKind::Zip) return read_archive(path, options);
   if (Hdf5File::has_signature(file.bytes)) return read_hdf5(file, options);
   if (looks_like_json(as_text(file.bytes))) return read_json(as_text(file.bytes), options);
   fail("this is no Keras model: it is neither a zip, HDF5 nor JSON");
@@ -101,7 +102,7 @@ Described read(const fs::path& path, const LoadOptions& options) {
 bool recognises(const fs::path& path) {
   if (fs::is_directory(path)) return true;
   const SharedBytes file = map_file(path);
-  return Archive::is_zip(file.bytes) || Hdf5File::has_signature(file.bytes) ||
+  return io::kind_of(file.bytes) == io::FileKind::Zip || Hdf5File::has_signature(file.bytes) ||
          looks_like_json(as_text(file.bytes));
 }
 

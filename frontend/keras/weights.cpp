@@ -2,7 +2,8 @@
 
 #include "frontend/keras/json.h"
 #include "frontend/keras/weights_layouts.h"
-#include "frontend/sidecar_files.h"
+#include "io/file_kind.h"
+#include "io/sidecar_files.h"
 #include "support/fail.h"
 
 namespace gingham::frontend::keras {
@@ -22,7 +23,7 @@ void bind_shards(Layer& model, const Release& release, const std::filesystem::pa
   map.datum().for_each_leaf([&](const Datum& leaf) {
     const std::string name = layers::Setting("weight_map", leaf).text();
     if (!shards.contains(name))
-      files.push_back(&shards.try_emplace(name, map_beside(path, name)).first->second);
+      files.push_back(&shards.try_emplace(name, io::map_beside(path, name)).first->second);
   });
   bind_by_path(model, release, files, nullptr);
 }
@@ -44,7 +45,7 @@ void bind_weights(Layer& model, const Release& release, const std::filesystem::p
   const SharedBytes file = is_folder ? SharedBytes{} : map_file(path);
   if (Hdf5File::has_signature(file.bytes)) return bind_weights(model, release, Hdf5File(file));
   if (looks_like_json(as_text(file.bytes))) return bind_shards(model, release, path, as_text(file.bytes));
-  if (!Archive::is_zip(file.bytes) && !is_folder) {
+  if (io::kind_of(file.bytes) != io::FileKind::Zip && !is_folder) {
     fail("{} holds no Keras weights: it is neither HDF5, a .keras model nor an index of shards",
          path.string());
   }

@@ -4,7 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "frontend/onnx/operators/table.h"
-#include "frontend/sidecar_files.h"
+#include "io/sidecar_files.h"
 #include "support/limits.h"
 
 namespace gingham::frontend::onnx {
@@ -104,7 +104,7 @@ bool recognizes(std::span<const std::byte> bytes) {
 
 Model load(const std::filesystem::path& path, const HostOperators& custom) {
   return load(
-      map_file(path), [&](const std::string& location) { return map_beside(path, location); }, custom);
+      map_file(path), [&](const std::string& location) { return io::map_beside(path, location); }, custom);
 }
 
 Model load(const SharedBytes& bytes, const ExternalData& external, const HostOperators& custom) {

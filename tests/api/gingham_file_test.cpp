@@ -1,8 +1,8 @@
 #include <gingham/gingham.h>
 #include <gmock/gmock.h>
 
-#include "api/file/container.h"
 #include "frontend/model.h"
+#include "io/gingham_container.h"
 #include "support/text.h"
 #include "testing/scratch.h"
 #include "testing/tensors.h"
@@ -111,14 +111,14 @@ TEST(GinghamFile, ANewerFormatSaysSo) {
 
 TEST(GinghamFile, AMalformedRecordUnderAGoodChecksumIsAnError) {
   const ScratchFolder folder;
-  std::vector<file::Section> sections = file::read_sections(map_file(kData / "format-1/layers.gingham"));
+  std::vector<io::Section> sections = io::read_sections(map_file(kData / "format-1/layers.gingham"));
   const std::string record(as_text(sections[0].content.bytes));
   int refused = 0;
   for (size_t at = 0; at < record.size(); at += 53) {
     std::string changed = record;
     ++changed[at];
-    sections[0].content = file::share(changed);
-    file::write_sections(folder.path() / "model", sections);
+    sections[0].content = io::share(changed);
+    io::write_sections(folder.path() / "model", sections);
     refused += error_of(content(folder.path() / "model")) == "no error" ? 0 : 1;
   }
   EXPECT_GT(refused, record.size() / 53 / 2);
@@ -126,11 +126,11 @@ TEST(GinghamFile, AMalformedRecordUnderAGoodChecksumIsAnError) {
 
 TEST(GinghamFile, AnInputWithoutATypeIsAnError) {
   const ScratchFolder folder;
-  std::vector<file::Section> sections = file::read_sections(map_file(kData / "format-1/layers.gingham"));
+  std::vector<io::Section> sections = io::read_sections(map_file(kData / "format-1/layers.gingham"));
   std::string record(as_text(sections[0].content.bytes));
   record[record.rfind("dtype")] = 'D';
-  sections[0].content = file::share(record);
-  file::write_sections(folder.path() / "model", sections);
+  sections[0].content = io::share(record);
+  io::write_sections(folder.path() / "model", sections);
   EXPECT_THAT(error_of(content(folder.path() / "model")), HasSubstr("'steps' does not hold numbers"));
 }
 

@@ -14,7 +14,7 @@ foreach(parser onnx keras lambda tile npy gingham settings)
 endforeach()
 
 if(GINGHAM_FUZZERS)
-  foreach(layer ir frontend api devices)
+  foreach(layer ir io frontend api devices)
     target_compile_options(gingham_${layer} PRIVATE -fsanitize=fuzzer-no-link)
   endforeach()
 endif()

@@ -3,28 +3,28 @@
 
 #include <protozero/pbf_reader.hpp>
 
-#include "api/file/container.h"
-#include "api/file/model_file.h"
+#include "frontend/gingham_file/model_file.h"
 #include "harness.h"
+#include "io/gingham_container.h"
 
 namespace gingham::fuzz {
 
 void try_input(std::string_view input) {
   const std::filesystem::path path = scratch_file(input);
-  if (!file::recognises(std::as_bytes(std::span(input)))) {
-    std::vector<file::Section> sections;
+  if (!io::is_gingham_file(std::as_bytes(std::span(input)))) {
+    std::vector<io::Section> sections;
     try {
       for (protozero::pbf_reader message(input.data(), input.size()); message.next();) {
         if (message.wire_type() != protozero::pbf_wire_type::length_delimited) return;
-        sections.push_back({message.tag() == 1 ? "model" : "data", file::share(message.get_bytes())});
+        sections.push_back({message.tag() == 1 ? "model" : "data", io::share(message.get_bytes())});
       }
     } catch (const protozero::exception&) {
       return;
     }
-    file::write_sections(path, sections);
+    io::write_sections(path, sections);
   }
-  const frontend::Model model = file::load(map_file(path), {});
-  file::save(model, model.tuned, path);
+  const frontend::Model model = frontend::gingham_file::load(map_file(path), {});
+  frontend::gingham_file::save(model, model.tuned, path);
   lower(model);
 }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <protozero/pbf_writer.hpp>
 
-#include "api/file/record.h"
+#include "frontend/gingham_file/record.h"
 #include "ir/build.h"
 #include "support/fail.h"
 #include "support/os/system.h"
@@ -59,10 +59,10 @@ class ThriftyTrace : public ir::Trace {
 
 /// In the form that gingham.cpp takes.
 void save_as_seed(const frontend::Model& model, const std::filesystem::path& folder) {
-  file::Data data;
+  frontend::gingham_file::Data data;
   std::string seed;
   protozero::pbf_writer message(seed);
-  message.add_bytes(1, file::encode(file::record_of(model, data), data));
+  message.add_bytes(1, frontend::gingham_file::encode(frontend::gingham_file::record_of(model, data), data));
   for (const SharedBytes& piece : data.pieces()) message.add_bytes(2, std::string(as_text(piece.bytes)));
   write_file(folder / std::to_string(hash_text(seed).low), seed);
 }

@@ -1,25 +1,25 @@
 // An input is a .npy file, and so what a member of a .npz file is once its checksum has passed, or a .npz
 // file.
 
-#include "api/npy.h"
+#include "io/numpy.h"
 
 #include <gingham/io.h>
 
 #include <algorithm>
 
-#include "api/sniff.h"
 #include "harness.h"
+#include "io/file_kind.h"
 #include "support/fail.h"
 
 namespace gingham::fuzz {
 
 void try_input(std::string_view input) {
   const auto bytes = std::as_bytes(std::span(input));
-  name_mistaken_file(bytes);
+  io::name_mistaken_file(bytes);
   const Tensor tensor =
-      kind_of(bytes) == FileKind::Npz ? read_tensor(scratch_file(input)) : decode_npy(bytes);
-  const std::string written = encode_npy(tensor);
-  const Tensor again = decode_npy(std::as_bytes(std::span(written)));
+      io::kind_of(bytes) == io::FileKind::Npz ? read_tensor(scratch_file(input)) : io::decode_npy(bytes);
+  const std::string written = io::encode_npy(tensor);
+  const Tensor again = io::decode_npy(std::as_bytes(std::span(written)));
   invariant(again.shape() == tensor.shape() && std::ranges::equal(again.bytes(), tensor.bytes()),
             "an array is read as it was written");
 }

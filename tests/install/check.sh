@@ -17,7 +17,7 @@ library=$(find "$PWD/prefix" -name libgingham.so)
 
 nm -DC --defined-only "$library" >exported
 grep -q gingham::Session::run exported
-if grep -v ' gingham::' exported || grep -E ' [A-Za-z] gingham::(ir|frontend|codegen|devices|runtime)::' exported; then exit 1; fi
+if grep -v ' gingham::' exported || grep -E ' [A-Za-z] gingham::(ir|io|frontend|codegen|devices|runtime)::' exported; then exit 1; fi
 
 cmake -S examples -B found -G Ninja "-DCMAKE_PREFIX_PATH=$PWD/prefix" >/dev/null
 cmake --build found

@@ -5,11 +5,11 @@
 
 #include <algorithm>
 
-#include "api/file/model_file.h"
-#include "api/replacement.h"
 #include "cases.h"
 #include "devices/open.h"
+#include "frontend/gingham_file/model_file.h"
 #include "frontend/keras/load.h"
+#include "frontend/model_replacement.h"
 #include "ir/reference.h"
 #include "runtime/executor.h"
 #include "support/text.h"
@@ -66,8 +66,9 @@ frontend::Model load_case(const fs::path& file) {
   frontend::keras::LoadOptions options;
   if (file.parent_path().filename() == "python_code") {
     options.replacements["Affine"] =
-        ModelReplacement{tile::parse("function (X, W, B) -> (Y) { Y = X * W + B; }")};
-    options.replacements["doubling"] = ModelReplacement{tile::parse("function (X) -> (Y) { Y = X + X; }")};
+        frontend::ModelReplacement{tile::parse("function (X, W, B) -> (Y) { Y = X * W + B; }").definition()};
+    options.replacements["doubling"] =
+        frontend::ModelReplacement{tile::parse("function (X) -> (Y) { Y = X + X; }").definition()};
   }
   const bool weights_only = file.filename().string().find(".weights.") != std::string::npos;
   if (weights_only) options.weights = file;
@@ -109,8 +110,8 @@ TEST_P(KerasCase, MatchesFromAGinghamFile) {
   const fs::path folder = keras_case(GetParam());
   const ScratchFolder scratch;
   const frontend::Model original = load_case(containers(folder).at(0));
-  file::save(original, "", scratch.path() / "model.gingham");
-  const frontend::Model model = file::load(map_file(scratch.path() / "model.gingham"), {});
+  frontend::gingham_file::save(original, "", scratch.path() / "model.gingham");
+  const frontend::Model model = frontend::gingham_file::load(map_file(scratch.path() / "model.gingham"), {});
   expect_answers(model, reference_runner(model), folder, tolerance_of(folder));
 }
 

@@ -1,0 +1,33 @@
+#include "frontend/model_replacement.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "frontend/layers/network.h"
+#include "frontend/ops/elementwise.h"
+#include "support/error_context.h"
+
+namespace gingham::frontend {
+
+ir::Values ModelReplacement::operator()(const ir::Values& inputs, const ir::Values& weights) const {
+  return naming(source, [&] {
+    const std::vector<TensorInfo>& wanted = model.info.inputs;
+    ir::Values given = inputs;
+    given.insert(given.end(), weights.begin(), weights.end());
+    if (given.size() != wanted.size()) {
+      std::vector<std::string> shapes;
+      for (const ir::Value& value : given) shapes.push_back(to_string(layers::declared_shape(value)));
+      fail("the replacement takes {} tensors, but the layer has {} inputs and {} weights ({})", wanted.size(),
+           inputs.size(), weights.size(), fmt::join(shapes, ", "));
+    }
+    for (size_t i = 0; i < given.size(); ++i) {
+      if (given[i].dtype() != DType::Float64) given[i] = ops::cast(given[i], wanted[i].dtype);
+    }
+    ir::Trace trace(given, std::vector<Tensor>(given.size()));
+    ir::Values outputs = model.lower(trace);
+    if (!trace.states().empty()) fail("a replacement cannot keep state or draw random numbers");
+    return outputs;
+  });
+}
+
+}  // namespace gingham::frontend
