@@ -179,7 +179,8 @@ MemoryStats Device::memory() const {
   const devices::MemoryUse use = state_->device->memory_use();
   const devices::Capacity capacity = state_->provider.capacity(use.reserved);
   return {use.allocated, use.peak,       use.reserved,
-          capacity.free, capacity.total, std::string(state_->provider.name())};
+          capacity.free, capacity.total, std::string(state_->provider.name()),
+          use.uploaded,  use.downloaded};
 }
 
 void Device::reset_peak_memory() const { state_->device->reset_peak(); }

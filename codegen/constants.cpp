@@ -42,9 +42,7 @@ void Constants::find(const Values& values) {
     const Value value(node);
     const Compute* compute = value.as<Compute>();
     if (!compute || !node->steps.empty()) continue;
-    const auto derives = [&](const Value& operand) {
-      return operand.as<Constant>() || folded_.contains(operand);
-    };
+    const auto derives = [&](const Value& operand) { return contains(operand) || folded_.contains(operand); };
     if (!std::ranges::all_of(node->operands, derives)) continue;
     const Expr work = points(compute->axes + compute->reduced);
     folded_.emplace(value, work.as_integer() && !compute->body->has_symbols &&
@@ -57,7 +55,8 @@ void Constants::find(const Values& values) {
 
 bool Constants::contains(const Value& value) const {
   const auto found = folded_.find(value);
-  return value.as<Constant>() || (found != folded_.end() && found->second);
+  return value.as<Constant>() || is_input(value, Input::Role::Parameter) ||
+         (found != folded_.end() && found->second);
 }
 
 bool Constants::contains(const Expr& expr) const {
@@ -127,9 +126,12 @@ void fold_scale_into_weights(Stage& stage, const Constants& constants) {
   }
   // A literal scale costs as little in the epilogue, and there it leaves the weights fit to be shared.
   if (!scale->has_loads) return;
-  // Whole weights give exact sums, and an infinite scale would turn terms of both signs into NaN.
-  if (has_whole_filter(weights, reduction.axes) ||
-      !all_elements(scale, [](double x) { return std::isfinite(x); }))
+  // Whole weights give exact sums, and an infinite scale would turn terms of both signs into NaN. Parameters
+  // may hold anything, so they are scaled only where the model does not depend on exact sums.
+  const auto is_finite = [](double x) { return std::isfinite(x); };
+  if (reads_parameters(weights * scale)
+          ? stage.exact
+          : has_whole_filter(weights, reduction.axes) || !all_elements(scale, is_finite))
     return;
   reduction.term = {term.arg(1 - side) * (weights * scale)};
   stage.rewrite(replacement(affine, shift ? sum + *shift : sum));

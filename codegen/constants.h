@@ -4,7 +4,9 @@
 
 namespace gingham::codegen {
 
-/// Knows which values are computed once, on the host, rather than by kernels.
+/// Knows which values are computed ahead of the run rather than by its kernels. Those that follow from
+/// constants are folded on the host. Those that follow from parameters are computed on the device when a
+/// parameter has changed.
 class Constants {
  public:
   /// Finds them among the nodes behind `values`. A value that would be much larger than its operands, such as

@@ -83,6 +83,13 @@ std::unique_ptr<Buffer> Backend::allocate(size_t bytes) {
   return pool_->lend(std::move(block), bytes);
 }
 
+MemoryUse Backend::memory_use() const {
+  MemoryUse use = pool_->use();
+  use.uploaded = uploaded_;
+  use.downloaded = downloaded_;
+  return use;
+}
+
 void Backend::begin_queuing() {
   busy_ = true;
   for (const Read& read : last_reads_) receive(read);
@@ -130,6 +137,7 @@ void Backend::drain() {
 void Backend::write(Buffer& buffer, size_t offset, std::span<const std::byte> bytes) {
   check_range(buffer, offset, bytes.size());
   if (bytes.empty()) return;
+  uploaded_ += std::ssize(bytes);
   const Block& block = block_of(buffer);
   if (block.host && !busy_ && last_reads_.empty()) {
     std::memcpy(block.host + offset, bytes.data(), bytes.size());
@@ -144,6 +152,7 @@ void Backend::write(Buffer& buffer, size_t offset, std::span<const std::byte> by
 void Backend::read(const Buffer& buffer, size_t offset, std::span<std::byte> bytes) {
   check_range(buffer, offset, bytes.size());
   if (bytes.empty()) return;
+  downloaded_ += std::ssize(bytes);
   const Block& block = block_of(buffer);
   last_reads_.push_back({&block, offset, bytes});
   if (!block.host) guarded([&] { begin_queuing(); });
@@ -164,6 +173,7 @@ void Backend::fill(Buffer& buffer, size_t offset, size_t length,
   check_range(buffer, offset, length);
   if (std::byte* host = block_of(buffer).host) {
     wait();
+    uploaded_ += static_cast<int64_t>(length);
     return produce({host + offset, length});
   }
   const auto bytes = std::make_unique_for_overwrite<std::byte[]>(length);

@@ -23,7 +23,7 @@ class Backend : public Device {
   void submit(Commands& commands) final;
   void wait() final;
   std::vector<double> time(std::span<const Dispatch> dispatches) final;
-  MemoryUse memory_use() const final { return pool_->use(); }
+  MemoryUse memory_use() const final;
   void reset_peak() final { pool_->reset_peak(); }
   void release_cached() final { pool_->release_cached(); }
 
@@ -76,6 +76,7 @@ class Backend : public Device {
 
   Description description_;
   std::shared_ptr<BlockPool> pool_;
+  std::atomic<int64_t> uploaded_ = 0, downloaded_ = 0;
   bool busy_ = false, lost_ = false;
   /// Reads of host-visible blocks with nothing queued after them. wait() does them itself.
   std::vector<Read> last_reads_;

@@ -91,6 +91,8 @@ struct MemoryUse {
   int64_t allocated = 0, peak = 0;
   /// Held from the driver: live buffers and cached blocks.
   int64_t reserved = 0;
+  /// Copied from the host and to it, since the device was opened.
+  int64_t uploaded = 0, downloaded = 0;
 };
 
 /// An open device with one in-order queue: each write, dispatch and read sees all that was queued before it.

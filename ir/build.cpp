@@ -103,8 +103,8 @@ void require_flag(const Value& value) {
 
 }  // namespace
 
-Value input(std::string name, TensorType type) {
-  return make_node(Input{std::move(name)}, {}, {std::move(type)})[0];
+Value input(std::string name, TensorType type, Input::Role role) {
+  return make_node(Input{std::move(name), role}, {}, {std::move(type)})[0];
 }
 
 Value constant(Tensor tensor) {

@@ -10,7 +10,7 @@
 
 namespace gingham::ir {
 
-Value input(std::string name, TensorType type);
+Value input(std::string name, TensorType type, Input::Role role = Input::Role::Data);
 
 /// Shares the tensor's bytes. Whatever is computed from constants alone is folded when the graph is compiled.
 Value constant(Tensor tensor);

@@ -208,6 +208,11 @@ std::vector<std::shared_ptr<const Node>> topological_order(const Values& values)
   return order;
 }
 
+bool depends_on_parameters(const Value& value) {
+  return std::ranges::any_of(topological_order({value}),
+                             [](const auto& node) { return is_input(Value(node), Input::Role::Parameter); });
+}
+
 void label(const Values& values, const std::string& origin) {
   if (origin.empty()) return;
   Values pending = values;

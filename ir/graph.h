@@ -66,7 +66,18 @@ struct Graph {
 };
 
 struct Input {
+  enum class Role {
+    Data,
+    /// A weight that may change between runs. The compiler packs it as it does a constant, but must not look
+    /// at its elements.
+    Parameter,
+    /// The only reader is a Scatter that is an output, and the runtime gives that output this input's memory.
+    /// So the Scatter need not copy what it leaves unchanged.
+    Donated,
+  };
+
   std::string name;
+  Role role = Role::Data;
 };
 
 struct Constant {
@@ -179,6 +190,11 @@ inline Expr in_bounds(const Expr& load) { return inside(load.args(), loaded(load
 
 /// The nodes that `values` depend on, operands first. Bodies of loops and branches are not entered.
 std::vector<std::shared_ptr<const Node>> topological_order(const Values& values);
+
+inline bool is_input(const Value& value, Input::Role role) {
+  return value.as<Input>() && value.as<Input>()->role == role;
+}
+bool depends_on_parameters(const Value& value);
 
 /// Gives `origin` to each node behind `values` that has none yet. Importers call it after each layer.
 void label(const Values& values, const std::string& origin);

@@ -97,7 +97,7 @@ class HazardAnalysis {
   Hazards of_operand(const Expr& expr, size_t operand, Hazards hazards) const {
     const Expr& other = operand == 0 ? expr.args().back() : expr.arg(0);
     switch (expr.op()) {
-      // Such values raise an alarm when the plan runs.
+      // Such values fail a range check when the plan runs.
       case Op::IsNan: return 0;
       case Op::Floor:
       case Op::Trunc:

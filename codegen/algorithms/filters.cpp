@@ -37,6 +37,7 @@ class Elements {
 /// `fits` gets each weight of a filter that is not zero, and the first such. A trained filter fails it within
 /// a few weights, so few are read.
 bool has_filter(const Expr& weights, const Axes& depth, bool (*fits)(double weight, double first)) {
+  if (reads_parameters(weights)) return false;
   Elements elements(weights, depth);
   for (int64_t filter = 0; filter < elements.rows; ++filter) {
     double first = 0;
@@ -61,7 +62,12 @@ bool has_one_signed_filter(const Expr& weights, const Axes& depth) {
   return has_filter(weights, depth, [](double weight, double first) { return (weight < 0) == (first < 0); });
 }
 
+bool reads_parameters(const Expr& constant) {
+  return std::ranges::any_of(find_all(constant, Op::Load), depends_on_parameters, loaded);
+}
+
 bool all_elements(const Expr& constant, const std::function<bool(double)>& test) {
+  if (reads_parameters(constant)) return false;
   Elements elements(constant, {});
   for (int64_t i = 0; i < elements.rows; ++i) {
     if (!test(elements.at(i, 0))) return false;

@@ -14,6 +14,10 @@ bool has_whole_filter(const Expr& weights, const Axes& depth);
 /// Whether some filter is not all zero, and has weights of only one sign, so that its sums keep their sign.
 bool has_one_signed_filter(const Expr& weights, const Axes& depth);
 
+/// Whether the elements of a constant expression are unknown, because they change with a parameter. The other
+/// functions here then say false.
+bool reads_parameters(const Expr& constant);
+
 /// Whether each element of a constant expression passes the test.
 bool all_elements(const Expr& constant, const std::function<bool(double)>& test);
 

@@ -203,9 +203,12 @@ class Fuser {
     // The parts of a concatenation may have readers of their own.
     const bool in_place =
         usage_[base].readers == 1 && !reads_base && producers_.contains(base) && producers_.at(base)->group;
-    const Value start =
-        in_place ? own_tensor(base, value.node().origin) : store_new(copy_of(base), value.node().origin);
-    fused_.placements[start] = {value, Dims(value.shape().size())};
+    Value start = base;
+    if (!is_input(base, Input::Role::Donated)) {
+      start =
+          in_place ? own_tensor(base, value.node().origin) : store_new(copy_of(base), value.node().origin);
+      fused_.placements[start] = {value, Dims(value.shape().size())};
+    }
 
     // Points that differ in an axis which is itself a coordinate cannot collide, so those run in parallel.
     Stage stage{.ordered = true};

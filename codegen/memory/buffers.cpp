@@ -19,14 +19,15 @@ DType computed_type(DType dtype, const Target& target) {
   return is_float(dtype) ? DType::Float32 : DType::Int32;
 }
 
+DType written_type(DType dtype, const Target& target) {
+  if (dtype == DType::Bool) return DType::Int32;
+  return is_soft_float(dtype, target) ? dtype : computed_type(dtype, target);
+}
+
 int Buffers::add(Buffer::Kind kind, DType dtype, const Expr& elements) {
-  // Kernels store these as whole words, but read narrow types as they are.
+  // Kernels write whole words, but read narrow types as they are.
   const bool read_only = kind == Buffer::Kind::Input || kind == Buffer::Kind::Constant;
-  DType stored = (read_only && bits(dtype) < 32) || is_soft_float(dtype, target_)
-                     ? dtype
-                     : computed_type(dtype, target_);
-  if (stored == DType::Bool && !read_only) stored = DType::Int32;
-  return add_stored(kind, stored, elements);
+  return add_stored(kind, read_only && bits(dtype) < 32 ? dtype : written_type(dtype, target_), elements);
 }
 
 int Buffers::activation(const Value& value) {
@@ -70,9 +71,10 @@ int Buffers::add_stored(Buffer::Kind kind, DType stored, const Expr& elements) {
 
 int Buffers::constant(const Value& value) {
   if (const auto found = constants_.find(value); found != constants_.end()) return found->second;
-  const int id =
-      add(Buffer::Kind::Constant, precision_.narrows_constant(value) ? storage().floats : value.dtype(),
-          product(value.shape()));
+  const DType dtype = depends_on_parameters(value)         ? written_type(value.dtype(), target_)
+                      : precision_.narrows_constant(value) ? storage().floats
+                                                           : value.dtype();
+  const int id = add(Buffer::Kind::Constant, dtype, product(value.shape()));
   all_[id].recipe = value;
   return constants_[value] = id;
 }

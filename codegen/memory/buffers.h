@@ -38,6 +38,9 @@ inline bool is_soft_float(DType dtype, const Target& target) {
 /// them.
 DType computed_type(DType dtype, const Target& target);
 
+/// The type that kernels store a result of this type as: whole 32- or 64-bit words.
+DType written_type(DType dtype, const Target& target);
+
 /// All the buffers of a program.
 class Buffers {
  public:

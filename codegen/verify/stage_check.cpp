@@ -118,7 +118,7 @@ StageCheck::StageCheck(const Stage& stage, const Context& context)
 }
 
 Value StageCheck::restate(const Value& value, const Context& context) {
-  if (context.constants.contains(value)) return value;
+  if (context.constants.contains(value) && !depends_on_parameters(value)) return value;
   if (const auto found = restated_.find(value); found != restated_.end()) return found->second;
   if (context.layouts.has_layout(value) || !value.as<Compute>()) {
     const Layout layout = context.layouts[value];

@@ -78,6 +78,9 @@ struct MemoryStats {
   /// Of the whole card, as `provider` tells.
   int64_t free = 0, total = 0;
   std::string provider;
+  /// Copied from the host to this Device, and back, since it was opened. A CPU device uses large inputs and
+  /// outputs where they are, and those do not count.
+  int64_t uploaded = 0, downloaded = 0;
 };
 
 /// The most that kernels made for the purpose reach: the two lines of a roofline.
