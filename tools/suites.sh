@@ -24,8 +24,10 @@ run_turn() {
   local name start result status=0
   for name in ${1//+/ }; do
     start=$SECONDS result=passed
-    "tests/full/$name.sh" >"build/logs/$name.log" 2>&1 </dev/null || result=FAILED status=1
-    printf '%-12s %s in %5d s\n' "$name" "$result" $((SECONDS - start)) | tee -a build/logs/summary
+    # A suite that cannot run in this checkout exits with 77, as in Automake.
+    "tests/full/$name.sh" >"build/logs/$name.log" 2>&1 </dev/null ||
+      if (($? == 77)); then result=SKIPPED; else result=FAILED status=1; fi
+    printf '%-16s %s in %5d s\n' "$name" "$result" $((SECONDS - start)) | tee -a build/logs/summary
     [[ $result == passed ]] || tail -n 20 "build/logs/$name.log" | sed "s/^/  $name: /"
   done
   return "$status"
