@@ -70,14 +70,6 @@ frontend::Model read_model(const std::filesystem::path& path, const LoadOptions&
   });
 }
 
-/// Weights stay in their files, and each lowering may read them again.
-frontend::Model watching_its_files(frontend::Model model) {
-  model.lower = [files = files_of(model), lower = std::move(model.lower)](ir::Trace& trace) {
-    return files.while_unchanged([&] { return lower(trace); });
-  };
-  return model;
-}
-
 }  // namespace
 
 std::string_view version() { return GINGHAM_VERSION; }

@@ -10,6 +10,7 @@
 
 #include "frontend/gingham_file/model_file.h"
 #include "frontend/model.h"
+#include "frontend/weight_files.h"
 #include "support/error_context.h"
 #include "support/limits.h"
 #include "support/text.h"
@@ -146,6 +147,34 @@ Tensor Model::sample_input(size_t position, const std::optional<Shape>& shape, u
   std::uniform_real_distribution<double> unit;
   for (int64_t i = 0; i < tensor.size(); ++i) tensor.set_real(i, is_float(input.dtype) ? unit(engine) : 1);
   return tensor;
+}
+
+std::map<std::string, Tensor> Model::weights() const {
+  std::map<std::string, Tensor> tensors;
+  for (const frontend::NamedWeight& weight : definition().weights) tensors[weight.name] = weight.tensor;
+  return tensors;
+}
+
+Model Model::with_weights(std::map<std::string, Tensor> replacements) const {
+  if (replacements.empty()) return *this;
+  return naming(source_, [&] {
+    const std::map<std::string, Tensor> present = weights();
+    for (auto& [key, tensor] : replacements) {
+      if (!present.contains(key))
+        fail("there is no weight '{}'; weights() lists the {} that there are", key, present.size());
+      const Tensor& old = present.at(key);
+      if (tensor.dtype() != old.dtype() || tensor.shape() != old.shape()) {
+        fail("weight '{}' is {} {}, but is given {} {}", key, name(old.dtype()), to_string(old.shape()),
+             name(tensor.dtype()), to_string(tensor.shape()));
+      }
+      tensor.mutable_bytes();  // Copies a view, whose memory may not last.
+    }
+    frontend::Model model =
+        files_of(definition()).while_unchanged([&] { return definition().with_weights(replacements); });
+    model.info = info();
+    model.tuned = definition().tuned;
+    return Model(std::make_shared<const frontend::Model>(watching_its_files(std::move(model))), source_);
+  });
 }
 
 void Model::save(const std::filesystem::path& path) const {

@@ -2,6 +2,8 @@
 
 #include <gingham/signature.h>
 
+#include <map>
+
 #include "ir/trace.h"
 
 namespace gingham::frontend {
@@ -37,6 +39,9 @@ struct Model {
   std::shared_ptr<const tile::Function> tile;
   /// The tuned schedules that came with it, as text.
   std::string tuned;
+
+  /// Makes the model anew with some of `weights` replaced by tensors of the same types and shapes.
+  std::function<Model(const std::map<std::string, Tensor>&)> with_weights;
 };
 
 }  // namespace gingham::frontend

@@ -32,4 +32,11 @@ MappedFiles files_of(const Model& model) {
   return files;
 }
 
+Model watching_its_files(Model model) {
+  model.lower = [files = files_of(model), lower = std::move(model.lower)](ir::Trace& trace) {
+    return files.while_unchanged([&] { return lower(trace); });
+  };
+  return model;
+}
+
 }  // namespace gingham::frontend

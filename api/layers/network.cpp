@@ -50,21 +50,6 @@ class Rollback {
   std::vector<std::pair<core::Layer*, std::vector<core::Weight>>> before_;
 };
 
-/// Copies that later changes of weights do not reach.
-std::shared_ptr<core::Layer> snapshot(const std::shared_ptr<core::Layer>& root) {
-  std::map<const core::Layer*, std::shared_ptr<core::Layer>> copies;
-  for (const core::Layer* layer : all_layers(*root)) copies[layer] = std::make_shared<core::Layer>(*layer);
-  for (const auto& [original, copy] : copies) {
-    for (core::Layer::Child& child : copy->children) child.layer = copies.at(child.layer.get());
-    if (!copy->network) continue;
-    copy->network = std::make_shared<core::Network>(*copy->network);
-    for (core::Node& node : copy->network->nodes) {
-      if (node.layer) node.layer = copies.at(node.layer.get());
-    }
-  }
-  return copies.at(root.get());
-}
-
 Call make_call(const std::shared_ptr<Layer::State>& state, const Symbols& inputs,
                const CallOptions& options) {
   Call call{state};
@@ -225,7 +210,7 @@ std::string Functional::summary() const {
 
 void Functional::load_weights(const std::filesystem::path& path) const {
   naming(path.string(), [&] {
-    const std::shared_ptr<core::Layer> copy = snapshot(state()->layer);
+    const std::shared_ptr<core::Layer> copy = deep_copy(state()->layer);
     for (core::Layer* layer : all_layers(*copy)) {
       if (layer->replacement) layer->weights.clear();
     }
@@ -243,7 +228,7 @@ void Functional::load_weights(const std::filesystem::path& path) const {
 
 Model Functional::model() const {
   get_weights();
-  const std::shared_ptr<core::Layer> copy = snapshot(state()->layer);
+  const std::shared_ptr<core::Layer> copy = deep_copy(state()->layer);
   for (size_t i = 0; i < copy->children.size(); ++i) copy->children[i].layer->name = state()->rows[i].name;
   frontend::Model model = core::make_model(copy, kRelease);
   model.info.format = "C++ layers";

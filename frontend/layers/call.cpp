@@ -116,15 +116,17 @@ Value Call::weight(std::string_view name, const Dims& shape, std::string_view ho
            holder.empty() ? "" : " ", name, ops::describe(weight.value.shape()), ops::describe(shape),
            to_string(declared_shape(x)), input ? input->name : x.node().origin);
     }
-    return ops::cast(weight.value, dtype_);
+    return ops::cast(scope_.trace.weight(weight.path, weight.value), dtype_);
   }
   return {};
 }
 
-const Value& Call::stored_weight(std::string_view name) const {
+const Tensor& Call::stored_weight(std::string_view name) const {
   const auto found = std::ranges::find(layer().weights, name, &Weight::name);
   if (found == layer().weights.end()) fail("it has no {}", name);
-  return found->value;
+  const auto* constant = scope_.trace.weight(found->path, found->value).as<ir::Constant>();
+  if (!constant) fail("its {} is read while compiling, so '{}' cannot be a parameter", name, found->path);
+  return constant->tensor;
 }
 
 MaskedTensors Call::call_child(size_t child, const MaskedTensor& input, Datum::Dict keywords) const {

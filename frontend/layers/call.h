@@ -89,8 +89,8 @@ class Call {
 
   /// A weight as dtype(), or no value if the layer has none of this name.
   Value weight(std::string_view name, const Dims& shape, std::string_view holder = {});
-  /// A weight that the layer must have, with whatever shape and type it was stored.
-  const Value& stored_weight(std::string_view name) const;
+  /// The elements of a weight that the layer must have, as they were stored. It must not be a parameter.
+  const Tensor& stored_weight(std::string_view name) const;
 
   /// Calls a layer inside this one.
   MaskedTensors call_child(size_t child, const MaskedTensor& input, Datum::Dict keywords = {}) const;

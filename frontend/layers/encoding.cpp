@@ -41,9 +41,9 @@ Value sum_over_table(const Value& x, const Tensor& entries,
 }
 
 /// Keras 2 saves what adapt() saw, as a row of values and a row of their weights, rather than the quantiles.
-Tensor quantiles(const Value& stored, int bins) {
+Tensor quantiles(const Tensor& summary, int bins) {
+  const Value stored = ir::constant(summary);
   ops::require_shape(stored, {2, stored.dim(-1)}, "the summary");
-  const Tensor& summary = stored.as<ir::Constant>()->tensor;
   const int64_t count = summary.shape()[1];
   std::vector<double> running, found;
   for (int64_t i = 0; i < count; ++i)

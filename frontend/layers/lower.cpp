@@ -125,7 +125,7 @@ MaskedTensors lower_nested(const Node& node, const Scope& scope) {
   return lower_network(network, inputs, scope);
 }
 
-MaskedTensors lower_replaced(const Node& node, const Scope&) {
+MaskedTensors lower_replaced(const Node& node, const Scope& scope) {
   Values inputs, weights;
   for (const MaskedTensor& flow : tensors_in(node.arguments)) inputs.push_back(flow.value);
   for (const auto& [name, keyword] : *node.keywords.as<Datum::Dict>()) {
@@ -134,7 +134,8 @@ MaskedTensors lower_replaced(const Node& node, const Scope&) {
   }
   for (const Layer* layer : all_layers(*node.layer)) {
     for (const Weight& weight : layer->weights) {
-      weights.push_back(ops::cast(weight.value, widened(weight.value.dtype())));
+      weights.push_back(
+          ops::cast(scope.trace.weight(weight.path, weight.value), widened(weight.value.dtype())));
     }
   }
   MaskedTensors outputs;
@@ -194,6 +195,26 @@ void describe_outputs(Model& model) {
   }
 }
 
+/// Gives each weight its path, and lists them. A shared layer is named after the first place that has it.
+std::vector<NamedWeight> name_weights(Layer& root) {
+  std::vector<NamedWeight> named;
+  std::map<const Layer*, std::string> prefixes{{&root, ""}};
+  std::set<std::string> taken;
+  for (Layer* layer : all_layers(root)) {
+    const std::string& prefix = prefixes.at(layer);
+    for (const Layer::Child& child : layer->children)
+      prefixes.try_emplace(child.layer.get(), prefix + child.layer->name + "/");
+    for (Weight& weight : layer->weights) {
+      const auto* constant = weight.value ? weight.value.as<ir::Constant>() : nullptr;
+      if (!constant) continue;
+      const std::string holder = weight.holder.empty() ? "" : weight.holder + "/";
+      weight.path = take_free_name(prefix + holder + weight.name, taken);
+      named.push_back({weight.path, constant->tensor});
+    }
+  }
+  return named;
+}
+
 }  // namespace
 
 std::vector<MaskedTensor> lower_call(const Node& node, const Scope& scope) {
@@ -238,6 +259,16 @@ Model make_model(const std::shared_ptr<Layer>& root, const Release& release) {
     }
   }
   model.lower = [root, release](ir::Trace& trace) { return lower_model(*root->network, release, trace); };
+  model.weights = name_weights(*root);
+  model.with_weights = [root, release](const std::map<std::string, Tensor>& tensors) {
+    const std::shared_ptr<Layer> copy = deep_copy(root);
+    for (Layer* layer : all_layers(*copy)) {
+      for (Weight& weight : layer->weights) {
+        if (tensors.contains(weight.path)) weight.value = ir::constant(tensors.at(weight.path));
+      }
+    }
+    return make_model(copy, release);
+  };
   model.layers = std::make_shared<const Definition>(Definition{root, release});
   describe_outputs(model);
   return model;

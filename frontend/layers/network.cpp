@@ -76,6 +76,21 @@ std::vector<Layer*> all_layers(Layer& layer) {
   return found;
 }
 
+std::shared_ptr<Layer> deep_copy(const std::shared_ptr<Layer>& root) {
+  std::map<const Layer*, std::shared_ptr<Layer>> copies;
+  for (const Layer* layer : all_layers(*root)) copies[layer] = std::make_shared<Layer>(*layer);
+  for (const auto& [original, copy] : copies) {
+    for (Layer::Child& child : copy->children) child.layer = copies.at(child.layer.get());
+    if (!copy->network) continue;
+    copy->network = std::make_shared<Network>(*copy->network);
+    for (Node& node : copy->network->nodes) {
+      // An operation is no child. It has no weights, so it stays shared.
+      if (copies.contains(node.layer.get())) node.layer = copies.at(node.layer.get());
+    }
+  }
+  return copies.at(root.get());
+}
+
 Shape declared_shape(const ir::Value& value) {
   Shape shape;
   for (const ir::Expr& size : value.shape()) shape.push_back(size.as_integer().value_or(-1));

@@ -33,6 +33,8 @@ struct Weight {
   bool trainable = true;
   /// A Constant. If there is none, the first call leaves an Input of the shape that it needs.
   ir::Value value;
+  /// Its unique name in the model, such as "encoder/dense/kernel". make_model() sets it.
+  std::string path;
 };
 
 struct Layer {
@@ -108,6 +110,9 @@ void measure(Layer& layer, const Layer* host_pointer = nullptr);
 
 /// `layer` and all inside it, parents first, each once.
 std::vector<Layer*> all_layers(Layer& layer);
+
+/// A copy of `root` and all layers inside it, which later changes of their weights do not reach.
+std::shared_ptr<Layer> deep_copy(const std::shared_ptr<Layer>& root);
 
 /// -1 for each size that is not a number.
 Shape declared_shape(const ir::Value& value);

@@ -33,6 +33,12 @@ void read_opset(Message message, Opsets& opsets) {
   opsets[domain] = version;
 }
 
+void read_metadata(Message entry, File& file) {
+  if (!entry.next(1, protozero::pbf_wire_type::length_delimited)) return;
+  const std::string key = entry.get_string();
+  if (key.starts_with(kParameterKey)) file.parameters.insert(key.substr(kParameterKey.size()));
+}
+
 Shape read_shape(Message message) {
   Shape shape;
   while (message.next(1, protozero::pbf_wire_type::length_delimited)) {
@@ -60,6 +66,7 @@ class Parser {
           has_graph = true;
           break;
         case bytes_field(8): read_opset(message.get_message(), file.opsets); break;
+        case bytes_field(14): read_metadata(message.get_message(), file); break;
         case bytes_field(25): function(message.get_message(), file); break;
         default: message.skip();
       }

@@ -69,10 +69,18 @@ struct Function {
   Opsets opsets;
 };
 
+/// A metadata key of this prefix and an initializer's name declares that initializer a parameter.
+constexpr std::string_view kParameterKey = "gingham.parameter:";
+
+/// The operator that assigns to a state. It runs even if no output needs it.
+constexpr std::string_view kWriteState = "gingham.WriteState";
+
 struct File {
   std::string producer;
   Opsets opsets;
   Graph graph;
+  /// The initializers that every session may change.
+  std::set<std::string> parameters;
   /// By kind and overload.
   std::map<std::pair<std::string, std::string>, Function> functions;
   /// The names of element types that the file has and Gingham lacks. Tensors of them are left empty.

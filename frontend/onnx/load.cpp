@@ -112,14 +112,23 @@ Model load(const SharedBytes& bytes, const ExternalData& external, const HostOpe
   require_supported(*file, custom);
   std::map<const Graph*, int64_t> counts;
   count_nodes(*file, file->graph, 0, counts);
-  return {
-      describe_model(*file),
-      [file, custom](ir::Trace& trace) {
-        const Context context{*file, custom, trace};
-        return tensors_of(Scope(context).run(file->graph, {trace.inputs().begin(), trace.inputs().end()}));
-      },
-      {},
-      file};
+  Model model{.info = describe_model(*file), .onnx = file};
+  model.lower = [file, custom](ir::Trace& trace) {
+    const Context context{*file, custom, trace};
+    return tensors_of(Scope(context).run(file->graph, {trace.inputs().begin(), trace.inputs().end()}));
+  };
+  for (const auto& [name, tensor] : file->graph.initializers)
+    model.weights.push_back({name, tensor, file->parameters.contains(name)});
+  model.with_weights = [file, custom](const std::map<std::string, Tensor>& tensors) {
+    return load(replace_initializers(*file, tensors), custom);
+  };
+  return model;
+}
+
+Model load(Serialized model, const HostOperators& custom) {
+  const auto owner = std::make_shared<const std::string>(std::move(model.bytes));
+  const auto external = [&](const std::string& location) { return model.external.at(location); };
+  return load({std::as_bytes(std::span(*owner)), owner}, external, custom);
 }
 
 std::vector<std::string> supported_operators() {

@@ -74,8 +74,10 @@ Item Scope::find(const std::string& name) const {
   for (const Scope* scope = this; scope != nullptr; scope = scope->outer_) {
     if (const auto found = scope->items_.find(name); found != scope->items_.end()) return found->second;
     const auto stored = scope->graph_->initializers.find(name);
-    if (stored != scope->graph_->initializers.end())
-      return scope->items_[name] = ir::constant(stored->second);
+    if (stored == scope->graph_->initializers.end()) continue;
+    const Value constant = ir::constant(stored->second);
+    const bool is_weight = scope->graph_ == &context_.file.graph;
+    return scope->items_[name] = is_weight ? context_.trace.weight(name, constant) : constant;
   }
   fail("nothing gives the value '{}'", name);
 }

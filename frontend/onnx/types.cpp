@@ -1,5 +1,6 @@
 #include "frontend/onnx/types.h"
 
+#include <algorithm>
 #include <array>
 
 namespace gingham::frontend::onnx {
@@ -17,6 +18,8 @@ constexpr std::array<std::string_view, 29> kNames{
 std::string type_name(int64_t code) {
   return code >= 0 && code < kNames.size() ? std::string(kNames[code]) : "number " + std::to_string(code);
 }
+
+int64_t type_code(DType dtype) { return std::ranges::find(kNames, name(dtype)) - kNames.begin(); }
 
 std::optional<DType> dtype_for(int64_t code) {
   for (int i = 0; i < static_cast<int>(DType::Index); ++i) {

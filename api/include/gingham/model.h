@@ -38,6 +38,14 @@ class GINGHAM_API Model {
   /// is 1 and any other is 64.
   Tensor sample_input(size_t position, const std::optional<Shape>& shape = {}, uint64_t seed = 0) const;
 
+  /// The weights by name, which share the model's memory. An ONNX model has the initializers of its main
+  /// graph. A Keras model or a C++ network has names such as "dense/kernel", or "encoder/dense/kernel" inside
+  /// a nested model.
+  std::map<std::string, Tensor> weights() const;
+  /// A model in which the named weights are replaced, and which shares the others with this one. Throws an
+  /// Error for an unknown name, or for a tensor whose type or shape is not the weight's.
+  Model with_weights(std::map<std::string, Tensor> replacements) const;
+
   /// Writes a `.gingham` file, which holds the whole model. An older file is replaced in one step.
   void save(const std::filesystem::path& path) const;
 
