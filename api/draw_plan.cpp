@@ -28,7 +28,7 @@ std::string to_dot(const PlanReport& plan) {
     const KernelReport& kernel = plan.kernels[i];
     std::string layers;
     for (const std::string& layer : kernel.layers) layers += escaped(layer) + "\\n";
-    const bool heavy = kernel.kind == "contraction" || kernel.kind == "chain";
+    const bool heavy = kernel.kind == "contraction" || kernel.kind == "tile-fusion";
     dot += fmt::format(
         "subgraph cluster_{0} {{ label=\"{0}: {1}\"; fillcolor=\"{2}\"; k{0} [label=\"{3}\"]; }}\n", i,
         escaped(kernel.kind), heavy ? "#cfe3f7" : "#eeeeee", layers);

@@ -3,7 +3,7 @@
 // Usage: fit_bench DEVICE FAMILY [CASE...], with cases as in gpu_cases.h. It prints a line "case,
 // milliseconds, schedules" for each timing.
 //
-// The loss that it starts with also judges a change to the constants in codegen/schedule.
+// The loss that it starts with also judges a change to the constants in codegen/gpu.
 
 #include <algorithm>
 #include <cmath>

@@ -19,9 +19,6 @@ std::optional<std::pair<Expr, Expr>> factors(const Expr& term) {
   return std::pair{a, b};
 }
 
-/// The longest depth that is taken whole. Slabs have between a quarter and three quarters of it.
-int64_t longest_depth(const Family& family) { return std::max<int64_t>(family.l2_bytes / 1024, 64); }
-
 }  // namespace
 
 bool is_contraction(std::optional<Reducer> reducer, const Expr& term, const Axes& axes) {
@@ -32,6 +29,7 @@ bool is_contraction(std::optional<Reducer> reducer, const Expr& term, const Axes
 }
 
 std::optional<Contraction> as_contraction(const Stage& stage, const Constants& constants) {
+  // The lanes of the narrowest vector.
   constexpr int64_t kFewestColumns = 4;
   if (stage.reductions.size() != 1 || stage.ordered) return {};
   const Stage::Reduction& sum = stage.reductions[0];
@@ -72,34 +70,6 @@ bool has_float32_weights(const Contraction& contraction, const Constants& consta
   return constants.contains(weights) && is_float32(weights) &&
          std::ranges::all_of(find_all(weights, Op::Load), is_float32) && points(axes).as_integer() &&
          uses_only(weights, axes);
-}
-
-size_t slab_axes(const Axes& depth, const Family& family) {
-  const int64_t longest = longest_depth(family);
-  int64_t size = points(depth).as_integer().value_or(0);
-  if (size <= longest) return 0;
-  size_t count = 0;
-  while (size > longest * 3 / 4) size /= size_hint(depth[count++].extent());
-  return size >= longest / 4 ? count : 0;
-}
-
-void cut_into_slabs(Contraction& contraction, const Family& family) {
-  const int64_t longest = longest_depth(family), most = longest * 3 / 4;
-  if (points(contraction.depth).as_integer().value_or(0) <= longest) return;
-  int64_t inner = 1;
-  auto axis = contraction.depth.end() - 1;
-  for (; inner * size_hint(axis->extent()) <= most; --axis) inner *= size_hint(axis->extent());
-  const int64_t size = size_hint(axis->extent());
-  for (int64_t part = most / inner; part > 1 && part * inner >= longest / 4; --part) {
-    if (size % part != 0 || part * inner % family.vector_width != 0) continue;
-    const Axis high(size / part), low(part);
-    Rewriter split = substitution({*axis}, {high * part + low});
-    contraction.left = split(contraction.left);
-    contraction.right = split(contraction.right);
-    *axis = low;
-    contraction.depth.insert(axis, high);
-    return;
-  }
 }
 
 State masked_term(const Stage::Reduction& reduction, const Expr& condition) {

@@ -29,13 +29,6 @@ Axes with_columns_last(Axes axes, const Contraction& contraction);
 /// sizes.
 bool has_float32_weights(const Contraction& contraction, const Constants& constants);
 
-/// A CPU takes a long depth a slab at a time, so that both operands' parts stay in its cache. This is how
-/// many of the leading axes count the slabs: none if the depth is short, or has no axes that fit.
-size_t slab_axes(const Axes& depth, const Family& family);
-
-/// Splits an axis of the depth in two, if slabs of a good size need that.
-void cut_into_slabs(Contraction& contraction, const Family& family);
-
 /// The reduction's term where `condition` holds, and its identity elsewhere. A product stays a product.
 State masked_term(const Stage::Reduction& reduction, const Expr& condition);
 

@@ -16,6 +16,8 @@ struct Program {
     std::string source;
     int bindings = 0, scalars = 0, group_size = 1;
     std::optional<int64_t> scratch_bytes;
+    /// It has no source, and calls the matrix product of ir/library_gemm.h.
+    bool library_gemm = false;
   };
 
   /// What one binding covers.
@@ -87,7 +89,7 @@ struct Program {
   std::vector<RangeCheck> range_checks;
   std::optional<Region> range_words;
   std::vector<KernelReport> reports;
-  /// If it was compiled to verify itself, the verdicts that its host calls fill in as it runs.
+  /// If it was compiled to verify itself, the results that its host calls fill in as it runs.
   std::vector<std::shared_ptr<KernelCheck>> checks;
   /// Each level as text, if that was asked for.
   std::vector<Listing> listings;

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <set>
 
+#include "codegen/describe.h"
 #include "codegen/source/source.h"
 
 namespace gingham::codegen {
@@ -20,7 +21,7 @@ double stored_share(const BoundKernel& kernel, const Buffers& buffers) {
         buffer.stored != own)
       saved += size;
   }
-  return saved == 0 ? 1 : static_cast<double>(stored) / static_cast<double>(stored + saved);
+  return saved == 0 ? 1 : real(stored) / real(stored + saved);
 }
 
 }  // namespace
@@ -52,15 +53,17 @@ void ProgramBuilder::add_range_checks() {
   program_.memories[program_.range_words->banks[0]].bytes = words * 4;
 }
 
-Program::Launch ProgramBuilder::launch(const BoundKernel& kernel, KernelReport report) {
+Program::Launch ProgramBuilder::launch(const ScheduledKernel& scheduled) {
+  const BoundKernel& kernel = scheduled.lowered;
   verify(kernel.kernel, target_.limits);
-  std::string source = print_source(kernel.kernel, target_);
+  const bool library = std::holds_alternative<LibraryGemm>(scheduled.schedules[0]);
+  std::string source = library ? "" : print_source(kernel.kernel, target_);
   const auto [place, added] = kernels_.emplace(hash_text(source), static_cast<int>(program_.kernels.size()));
   if (added) {
     program_.kernels.push_back({std::move(source), static_cast<int>(kernel.bindings.size()),
                                 static_cast<int>(kernel.arguments.size()),
                                 static_cast<int>(size_hint(kernel.kernel.thread.extent())),
-                                scratch_bytes(kernel.kernel, target_)});
+                                scratch_bytes(kernel.kernel, target_), library});
   }
   Program::Launch launch{place->second,
                          {},
@@ -79,7 +82,8 @@ Program::Launch ProgramBuilder::launch(const BoundKernel& kernel, KernelReport r
       reads.insert(writers_[id].begin(), writers_[id].end());
     }
   }
-  report.bytes_moved = std::llround(static_cast<double>(report.bytes_moved) * stored_share(kernel, buffers_));
+  KernelReport report = describe(scheduled);
+  report.bytes_moved = std::llround(real(report.bytes_moved) * stored_share(kernel, buffers_));
   report.reads = {reads.begin(), reads.end()};
   program_.reports.push_back(std::move(report));
   return launch;

@@ -2,17 +2,19 @@
 
 #include <map>
 
-#include "codegen/lower/kernel_builder.h"
 #include "codegen/program.h"
+#include "codegen/task.h"
 
 namespace gingham::codegen {
 
-/// Collects a program's kernels, memories and reports. Like kernels and constants are kept once.
+/// Collects a program's kernels, memories and reports. Equal kernels and constants are kept once.
 class ProgramBuilder {
  public:
   ProgramBuilder(const Buffers& buffers, const Target& target) : buffers_(buffers), target_(target) {}
 
-  Program::Launch launch(const BoundKernel& kernel, KernelReport report);
+  /// Adds a lowered kernel with its source and its report, and returns a launch of it.
+  Program::Launch launch(const ScheduledKernel& scheduled);
+  /// Where the host finds a row-major tensor.
   Program::Region region(const TensorType& type, const Layout& layout);
 
   Program& program() { return program_; }

@@ -26,7 +26,7 @@ struct RangeCheck {
   int slots = 1;
 
   int end() const { return first + (kind == Kind::Float16 ? 1 : 3 * slots); }
-  /// Whether the run's results cannot be trusted. `reports` has the words of all watches.
+  /// Whether the run's results cannot be trusted. `reports` has the words of all range checks.
   bool is_violated(std::span<const int32_t> reports) const;
 };
 

@@ -95,19 +95,6 @@ Stage copy_stage(const Axes& axes, const Expr& element) {
   return {.axes = axes, .stores = {{temporary(element.type(), extents(axes)), position(axes), element}}};
 }
 
-int arithmetic_cost(const std::vector<Expr>& exprs) {
-  int cost = 0;
-  std::unordered_set<Expr> seen;
-  const auto count = [&](const Expr& part) {
-    const bool is_index = !part->has_loads && (part.type() == DType::Index || part.type() == DType::Bool);
-    if (part.op() == Op::Load || is_index || !seen.insert(part).second) return false;
-    if (part.op() != Op::Select || part.arg(0)->has_loads) cost += info(part.op()).cost;
-    return true;
-  };
-  for (const Expr& expr : exprs) visit(expr, count);
-  return cost;
-}
-
 std::string to_string(const Stage& stage, Printer& printer) {
   const auto list = [&](const std::vector<Expr>& exprs) {
     std::vector<std::string> texts;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ir/cost.h"
 #include "ir/index/symbols.h"
 #include "ir/print.h"
 #include "ir/transforms/rewrite.h"
@@ -27,11 +28,11 @@ struct Stage {
     Dims index;
     Expr value;
     Axes inner;
-    /// Where it applies at all.
+    /// The store is skipped where this is false.
     Expr mask = true;
   };
 
-  /// A value whose size is reported at each point; see watch.h.
+  /// A value whose magnitude the kernel reports at each point; see range_check.h.
   struct RangeChecked {
     int range_check;
     Expr value;
@@ -71,24 +72,20 @@ inline bool loses_digits(std::optional<Reducer> reducer, DType term) {
 /// Appends the names that `origins` lacks.
 void add_origins(std::vector<std::string>& origins, const std::vector<std::string>& more);
 
-/// Puts values in place of axes and of the results of reductions.
+/// Substitutes values for axes and for the results of reductions.
 Rewriter binding(const Axes& axes, const Dims& values, const std::unordered_map<Value, Expr>& results);
 
-/// A tensor that no node computes, for stages to pass on.
+/// An intermediate tensor between stages, which corresponds to no node of the graph.
 Value temporary(DType dtype, Dims shape);
 
 /// The stage that stores `element` at each point of `axes` into a new temporary of their shape.
 Stage copy_stage(const Axes& axes, const Expr& element);
 
-/// Rough instructions for one evaluation, leaving out loads and index arithmetic. What is shared counts once.
-int arithmetic_cost(const std::vector<Expr>& exprs);
-inline int arithmetic_cost(const Expr& expr) { return arithmetic_cost(std::vector{expr}); }
-
 /// How many elements a tensor or some axes have in the run at hand.
 inline int64_t count_hint(const Value& value) { return size_hint(product(value.shape())); }
 inline int64_t count_hint(const Axes& axes) { return size_hint(points(axes)); }
 
-/// A count, as the cost models take it.
+/// Converts a count for the arithmetic of the cost models.
 inline double real(int64_t count) { return static_cast<double>(count); }
 
 std::string to_string(const Stage& stage, Printer& printer);

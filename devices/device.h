@@ -45,6 +45,8 @@ struct KernelSource {
   /// Present if a CPU driver may instead define GINGHAM_CALLED and run a group by calling `gingham_group`
   /// with the bindings' addresses, the scalars, this much local memory and the group's number.
   std::optional<int64_t> scratch_bytes;
+  /// It has no text, and calls the matrix product of ir/library_gemm.h. Only OpenCL devices have that.
+  bool library_gemm = false;
 };
 
 class Program {

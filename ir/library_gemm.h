@@ -8,7 +8,7 @@
 
 namespace gingham::ir {
 
-/// Both the kernel's source and the name of its schedule.
+/// The text of its schedule, as reports show it and tuned schedules store it.
 constexpr std::string_view kLibraryGemm = "CLBlast";
 
 }  // namespace gingham::ir

@@ -8,7 +8,9 @@
 namespace gingham::ir {
 namespace {
 
-// lanes, threads, registers, local bytes, local bandwidth, cache bandwidth, broadcast
+// A unit's sizes are its vendor's. Its three rates are in bytes a cycle, but for the broadcast, which is a
+// factor. Hopper's were fitted to an H100, and the others are estimates; bench/fit_bench.cpp fits them on a
+// card. lanes, threads, registers, local bytes, local bandwidth, cache bandwidth, broadcast
 constexpr ComputeUnit kKepler{128, 2048, 64 << 10, 48 << 10, 128, 16, 2};
 constexpr ComputeUnit kAmpere{128, 1536, 64 << 10, 100 << 10, 128, 24, 2};
 constexpr ComputeUnit kHopper{128, 2048, 64 << 10, 228 << 10, 128, 40, 2};
@@ -18,6 +20,7 @@ constexpr ComputeUnit kRdna3{192, 2048, 192 << 10, 128 << 10, 256, 48};
 constexpr ComputeUnit kXe{128, 2048, 128 << 10, 64 << 10, 128, 32, 2};
 
 std::vector<Family> families() {
+  // The sizes are those of a typical member of each family, and caches are in bytes. None was measured.
   // name, cpu, compute units, vector width, registers, subgroup size, L1, L2, unit
   return {
       {"nvidia-kepler", false, 8, 4, 63, 32, 16 << 10, 512 << 10, kKepler},

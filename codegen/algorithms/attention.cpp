@@ -90,6 +90,7 @@ bool match_scores(const Stage& stage, const Constants& constants, Formula& formu
 
 std::optional<Formula> match_attention(const Stage& scores, const Stage& softmax, const Stage& mixing,
                                        const Context& context) {
+  // With fewer keys than this, fusion is estimated to gain nothing.
   constexpr int64_t kFewestKeys = 32;
   const auto contraction = as_contraction(mixing, context.constants);
   if (!contraction || contraction->left.type() != DType::Float32) return {};

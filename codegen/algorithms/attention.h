@@ -5,17 +5,17 @@
 
 namespace gingham::codegen {
 
-/// Fewer gain nothing from fusion.
+/// With fewer queries than this, fusing attention is estimated to gain nothing.
 constexpr int64_t kFewestQueries = 8;
 
-/// The three stages in the axes of the last.
+/// Attention's three stages (scores, softmax and mixing of the values), written over the axes of the last.
 struct AttentionFormula {
   /// Batch axes, queries, features and keys, and the values as its right operand.
   Contraction mixing;
   /// score = epilogue(Σ query · key) over `depth`, where `product` stands for the sum.
   Axes depth;
   Expr query, key, product, score;
-  /// Elsewhere a weight is set to zero after the softmax.
+  /// Where this is false, a weight is set to zero after the softmax.
   Expr open = true;
   /// A row whose softmax is NaN has weights of zero.
   bool zero_for_nan = false;

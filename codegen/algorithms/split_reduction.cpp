@@ -2,12 +2,22 @@
 
 #include <algorithm>
 
-#include "codegen/schedule/axis_order.h"
-#include "codegen/schedule/schedule.h"
+#include "codegen/gpu/schedule.h"
 #include "support/numbers.h"
 
 namespace gingham::codegen {
 namespace {
+
+// All these constants are estimates.
+
+/// The most terms of one accumulator: in a float32 sum that is not of products, and in any other reduction.
+constexpr int64_t kLongestPlainSum = 1 << 12, kLongestReduction = 1 << 15;
+/// The fewest terms of a part that is split off only to keep the device busy.
+constexpr int64_t kShortestPart = 1 << 12;
+/// Parts that keep a CPU's core, or a GPU's compute unit, busy.
+constexpr int64_t kPartsPerCore = 2, kPartsPerUnit = 4;
+/// Loop iterations that a driver may count for each term, since staging and nested loops multiply them.
+constexpr int64_t kIterationsPerTerm = 8;
 
 /// The most terms that one accumulator should take. The error of a long float32 sum grows with its length,
 /// and fastest where the terms are alike, as those of a mean often are and those of a product seldom.
@@ -15,13 +25,12 @@ int64_t longest_accurate_sweep(const Stage& stage) {
   const Stage::Reduction& reduction = stage.reductions[0];
   return loses_digits(reduction.reducer, reduction.term[0].type()) &&
                  !is_contraction(reduction.reducer, reduction.term[0], stage.axes)
-             ? 1 << 12
-             : 1 << 15;
+             ? kLongestPlainSum
+             : kLongestReduction;
 }
 
 /// The most terms that one thread should take of the stage's only reduction.
 int64_t longest_useful_sweep(const Stage& stage, const Context& context) {
-  constexpr int64_t kShortest = 1 << 12;
   const int64_t longest = longest_accurate_sweep(stage);
   const Target& target = context.target;
   const int64_t terms = count_hint(stage.reductions[0].axes),
@@ -29,25 +38,11 @@ int64_t longest_useful_sweep(const Stage& stage, const Context& context) {
   const int64_t units = target.family.compute_units;
   const auto contraction = as_contraction(stage, context.constants);
   if (target.family.cpu)
-    return contraction || outputs >= units ? longest : std::clamp(terms / (2 * units), kShortest, longest);
+    return contraction || outputs >= units
+               ? longest
+               : std::clamp(terms / (kPartsPerCore * units), kShortestPart, longest);
   if (contraction && fills_gpu_tiles(*contraction)) return longest;
-  return std::clamp(terms / std::max<int64_t>(4 * units / outputs, 1), kShortest, longest);
-}
-
-/// The length of the parts, where a GPU would be left idle by a contraction's tiles alone. The depth then
-/// becomes one axis. The weights are laid out first, so that plans which cut it differently share them.
-std::optional<int64_t> flatten_depth_for_gpu(Stage& stage, const Context& context) {
-  auto contraction = as_contraction(stage, context.constants);
-  if (context.target.family.cpu || stage.keeps_order || !contraction || !fills_gpu_tiles(*contraction))
-    return {};
-  arrange_depth(*contraction, context);
-  const int64_t length = gpu_depth_per_part(*contraction, context);
-  if (length >= count_hint(contraction->depth)) return {};
-  const Axis flat(points(contraction->depth));
-  stage.reductions[0].axes = {flat};
-  stage.reductions[0].term = {substitute(contraction->left * contraction->right, contraction->depth,
-                                         point_at(flat, contraction->depth))};
-  return length;
+  return std::clamp(terms / std::max<int64_t>(kPartsPerUnit * units / outputs, 1), kShortestPart, longest);
 }
 
 /// Cuts a long reduction into parts that run side by side; `stage` becomes the one that merges them.
@@ -59,8 +54,8 @@ std::optional<Stage> split_reduction(Stage& stage, const Context& context) {
   bool split = for_gpu || count_hint(whole.axes) >= 2 * most;
   if (!split && loses_digits(whole.reducer, whole.term[0].type()))
     split = !holds(points(whole.axes) < 2 * longest_accurate_sweep(stage));
-  // Staging and nested loops multiply the iterations that a driver counts.
-  if (const int64_t allowed = context.target.limits.loop_iterations / 8; allowed > 0) {
+
+  if (const int64_t allowed = context.target.limits.loop_iterations / kIterationsPerTerm; allowed > 0) {
     most = std::min(most, allowed);
     split |= !holds(points(whole.axes) <= allowed);
   }

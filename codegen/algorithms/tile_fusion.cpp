@@ -5,28 +5,30 @@
 #include "codegen/cpu/attention.h"
 #include "codegen/cpu/cost_model.h"
 #include "codegen/cpu/overlapped_tiling.h"
+#include "codegen/gpu/schedule.h"
 
 namespace gingham::codegen {
 namespace {
 
-class Chainer {
+class TileFuser {
  public:
-  Chainer(Fused fused, const Context& context) : context_(context) {
+  TileFuser(Fused fused, const Context& context) : context_(context) {
     std::unordered_map<Value, size_t> writers;
     std::unordered_map<Value, std::vector<size_t>> readers;
     for (auto& step : fused.steps) {
       const size_t number = steps_.size();
       Values read;
-      if (const Stage* stage = std::get_if<Stage>(&step)) {
+      if (Stage* stage = std::get_if<Stage>(&step)) {
         for (const Expr& load : stage->loads()) read.push_back(loaded(load));
         if (stage->stores.size() == 1 && !stage->ordered) writers[stage->stores[0].target] = number;
+        steps_.emplace_back(Task{std::move(*stage)});
       } else {
         read = std::get<Control>(step).operands;
+        steps_.emplace_back(std::get<Control>(step));
       }
       for (const Value& value : read) {
         if (readers[value].empty() || readers[value].back() != number) readers[value].push_back(number);
       }
-      std::visit([&](auto& work) { steps_.emplace_back(std::move(work)); }, step);
     }
     sources_.resize(steps_.size());
     for (const auto& [value, writer] : writers) {
@@ -37,30 +39,33 @@ class Chainer {
     for (std::vector<size_t>& sources : sources_) std::ranges::sort(sources);
   }
 
-  std::vector<ChainedStep> run(bool merge) && {
+  Tasks run(bool merge) && {
     for (size_t i = 0; merge && i < steps_.size(); ++i) merge_attention(i);
-    if (merge) chain_bands();
-    std::vector<ChainedStep> steps;
-    for (std::optional<ChainedStep>& step : steps_) {
+    if (merge) merge_bands();
+    Tasks steps;
+    for (auto& step : steps_) {
       if (step) steps.push_back(std::move(*step));
     }
     return steps;
   }
 
  private:
-  Stage* stage(size_t i) { return steps_[i] ? std::get_if<Stage>(&*steps_[i]) : nullptr; }
-
-  /// The chain takes the place of the last of its parts.
-  void replace(const std::vector<size_t>& parts, std::vector<std::string> origins, Pipeline chain) {
-    for (const size_t part : parts) steps_[part].reset();
-    for (Stage& link : chain.stages) link.origins = origins;
-    steps_[parts.back()] = std::move(chain);
+  /// Null unless step `i` is a stage that has not been merged.
+  const Stage* stage(size_t i) const {
+    const Task* task = steps_[i] ? std::get_if<Task>(&*steps_[i]) : nullptr;
+    return task && !task->pipeline ? &task->stage : nullptr;
   }
 
-  std::vector<std::string> origins_of(const std::vector<size_t>& parts) {
-    std::vector<std::string> origins;
-    for (const size_t part : parts) add_origins(origins, stage(part)->origins);
-    return origins;
+  /// The pipeline takes the place of the last of its parts.
+  void replace(const std::vector<size_t>& parts, Pipeline pipeline) {
+    Stage last = *stage(parts.back());
+    last.origins.clear();
+    for (const size_t part : parts) {
+      add_origins(last.origins, stage(part)->origins);
+      steps_[part].reset();
+    }
+    for (Stage& each : pipeline.stages) each.origins = last.origins;
+    steps_[parts.back()] = Task{std::move(last), std::move(pipeline)};
   }
 
   void merge_attention(size_t last) {
@@ -69,22 +74,20 @@ class Chainer {
         if (!stage(first) || !stage(middle) || !stage(last)) continue;
         const auto formula = match_attention(*stage(first), *stage(middle), *stage(last), context_);
         if (!formula) continue;
-        const std::vector parts{first, middle, last};
+        std::optional<Pipeline> pipeline;
         if (is_native_cpu(context_.target)) {
-          if (auto chain = chain_attention(*formula, *stage(last), context_))
-            return replace(parts, origins_of(parts), std::move(*chain));
-        } else if (auto kernel = tile_attention(*formula, *stage(last), context_.target)) {
-          kernel->mixing.origins = origins_of(parts);
-          steps_[first] = steps_[middle] = std::nullopt;
-          steps_[last] = std::move(*kernel);
-          return;
+          pipeline = fuse_cpu_attention(*formula, *stage(last), context_);
+        } else if (!rank_gpu_attention(*formula, *stage(last), context_.target).empty()) {
+          pipeline = {.stages = {*stage(last)}, .attention = formula};
         }
+        if (pipeline) return replace({first, middle, last}, std::move(*pipeline));
       }
     }
   }
 
-  /// Cuts the steps into the runs that gain most in all.
-  void chain_bands() {
+  /// Finds by dynamic programming the runs of stages whose overlapped tiling gains most in all.
+  void merge_bands() {
+    // Stages in one run. An estimate: each adds rows that two bands both compute.
     constexpr size_t kLongest = 4;
     if (!is_native_cpu(context_.target)) return;
     struct Choice {
@@ -114,20 +117,20 @@ class Chainer {
         parts.push_back(i);
         stages.push_back(*stage(i));
       }
-      replace(parts, origins_of(parts), in_bands(std::move(stages), best[end].banding, context_));
+      replace(parts, in_bands(std::move(stages), best[end].banding, context_));
     }
   }
 
   const Context& context_;
-  std::vector<std::optional<ChainedStep>> steps_;
+  std::vector<std::optional<Tasks::value_type>> steps_;
   /// For each step, the stages whose one result it alone reads.
   std::vector<std::vector<size_t>> sources_;
 };
 
 }  // namespace
 
-std::vector<ChainedStep> fuse_tiles(Fused fused, const Context& context, bool merge) {
-  return Chainer(std::move(fused), context).run(merge);
+Tasks fuse_tiles(Fused fused, const Context& context, bool merge) {
+  return TileFuser(std::move(fused), context).run(merge);
 }
 
 }  // namespace gingham::codegen

@@ -1,14 +1,11 @@
 #pragma once
 
-#include "codegen/algorithms/pipeline.h"
-#include "codegen/gpu/attention.h"
+#include "codegen/task.h"
 
 namespace gingham::codegen {
 
-using ChainedStep = std::variant<Stage, Control, Pipeline, GpuAttention>;
-
-/// Puts a chain in place of stages that gain from passing their results on through local memory. Without
-/// `merge`, it leaves them as they are.
-std::vector<ChainedStep> fuse_tiles(Fused fused, const Context& context, bool merge);
+/// Makes a task of each stage. With `merge`, stages that gain from passing tiles of their results on through
+/// local memory become one task: attention, and on a CPU, layers that can run in bands.
+Tasks fuse_tiles(Fused fused, const Context& context, bool merge);
 
 }  // namespace gingham::codegen

@@ -13,6 +13,25 @@
 namespace gingham::codegen {
 namespace {
 
+// All these constants are estimates. Times are in multiply-adds.
+
+/// The time to fetch one weight from memory, and to transform one element, on a CPU and on a GPU.
+constexpr double kCpuFetch = 21, kGpuFetch = 32, kCpuTransform = 10, kGpuTransform = 60;
+/// The share of the shorter of fetching and multiplying that the longer does not hide.
+constexpr double kExposed = 0.3;
+/// The algorithm is chosen only if it takes less than this share of the direct sum's time.
+constexpr double kToWin = 0.9;
+/// The fewest input and output channels over which the transforms pay.
+constexpr int64_t kFewestChannels = 16;
+/// In a tile fusion, the time to read a weight when all of them fit half of L2, and when they do not.
+constexpr double kCachedWeight = 3, kUncachedWeight = 8;
+/// The factor by which a block is slower once its tiles take more than half of their room.
+constexpr double kBeyondHalfTheCache = 1.08;
+/// The fewest tiles that pay for reading all the weights: in a block of a tile fusion, and in a launch.
+constexpr int64_t kFewestFusedTiles = 16, kFewestLaunchedTiles = 64;
+/// What may pass between launches: on a CPU as a multiple of all its L2 caches, and on a GPU in bytes.
+constexpr int64_t kCpuCacheMultiple = 6, kGpuBytes = 64 << 20;
+
 /// A row axis and a depth axis that the input sees only as their sum, `reach`.
 struct Window {
   Axis row, tap, reach;
@@ -45,23 +64,23 @@ std::vector<Window> find_windows(const Contraction& contraction, Expr& input) {
 /// The time for one picture, in multiply-adds for each pair of channels. Other pictures of a batch have no
 /// say, so that all batch sizes share their transformed weights.
 double time_of(const std::vector<Window>& windows, double channels, double columns, const Target& target) {
-  // What fetching one weight from memory costs, and transforming one element.
-  const double fetch = target.family.cpu ? 21 : 32, transform = target.family.cpu ? 10 : 60;
+  const double fetch = target.family.cpu ? kCpuFetch : kGpuFetch,
+               transform = target.family.cpu ? kCpuTransform : kGpuTransform;
   double tiles = 1, components = 1;
   for (const Window& window : windows) {
-    tiles *= static_cast<double>(ceil_div(size_hint(window.row.extent()), window.outputs));
-    components *= static_cast<double>(window.components());
+    tiles *= real(ceil_div(size_hint(window.row.extent()), window.outputs));
+    components *= real(window.components());
   }
   const double transforms = windows[0].outputs == 1 ? 0 : tiles * transform * (1 / channels + 1 / columns);
-  return components * (std::max(tiles, fetch) + 0.3 * std::min(tiles, fetch) + transforms);
+  return components * (std::max(tiles, fetch) + kExposed * std::min(tiles, fetch) + transforms);
 }
 
 /// Sets the tile that is fastest, and says whether it beats the direct sum.
 bool choose_tile(std::vector<Window>& windows, int64_t channels, int64_t columns, const Target& target) {
   const auto time = [&](const std::vector<Window>& trial) {
-    return time_of(trial, static_cast<double>(channels), static_cast<double>(columns), target);
+    return time_of(trial, real(channels), real(columns), target);
   };
-  double least = 0.9 * time(windows);
+  double least = kToWin * time(windows);
   std::vector<Window> trial = windows;
   for (int64_t outputs = 2; outputs < ToomCook::kMostPoints; ++outputs) {
     for (Window& window : trial)
@@ -125,17 +144,17 @@ class WinogradBuilder {
   Pipeline build(const Expr& input) const {
     const Axis component(product(components_));
     Pipeline pipeline;
-    const Axis tile(can_chain() ? plan_chain(pipeline) : plan_launches(pipeline));
+    const Axis tile(can_fuse_tiles() ? plan_tile_fusion(pipeline) : plan_launches(pipeline));
     const Expr number = pipeline.block ? *pipeline.block * tile.extent() + tile : tile + 0;
-    const Axis column(pipeline.chain ? slice_width() : columns());
+    const Axis column(pipeline.fusion ? slice_width() : columns());
     const Expr first_column =
-        pipeline.chain ? min(pipeline.chain->slice * column.extent(), columns() - column.extent()) : 0;
+        pipeline.fusion ? min(pipeline.fusion->slice * column.extent(), columns() - column.extent()) : 0;
     const Dims column_at = point_at(first_column + column, contraction_.columns);
 
     const auto intermediate = [&](const Axes& last) {
       const Dims shape = extents(Axes{tile, component} + last);
-      return pipeline.chain ? context_.layouts.add_tile(DType::Float32, shape, 0, kPadding)
-                            : temporary(DType::Float32, shape);
+      return pipeline.fusion ? context_.layouts.add_tile(DType::Float32, shape, 0, kPadding)
+                             : temporary(DType::Float32, shape);
     };
     const Value inputs = intermediate(channels_), products = intermediate({column});
     const Expr term = inputs.at(position(Axes{tile, component} + channels_)) *
@@ -150,18 +169,19 @@ class WinogradBuilder {
   }
 
  private:
-  /// Rows that are a multiple of 4 KiB apart would share a few places in the cache.
+  /// In floats: one cache line. Rows that are a multiple of 4 KiB apart would share a few sets of the cache.
   static constexpr int64_t kPadding = 16;
 
   int64_t columns() const { return count_hint(contraction_.columns); }
   int64_t bytes_per_tile(int64_t width) const {
     return 4 * (size_hint(product(components_)) * (channels() + width) + 2 * kPadding);
   }
-  int64_t chain_room() const {
+  /// Bytes for a tile fusion's tiles. An eighth is left for the stages' own use.
+  int64_t fusion_room() const {
     return std::min(context_.target.limits.local_memory_bytes, context_.target.family.l2_bytes) * 7 / 8;
   }
 
-  /// The columns of a chain's products that are held at a time: those of one register tile.
+  /// The columns of a tile fusion's products that are held at a time: those of one register tile.
   int64_t slice_width() const {
     const Family& family = context_.target.family;
     const int64_t vectors = ceil_div(columns(), family.vector_width);
@@ -170,40 +190,37 @@ class WinogradBuilder {
   }
 
   /// Whether local memory holds enough tiles to pay for reading all the weights. The batch has no say, since
-  /// a chain packs its weights in an order of its own.
-  bool can_chain() const {
-    constexpr int64_t kFewestTiles = 16;
+  /// a tile fusion packs its weights in an order of its own.
+  bool can_fuse_tiles() const {
     int64_t tiles = 1;
     for (const Window& window : windows_) tiles *= ceil_div(size_hint(window.row.extent()), window.outputs);
-    const int64_t needed = tiles > kFewestTiles ? kFewestTiles : ceil_div(tiles, 2);
-    return context_.target.family.cpu && needed * bytes_per_tile(slice_width()) <= chain_room();
+    const int64_t needed = tiles > kFewestFusedTiles ? kFewestFusedTiles : ceil_div(tiles, 2);
+    return context_.target.family.cpu && needed * bytes_per_tile(slice_width()) <= fusion_room();
   }
 
   /// Chooses the tiles of a block, and how many groups share its slices.
-  Expr plan_chain(Pipeline& pipeline) const {
-    // In multiply-adds for each channel: transforming one tile, and the reading of a column's weights.
-    constexpr double kTransform = 10, kBeyondHalfTheCache = 1.08;
+  Expr plan_tile_fusion(Pipeline& pipeline) const {
     const double reading =
-        8 * size_hint(product(components_)) * channels() * columns() > context_.target.family.l2_bytes ? 8
-                                                                                                       : 3;
+        8 * size_hint(product(components_)) * channels() * columns() > context_.target.family.l2_bytes
+            ? kUncachedWeight
+            : kCachedWeight;
     const int64_t tiles = size_hint(product(tiles_)), slices = ceil_div(columns(), slice_width()),
                   bytes = bytes_per_tile(slice_width());
     double least = std::numeric_limits<double>::infinity();
     int64_t best = 1;
-    pipeline.chain = TileFusion{Axis(slices), context_.target.limits.local_memory_bytes / 16, 1};
-    for (int64_t size = 1; size <= tiles && size * bytes <= chain_room(); ++size) {
-      const auto rows =
-          static_cast<double>(std::min({round_up(size, 4), round_up(size, 5), round_up(size, 6)}));
+    pipeline.fusion = TileFusion{Axis(slices), context_.target.limits.local_memory_bytes / 16, 1};
+    for (int64_t size = 1; size <= tiles && size * bytes <= fusion_room(); ++size) {
+      // A register tile has four to six rows, and the last is computed whole.
+      const auto rows = real(std::min({round_up(size, 4), round_up(size, 5), round_up(size, 6)}));
       for (int64_t share = 1; share <= slices; ++share) {
         const int64_t groups = ceil_div(tiles, size) * ceil_div(slices, share);
-        const double group = kTransform * static_cast<double>(size) +
-                             static_cast<double>(share * slice_width()) * (rows + reading);
+        const double group = kCpuTransform * real(size) + real(share * slice_width()) * (rows + reading);
         const double time = cpu_turns(groups, context_.target.family) * group *
-                            (2 * size * bytes > chain_room() ? kBeyondHalfTheCache : 1);
+                            (2 * size * bytes > fusion_room() ? kBeyondHalfTheCache : 1);
         if (time >= least) continue;
         least = time;
         best = size;
-        pipeline.chain->slices_per_group = share;
+        pipeline.fusion->slices_per_group = share;
       }
     }
     pipeline.block = Axis(ceil_div(product(tiles_), best));
@@ -212,12 +229,12 @@ class WinogradBuilder {
 
   /// Chooses the tiles of a launch: few enough that what passes between the stages stays in a cache.
   Expr plan_launches(Pipeline& pipeline) const {
-    constexpr int64_t kFewestTiles = 64;
     const Family& family = context_.target.family;
     const int64_t tiles = size_hint(product(tiles_));
     const int64_t most =
-        std::max(kFewestTiles, (family.cpu ? 6 * family.compute_units * family.l2_bytes : int64_t{64} << 20) /
-                                   bytes_per_tile(columns()));
+        std::max(kFewestLaunchedTiles,
+                 (family.cpu ? kCpuCacheMultiple * family.compute_units * family.l2_bytes : kGpuBytes) /
+                     bytes_per_tile(columns()));
     if (tiles <= most) return product(tiles_);
     const int64_t size = ceil_div(tiles, ceil_div(tiles, most));
     pipeline.block = Axis(ceil_div(product(tiles_), size));
@@ -325,7 +342,6 @@ class WinogradBuilder {
 }  // namespace
 
 std::optional<Pipeline> as_winograd(const Stage& stage, const Context& context) {
-  constexpr int64_t kFewestChannels = 16;
   const Buffers& buffers = context.layouts.buffers();
   if (stage.exact || !buffers.storage().may_transform_weights() || !buffers.can_check_ranges() ||
       buffers.storage().direct_sums.contains(layer_of(stage)))

@@ -9,7 +9,7 @@ namespace gingham::codegen {
 /// into the epilogue. The windows are found in the index maps, so a user's own convolution gains too.
 ///
 /// It rounds each output relative to its whole tile. So it is declined for exact sums and designed weights,
-/// and it watches its input for values that would spoil their neighbours.
+/// and a range check finds inputs that would spoil their neighbours.
 std::optional<Pipeline> as_winograd(const Stage& stage, const Context& context);
 
 }  // namespace gingham::codegen

@@ -1,11 +1,10 @@
-// A block of queries goes through the keys a slice at a time. It carries each row's largest score so far, the
-// sum of its weights and its weighted sum of values, and rescales both sums when the largest score grows.
+// Attention on a CPU: a block of queries goes through the keys a slice at a time, with an online softmax.
 
 #include "codegen/cpu/attention.h"
 
 #include <algorithm>
-#include <limits>
 
+#include "codegen/algorithms/online_softmax.h"
 #include "codegen/cpu/cost_model.h"
 #include "support/numbers.h"
 
@@ -18,7 +17,11 @@ struct Tile {
 
 /// Nothing if local memory has no room for a useful one.
 std::optional<Tile> choose_tile(const AttentionFormula& formula, const Target& target) {
+  // All these constants are estimates; see cpu/cost_model.h.
+  // The most queries of a block, and the most keys of a slice. A sequence up to that long counts as short.
   constexpr int64_t kMostQueries = 256, kShort = 256;
+  // The queries of a block when their number changes between runs, for short and for long sequences.
+  constexpr int64_t kQueriesIfShort = 48, kQueriesIfLong = 96;
   // Staging the keys and values costs a block as much as this many more queries.
   constexpr double kStagingRows = 24;
   const Contraction& mixing = formula.mixing;
@@ -26,7 +29,8 @@ std::optional<Tile> choose_tile(const AttentionFormula& formula, const Target& t
                 features = count_hint(mixing.columns), all_keys = count_hint(mixing.depth),
                 all_queries = count_hint(mixing.rows);
   const int64_t room = std::min(target.limits.local_memory_bytes, target.family.l2_bytes) / 4;
-  // The keys and the values of a slice get an eighth of the room each. A size that changes takes short tiles.
+  // The room is in floats. The keys and the values of a slice get an eighth of it each, and the queries'
+  // tiles five eighths. A size that changes takes short tiles.
   const int64_t most_keys =
       std::min<int64_t>(kShort, room / 8 / (std::max(depth, features) + width)) / width * width;
   if (most_keys < width) return {};
@@ -37,11 +41,11 @@ std::optional<Tile> choose_tile(const AttentionFormula& formula, const Target& t
   const int64_t most = std::min(kMostQueries, room * 5 / 8 / (2 * (keys + features) + depth + 4 * width));
   if (most < kFewestQueries) return {};
   if (!points(mixing.rows).as_integer())
-    return Tile{std::min(most, all_queries > kShort ? int64_t{96} : 48), keys};
+    return Tile{std::min(most, all_queries > kShort ? kQueriesIfLong : kQueriesIfShort), keys};
 
   const auto time = [&](int64_t queries) {
     const int64_t groups = count_hint(mixing.batch) * gingham::ceil_div(all_queries, queries);
-    return cpu_turns(groups, target.family) * (static_cast<double>(queries) + kStagingRows);
+    return cpu_turns(groups, target.family) * (real(queries) + kStagingRows);
   };
   int64_t best = std::min(all_queries, kFewestQueries);
   for (int64_t queries = best; queries <= std::min(most, all_queries); ++queries) {
@@ -70,26 +74,25 @@ class AttentionBuilder {
     const Value queries = tile({row_, depth}), scores = tile({row_, key_}), weights = tile({row_, key_});
     const Stage copy{.axes = {row_, depth}, .stores = {{queries, {row_, depth}, in_tile(formula_.query)}}};
 
-    Stage score{
-        .axes = {row_, key_},
-        .reductions = {make_reduction(Reducer::Sum, {depth},
-                                      {queries(row_, depth) * if_key_exists(in_tile(formula_.key), 0.0)})}};
+    Stage score{.axes = {row_, key_},
+                .reductions = {make_reduction(
+                    Reducer::Sum, {depth},
+                    {queries(row_, depth) * select(key_exists(), in_tile(formula_.key), 0.0)})}};
     const Expr value = replaced(in_tile(formula_.score), formula_.product, score.reductions[0].result()[0]);
-    score.stores = {{scores, {row_, key_}, if_key_exists(value, lowest(DType::Float32))}};
+    score.stores = {{scores, {row_, key_}, online_softmax::padded_score(key_exists(), value)}};
 
-    // A finite peak gives keys at minus infinity the weight 0 even before the first that is not.
-    const Value peaks = state({row_}), fade = tile({row_});
+    const Value peaks = state({row_}), rescaling = tile({row_});
     const Stage::Reduction largest = along_keys(Reducer::Max, scores);
-    const Expr before = earlier(peaks, {row_}, std::numeric_limits<float>::lowest()),
-               peak = max(before, largest.result()[0]);
+    const Expr before = earlier(peaks, {row_}, online_softmax::kFirstPeak);
+    const online_softmax::Step step{before, max(before, largest.result()[0])};
     const Stage weigh{.axes = {row_},
                       .reductions = {largest},
-                      .stores = {later(peaks, {row_}, peak),
-                                 {fade, {row_}, exp(before - peak)},
-                                 {weights, {row_, key_}, exp(scores(row_, key_) - peak), {key_}}}};
+                      .stores = {later(peaks, {row_}, step.after),
+                                 {rescaling, {row_}, step.rescaling()},
+                                 {weights, {row_, key_}, step.weight(scores(row_, key_)), {key_}}}};
     const auto carried = [&](const Value& sums, const Dims& index, const Stage::Reduction& part) {
       return slice_.extent().is(1) ? part.result()[0]
-                                   : earlier(sums, index, 0.0) * fade(row_) + part.result()[0];
+                                   : earlier(sums, index, 0.0) * rescaling(row_) + part.result()[0];
     };
 
     const Value totals = state({row_}), inverses = tile({row_});
@@ -98,9 +101,11 @@ class AttentionBuilder {
     add.stores = {later(totals, {row_}, total), {inverses, {row_}, 1 / total}};
 
     const Expr weight = select(in_tile(formula_.open), weights(row_, key_), 0.0);
-    Stage mix{.axes = {row_, feature_},
-              .reductions = {make_reduction(Reducer::Sum, {key_},
-                                            {weight * if_key_exists(in_tile(formula_.mixing.right), 0.0)})}};
+    Stage mix{
+        .axes = {row_, feature_},
+        .reductions = {make_reduction(Reducer::Sum, {key_},
+                                      {weight * select(key_exists(), in_tile(formula_.mixing.right), 0.0)})}};
+    // A stage may use three sixteenths of local memory for staging; see choose_tile() for the rest.
     Pipeline pipeline{{copy, score, weigh, add},
                       block_,
                       TileFusion{slice_, context_.target.limits.local_memory_bytes * 3 / 16}};
@@ -113,7 +118,7 @@ class AttentionBuilder {
       const Expr last = sums(slice_.extent() % 2, row_, feature_);
       pipeline.stages.push_back(mix);
       pipeline.stages.push_back({.axes = {row_, feature_}, .stores = results(mixing, last, inverses(row_))});
-      pipeline.chain->concludes = true;
+      pipeline.fusion->concludes = true;
     }
     for (Stage& stage : pipeline.stages) stage.keeps_order = true;
     return pipeline;
@@ -132,9 +137,7 @@ class AttentionBuilder {
     return substitution(mixing.batch + mixing.rows + mixing.depth + mixing.columns, all);
   }
 
-  Expr if_key_exists(const Expr& value, const Expr& otherwise) const {
-    return select(key_number() < points(formula_.mixing.depth), value, otherwise);
-  }
+  Expr key_exists() const { return key_number() < points(formula_.mixing.depth); }
 
   Value tile(const Axes& axes) const {
     const int64_t width = context_.target.family.vector_width, length = size_hint(axes.back().extent());
@@ -144,7 +147,7 @@ class AttentionBuilder {
                                      padding);
   }
 
-  // A state has two places, which the slices use in turn, since a stage may compute a point twice.
+  // A state has two copies, which the slices use in turn, since a stage may compute a point twice.
   Value state(const Axes& axes) const {
     return context_.layouts.add_tile(DType::Float32, extents(Axes{Axis(2)} + axes));
   }
@@ -163,8 +166,7 @@ class AttentionBuilder {
   }
 
   std::vector<Stage::Store> results(const Stage& mixing, const Expr& sum, const Expr& inverse) const {
-    // The total is at least 1, unless all scores are at minus infinity or one is NaN.
-    const Expr mean = formula_.zero_for_nan ? select(inverse <= 2.0, sum * inverse, 0.0) : sum * inverse;
+    const Expr mean = online_softmax::normalized(sum, inverse, formula_.zero_for_nan);
     std::vector<Stage::Store> stores;
     Rewriter at = place();
     for (const Stage::Store& store : mixing.stores) {
@@ -187,8 +189,8 @@ class AttentionBuilder {
 
 }  // namespace
 
-std::optional<Pipeline> chain_attention(const AttentionFormula& formula, const Stage& mixing,
-                                        const Context& context) {
+std::optional<Pipeline> fuse_cpu_attention(const AttentionFormula& formula, const Stage& mixing,
+                                           const Context& context) {
   const std::optional<Tile> tile = choose_tile(formula, context.target);
   if (!tile) return {};
   return AttentionBuilder(formula, *tile, context).build(mixing);

@@ -5,8 +5,9 @@
 
 namespace gingham::codegen {
 
-/// One chain for a CPU, that never holds more than a tile of the scores. Gives nothing if no tile fits.
-std::optional<Pipeline> chain_attention(const AttentionFormula& formula, const Stage& mixing,
-                                        const Context& context);
+/// Attention as a tile fusion that never holds more than one tile of the scores. Returns nothing if no tile
+/// fits.
+std::optional<Pipeline> fuse_cpu_attention(const AttentionFormula& formula, const Stage& mixing,
+                                           const Context& context);
 
 }  // namespace gingham::codegen

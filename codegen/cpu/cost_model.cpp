@@ -8,9 +8,9 @@
 namespace gingham::codegen {
 
 double cpu_turns(int64_t groups, const Family& family) {
-  // CPU cores start and run unevenly, so about this share of one more work-group is waited for.
+  // Cores start and run unevenly, which costs this share of one work-group's time. An estimate.
   constexpr double kUnevenness = 0.2;
-  return static_cast<double>(ceil_div(groups, family.compute_units)) + kUnevenness;
+  return real(ceil_div(groups, family.compute_units)) + kUnevenness;
 }
 
 int64_t vector_width(const Axes& run, const Target& target) {

@@ -3,7 +3,9 @@
 #include "codegen/stage.h"
 #include "ir/target.h"
 
-// What the cost models of CPUs share.
+// What the cost models of CPUs share. Their constants are estimates: they follow the sizes and rates of
+// current x86 cores, and were adjusted while timing the benchmark models on AMD's Zen through PoCL. No
+// program fits them.
 
 namespace gingham::codegen {
 

@@ -1,6 +1,7 @@
-// The contraction skeleton of CPUs: operands optionally staged in local memory, a register tile of sums, and
-// an epilogue.
+// The lowering of contractions on CPUs: operands optionally staged in local memory, a register tile of sums,
+// and an epilogue.
 
+#include "codegen/cpu/slabs.h"
 #include "codegen/lower/lower.h"
 #include "codegen/schedule/axis_order.h"
 #include "support/numbers.h"
@@ -8,27 +9,22 @@
 namespace gingham::codegen {
 namespace {
 
-/// A factor as an expression of the depth axes, of its dimension's tile and of a place in that tile.
-struct Operand {
-  size_t dimension;
-  Axis tile, element;
-  Expr value;
-};
+using Operand = CpuContraction::Operand;
 
 class ContractionLowering {
  public:
-  ContractionLowering(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, LoopNest& nest)
+  ContractionLowering(KernelBuilder& builder, const Stage& stage, const CpuContraction& schedule,
+                      LoopNest& nest)
       : builder_(builder),
         context_(builder.context()),
         stage_(stage),
         schedule_(schedule),
         nest_(nest),
         depth_(stage.reductions[0].axes),
-        term_(stage.reductions[0].term[0]),
-        zero_(Expr::integer(term_.type(), 0)) {}
+        zero_(Expr::integer(stage.reductions[0].term[0].type(), 0)) {}
 
   void run() {
-    Operand left = operand(kRows, term_.arg(0)), right = operand(kColumns, term_.arg(1));
+    const Operand left = in_block(kRows), right = in_block(kColumns);
     if (!schedule_.slabs) return sum_tiles(left, right, [&] { finish_tile(); });
 
     const auto cut = depth_.begin() + slab_axes(depth_, context_.target.family);
@@ -42,9 +38,9 @@ class ContractionLowering {
               row, nest_.element(kColumns, column)};
     };
     builder_.loop(points(slabs), [&](const Expr& slab) {
-      Rewriter here = substitution(slabs, point_at(slab, slabs));
+      const Rewriter here = substitution(slabs, point_at(slab, slabs));
       const auto part = [&](Operand operand) {
-        operand.value = here(operand.value);
+        operand.rewrite(here);
         return operand;
       };
       sum_tiles(part(left), part(right), [&] {
@@ -61,9 +57,9 @@ class ContractionLowering {
 
  private:
   /// Leaves the sums of each of the block's tiles in registers for `finish`.
-  void sum_tiles(Operand left, Operand right, const std::function<void()>& finish) {
-    if (schedule_.stage_left) left = stage_block(left);
-    if (schedule_.stage_right) right = stage_block(right);
+  void sum_tiles(const Operand& left, const Operand& right, const std::function<void()>& finish) {
+    stage_block(kRows, left);
+    stage_block(kColumns, right);
     nest_.for_each_tile([&] {
       sums_.clear();
       for (size_t i = nest_.points().size(); i > 0; --i)
@@ -73,47 +69,31 @@ class ContractionLowering {
     });
   }
 
-  Operand operand(size_t dimension, Expr value) const {
-    const Axes &batch = nest_.axes(kBatch), &own = nest_.axes(dimension);
-    Operand result{dimension, Axis(nest_.tile_count(dimension)),
-                   Axis(schedule_.dimensions[dimension].tile())};
-    value = substitute(value, own, nest_.position(dimension, result.tile, result.element));
-    value = context_.constants.folding(batch + Axes{result.tile} + depth_ + Axes{result.element})(value);
-    result.value = substitute(value, batch, nest_.position(kBatch, nest_.first_tile(kBatch), 0));
-    return result;
-  }
-
-  /// Has the whole group store `value` in a tile for each point of `axes`.
-  void copy(const Axes& axes, const Value& tile, const Dims& index, const Expr& value) const {
-    Stage stage{.axes = axes, .stores = {{tile, index, value}}};
-    const Schedule schedule = schedule_in_group(stage, context_);
-    lower(builder_, stage, schedule, false);
-  }
-
-  /// Stages all that the block needs of an operand: rows along their depth, columns tile by tile.
-  Operand stage_block(Operand operand) {
-    const size_t dimension = operand.dimension;
-    const Axes axes = dimension == kRows ? Axes{operand.element} + depth_ : depth_ + Axes{operand.element};
-    Dims shape = extents(axes), index = position(axes);
-    shape.emplace(shape.begin(), schedule_.dimensions[dimension].serial);
-    index.insert(index.begin(), operand.tile - nest_.first_tile(dimension));
-    // The padding keeps rows from competing for the same places in the cache.
-    const Value tile = context_.layouts.add_tile(
-        zero_.type(), shape, 1, dimension == kRows ? context_.target.family.vector_width : 0);
-    nest_.for_each_tile_along(dimension, [&] {
-      Rewriter here = substitution({operand.tile}, {nest_.tile(dimension)});
-      copy(axes, tile, here(index), here(operand.value));
-    });
-    operand.value = tile.at(index);
+  /// Ties an operand to the current block.
+  Operand in_block(size_t dimension) const {
+    Operand operand = schedule_.operands[dimension - kRows];
+    operand.rewrite(substitution(
+        nest_.axes(kBatch) + Axes{operand.first},
+        nest_.position(kBatch, nest_.first_tile(kBatch), 0) + Dims{nest_.first_tile(dimension)}));
     return operand;
   }
 
-  std::vector<Expr> fragment(const Operand& operand, const Dims& position) const {
-    const Expr value = substitute(substitute(operand.value, depth_, position), {operand.tile},
-                                  {nest_.tile(operand.dimension)});
+  /// Copies all that the block needs of a staged operand to local memory.
+  void stage_block(size_t dimension, const Operand& operand) const {
+    if (!operand.copy) return;
+    nest_.for_each_tile_along(dimension, [&] {
+      Stage copy = *operand.copy;
+      copy.rewrite(substitution({operand.tile}, {nest_.tile(dimension)}));
+      lower_stage(builder_, copy, operand.copy_schedule, false);
+    });
+  }
+
+  std::vector<Expr> fragment(size_t dimension, const Operand& operand, const Dims& position) const {
+    const Expr value =
+        substitute(substitute(operand.value, depth_, position), {operand.tile}, {nest_.tile(dimension)});
     std::vector<Expr> elements;
-    for (int64_t i = 0; i < schedule_.dimensions[operand.dimension].unroll; ++i) {
-      elements.push_back(substitute(value, {operand.element}, {nest_.element(operand.dimension, i)}));
+    for (int64_t i = 0; i < schedule_.dimensions[dimension].unroll; ++i) {
+      elements.push_back(substitute(value, {operand.element}, {nest_.element(dimension, i)}));
     }
     return elements;
   }
@@ -122,9 +102,9 @@ class ContractionLowering {
     sweep(builder_, depth_, index_work({left.value, right.value}, context_.layouts), schedule_.sweep, 0,
           [&](const Dims& position, const Expr&) {
             if (schedule_.prefetch) prefetch(right, flatten_index(position, extents(depth_)));
-            const std::vector<Expr> columns = fragment(right, position);
+            const std::vector<Expr> columns = fragment(kColumns, right, position);
             auto sum = sums_.begin();
-            for (const Expr& a : fragment(left, position)) {
+            for (const Expr& a : fragment(kRows, left, position)) {
               for (const Expr& b : columns) builder_.add_product(*sum++, a, b);
             }
           });
@@ -132,6 +112,7 @@ class ContractionLowering {
 
   /// Spreads the fetching of the next tile of weights evenly over all the passes through this one.
   void prefetch(const Operand& weights, const Expr& step) const {
+    // Floats in a cache line of 64 bytes.
     constexpr int64_t kLine = 16;
     if (weights.value.op() != Op::Load) return;
     const int64_t width = schedule_.dimensions[kColumns].tile();
@@ -160,6 +141,7 @@ class ContractionLowering {
 
   /// Whether the epilogue is too long to repeat for each sum.
   bool epilogue_is_long(const LoopNest::Point& point) const {
+    // Instructions for each sum. An estimate of what fits beside the sums without spilling them.
     constexpr int kLongest = 8;
     int cost = is_vector(point.valid) ? kLongest : 0;
     for (const Stage::Store& store : stage_.stores) {
@@ -195,17 +177,17 @@ class ContractionLowering {
   KernelBuilder& builder_;
   const Context& context_;
   const Stage& stage_;
-  const Schedule& schedule_;
+  const CpuContraction& schedule_;
   LoopNest& nest_;
-  /// Of one slab, where there are several.
+  /// The depth axes, without those that count the slabs.
   Axes depth_;
-  Expr term_, zero_;
+  Expr zero_;
   std::vector<Expr> sums_;
 };
 
 }  // namespace
 
-void lower_contraction(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, LoopNest& nest) {
+void lower_block(KernelBuilder& builder, const Stage& stage, const CpuContraction& schedule, LoopNest& nest) {
   ContractionLowering(builder, stage, schedule, nest).run();
 }
 

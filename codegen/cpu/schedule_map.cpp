@@ -3,18 +3,33 @@
 #include <algorithm>
 
 #include "codegen/cpu/cost_model.h"
+#include "codegen/cpu/schedule.h"
 #include "codegen/schedule/axis_order.h"
-#include "codegen/schedule/schedule.h"
 #include "support/numbers.h"
 
 namespace gingham::codegen {
 namespace {
 
+// All these constants are estimates; see cpu/cost_model.h.
+
+/// Work-groups for each core, so that the cores finish together.
+constexpr int64_t kGroupsPerCore = 8;
+/// The least and the most operations of one work-group.
+constexpr int64_t kLeastWork = 1 << 12, kMostWork = 1 << 18;
+/// Terms: the most along a window's last axis that are unrolled, the fewest in a run that is worth a vector,
+/// and the fewest in a row that keeps a core busy alone.
+constexpr int64_t kMostUnrolledTerms = 9, kLongRun = 8, kLongRow = 512;
+/// How many neighbouring windows, or other sums, a core works on at once.
+constexpr int64_t kWindowTile = 8, kAccumulators = 4;
+/// The most instructions of a term, and of an epilogue, that count as cheap.
+constexpr int64_t kCheapTerm = 6, kCheapEpilogue = 24;
+/// Vector registers that a window takes with a cheap epilogue, and with a costly one.
+constexpr int64_t kWindowRegisters = 4, kCostlyWindowRegisters = 8;
+
 /// Gives each work-group enough tiles to pay for its start, the innermost first, while leaving each core
 /// several.
-void choose_serial(Schedule& schedule, const std::vector<int64_t>& sizes, int64_t work_per_point,
+void choose_serial(MapSchedule& schedule, const std::vector<int64_t>& sizes, int64_t work_per_point,
                    const Target& target) {
-  constexpr int64_t kGroupsPerCore = 8, kLeastWork = 1 << 12, kMostWork = 1 << 18;
   int64_t total = work_per_point, work = work_per_point;
   for (size_t i = 0; i < sizes.size(); ++i) {
     total *= sizes[i];
@@ -31,13 +46,10 @@ void choose_serial(Schedule& schedule, const std::vector<int64_t>& sizes, int64_
 
 }  // namespace
 
-Schedule schedule_map_for_cpu(const Stage& stage, const Context& context) {
-  constexpr int64_t kMostUnrolledTerms = 9, kWindowTile = 8, kAccumulators = 4, kLongRun = 8, kCheap = 6,
-                    kLongRow = 512;
+MapSchedule schedule_map_for_cpu(const Stage& stage, const Context& context) {
   const Target& target = context.target;
-  if (!is_native_cpu(target)) return schedule_map_for_gpu(stage, context);
   const std::vector<Expr> indices = index_work(stage, context.layouts);
-  Schedule schedule;
+  MapSchedule schedule;
   int64_t work = 1, terms = 0;
   for (const Stage::Reduction& reduction : stage.reductions) terms += count_hint(reduction.axes);
   for (const Stage::Store& store : stage.stores)
@@ -73,7 +85,7 @@ Schedule schedule_map_for_cpu(const Stage& stage, const Context& context) {
     lanes.vector = vector_width(last, target);
 
   const bool one_sweep = stage.reductions.size() == 1 && !stage.stores_rows();
-  if (one_sweep && arithmetic_cost(stage.reductions[0].term[0]) <= kCheap) {
+  if (one_sweep && arithmetic_cost(stage.reductions[0].term[0]) <= kCheapTerm) {
     const Axes& reduced = stage.reductions[0].axes;
     const bool window = !along_sweep && groups.size() > 1 && points(reduced).as_integer() &&
                         count_hint({reduced.back()}) <= kMostUnrolledTerms;
@@ -82,7 +94,9 @@ Schedule schedule_map_for_cpu(const Stage& stage, const Context& context) {
     if (window) {
       // Neighbouring windows share their loads.
       schedule.dimensions[1].unroll = even_tile(
-          sizes[1], std::min<int64_t>(kWindowTile, target.family.registers / (cost > 4 * kCheap ? 8 : 4)));
+          sizes[1], std::min<int64_t>(
+                        kWindowTile, target.family.registers / (cost > kCheapEpilogue ? kCostlyWindowRegisters
+                                                                                      : kWindowRegisters)));
       schedule.sweep.unroll = count_hint({reduced.back()});
     } else {
       // Several sums at once hide the latency of each.

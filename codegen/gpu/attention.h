@@ -1,28 +1,25 @@
 #pragma once
 
-#include <gingham/report.h>
-
-#include "codegen/algorithms/attention.h"
-#include "codegen/lower/kernel_builder.h"
+#include "codegen/gpu/staging.h"
+#include "codegen/schedule/schedule.h"
+#include "support/numbers.h"
 
 namespace gingham::codegen {
 
-/// Attention as one GPU kernel. A thread has four queries, and keeps their scores and sums in registers.
-struct GpuAttention {
-  AttentionFormula formula;
-  /// The stage whose stores it ends with.
-  Stage mixing;
-  /// Threads along the queries, and along the keys or the features.
-  int64_t down = 0, across = 0;
-  /// How many keys of a slice, and how many features, each thread has; multiples of 4.
-  int64_t keys = 0, features = 0;
+/// The tiles that a work-group of GPU attention keeps in local memory.
+struct AttentionTiles {
+  /// Terms of a product that pass through local memory at a time.
+  static constexpr int64_t kChunk = 16;
+  /// Floats of padding after each four keys' weights. Neighbouring threads store four keys apart, and this
+  /// puts their stores in different banks.
+  static constexpr int64_t kSkew = 4;
+
+  AttentionTiles(const AttentionFormula& formula, const GpuAttention& schedule)
+      : queries{4 * schedule.down, round_up(count_hint(formula.depth), kChunk), 1},
+        keys{schedule.across * schedule.keys, kChunk, 2},
+        values{schedule.across * schedule.features, kChunk, 2} {}
+
+  Staging::Shape queries, keys, values;
 };
-
-/// Gives nothing if no tile fits the device.
-std::optional<GpuAttention> tile_attention(const AttentionFormula& formula, const Stage& mixing,
-                                           const Target& target);
-
-BoundKernel lower_attention(GpuAttention attention, const Context& context);
-KernelReport describe(const GpuAttention& attention);
 
 }  // namespace gingham::codegen

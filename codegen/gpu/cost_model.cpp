@@ -9,12 +9,13 @@
 namespace gingham::codegen {
 namespace {
 
-/// A compute unit deals its subgroups to this many.
+/// The schedulers among which a compute unit deals its subgroups, as on NVIDIA's cards.
 constexpr int64_t kSchedulers = 4;
 
 }  // namespace
 
 int64_t largest_group(const ir::Target& target) {
+  // In threads. An estimate of where larger groups stop gaining.
   constexpr unsigned kGroupSize = 256;
   return std::min(kGroupSize, std::bit_floor(static_cast<unsigned>(target.limits.group_size)));
 }
@@ -26,15 +27,19 @@ double issue_cycles(double instructions, int64_t threads, const ir::Family& fami
 }
 
 double serial_cycles(double instructions, const ir::Family& family) {
-  // A subgroup has one scheduler, and waits for its reads of local memory.
+  // A subgroup has one scheduler, and its waits for local memory slow it by this factor. Fitted.
   constexpr double kStalls = 1.3;
   return kStalls * instructions *
          std::max(1.0, static_cast<double>(kSchedulers * family.subgroup_size) / family.unit.lanes);
 }
 
 double grid_cycles(int64_t groups, const GroupCost& group, const ir::Family& family) {
-  // ptxas often takes a few registers more than estimated, and a group that just fits would then not.
-  constexpr int64_t kMostGroups = 16, kRegisterBlock = 8, kMargin = 4;
+  // The work-groups that a unit holds at once, and the multiple in which a thread gets registers, as on
+  // NVIDIA's cards.
+  constexpr int64_t kMostGroups = 16, kRegisterBlock = 8;
+  // In registers. ptxas often takes about this many more than estimated, and a group that just fits would
+  // then not.
+  constexpr int64_t kMargin = 4;
   const ir::ComputeUnit& unit = family.unit;
   const int64_t threads = round_up(group.threads, family.subgroup_size),
                 mine = ceil_div(groups, family.compute_units);

@@ -28,6 +28,7 @@ class Siblings {
 
   /// Takes in a later stage, if it is a sibling.
   bool adopt(Stage stage, const Contraction& other, const Target& target) {
+    // Layers in one kernel. An estimate that covers attention's three projections and an LSTM's four gates.
     constexpr size_t kMost = 4;
     const Axes mine = dense_.rows + dense_.columns + dense_.depth,
                theirs = other.rows + other.columns + other.depth;

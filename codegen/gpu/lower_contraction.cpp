@@ -1,5 +1,5 @@
-// The contraction skeleton of GPUs: both factors pass through local memory in chunks of the depth, and the
-// sums stay in the threads' registers or in the subgroups' matrices.
+// The lowering of contractions on GPUs: both factors pass through local memory in chunks of the depth, and
+// the sums stay in the threads' registers or in the subgroups' matrices.
 
 #include "codegen/gpu/register_tile.h"
 #include "codegen/gpu/staging.h"
@@ -21,7 +21,8 @@ Dims starts(const Tiling& tiling, const Expr& thread) {
 
 class ChunkLowering {
  public:
-  ChunkLowering(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, const LoopNest& nest)
+  ChunkLowering(KernelBuilder& builder, const Stage& stage, const GpuContraction& schedule,
+                const LoopNest& nest)
       : builder_(builder),
         stage_(stage),
         schedule_(schedule),
@@ -151,7 +152,7 @@ class ChunkLowering {
 
   KernelBuilder& builder_;
   const Stage& stage_;
-  const Schedule& schedule_;
+  const GpuContraction& schedule_;
   const Tiling &rows_, &columns_;
   Contraction axes_;
   Dims batch_;
@@ -162,7 +163,7 @@ class ChunkLowering {
 
 }  // namespace
 
-void lower_in_chunks(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, LoopNest& nest) {
+void lower_block(KernelBuilder& builder, const Stage& stage, const GpuContraction& schedule, LoopNest& nest) {
   nest.for_each_tile([&] {
     ChunkLowering lowering(builder, stage, schedule, nest);
     schedule.matrices ? lowering.in_matrices() : lowering.in_registers();

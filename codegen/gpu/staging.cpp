@@ -53,7 +53,7 @@ Value make_tile(DType type, const Staging::Shape& shape, const AccessPattern& re
 
 }  // namespace
 
-AccessPattern reading_of(const Expr& factor, const Axes& own, const Axes& depth, const Context& context) {
+AccessPattern access_pattern(const Expr& factor, const Axes& own, const Axes& depth, const Context& context) {
   const std::vector<Expr> loads = streamed_loads(factor, own, depth);
   if (loads.empty()) return {true, false, false};
   const Expr main = std::ranges::max(loads, {}, [](const Expr& load) { return count_hint(loaded(load)); });
@@ -79,8 +79,8 @@ Staging::Staging(KernelBuilder& builder, Expr factor, Axes own, Axes depth, Expr
       depth_(std::move(depth)),
       first_(std::move(first)),
       shape_(shape),
-      reading_(reading_of(factor_, own_, depth_, builder.context())),
-      tile_(make_tile(factor_.type(), shape, reading_, builder.context().layouts)) {
+      pattern_(access_pattern(factor_, own_, depth_, builder.context())),
+      tile_(make_tile(factor_.type(), shape, pattern_, builder.context().layouts)) {
   // Arithmetic on a load would wait for it, so that is left until the chunk is published.
   const std::vector<Expr> loads = streamed_loads(factor_, own_, depth_);
   streamed_ = loads.size() == 1 ? loads[0] : factor_;
@@ -88,65 +88,65 @@ Staging::Staging(KernelBuilder& builder, Expr factor, Axes own, Axes depth, Expr
   // Eight float16 elements make a load of 128 bits. GLSL has no vector for them.
   const Context& context = builder.context();
   const bool eights =
-      shape.for_matrices && reading_.whole && loads.size() == 1 &&
+      shape.for_matrices && pattern_.whole && loads.size() == 1 &&
       context.target.language == Language::OpenCL &&
-      reads_aligned(factor_, streamed_, reading_.four_along_depth ? depth_ : own_, 8, context.layouts);
+      reads_aligned(factor_, streamed_, pattern_.four_along_depth ? depth_ : own_, 8, context.layouts);
   run_ = eights ? 8 : 4;
 
-  const int64_t steps = shape.chunk / (reading_.four_along_depth ? run_ : 1),
-                elements = shape.width / (reading_.four_along_depth ? 1 : run_), count = steps * elements;
+  const int64_t steps = shape.chunk / (pattern_.four_along_depth ? run_ : 1),
+                elements = shape.width / (pattern_.four_along_depth ? 1 : run_), count = steps * elements;
   for (int64_t start = 0; start < count; start += builder.threads()) {
     const Expr ordinal = builder.thread() + start, number = ordinal % count;
-    const Expr step = reading_.threads_along_depth ? number % steps : number / elements,
-               element = reading_.threads_along_depth ? number / steps : number % elements;
-    for (const Expr& lane : reading_.whole ? Dims{lane_axis(run_)} : Dims{0, 1, 2, 3}) {
-      pieces_.push_back(reading_.four_along_depth ? Piece{step * run_ + lane, element, ordinal < count}
-                                                  : Piece{step, element * run_ + lane, ordinal < count});
+    const Expr step = pattern_.threads_along_depth ? number % steps : number / elements,
+               element = pattern_.threads_along_depth ? number / steps : number % elements;
+    for (const Expr& lane : pattern_.whole ? Dims{lane_axis(run_)} : Dims{0, 1, 2, 3}) {
+      accesses_.push_back(pattern_.four_along_depth ? Access{step * run_ + lane, element, ordinal < count}
+                                                    : Access{step, element * run_ + lane, ordinal < count});
     }
   }
 }
 
-Expr Staging::for_piece(const Expr& value, const Piece& piece, const Expr& chunk) const {
+Expr Staging::for_access(const Expr& value, const Access& access, const Expr& chunk) const {
   // Past the edge, the last element is read again.
-  const Expr place = first_ + piece.element, size = points(own_);
+  const Expr place = first_ + access.element, size = points(own_);
   const Expr within = divisible(size, shape_.width) ? place
-                      : reading_.four_along_depth   ? min(place, size - 1)
+                      : pattern_.four_along_depth   ? min(place, size - 1)
                                                   : min(place / run_, size / run_ - 1) * run_ + place % run_;
-  const Dims values = point_at(within, own_) + point_at(chunk * shape_.chunk + piece.step, depth_);
+  const Dims values = point_at(within, own_) + point_at(chunk * shape_.chunk + access.step, depth_);
   return substitute(value, own_ + depth_, values);
 }
 
 void Staging::fetch(const Expr& chunk) {
-  for (Piece& piece : pieces_) {
-    const Expr value = for_piece(streamed_, piece, chunk);
-    const int64_t lanes = reading_.whole ? run_ : 1;
+  for (Access& access : accesses_) {
+    const Expr value = for_access(streamed_, access, chunk);
+    const int64_t lanes = pattern_.whole ? run_ : 1;
     if (streamed_.op() == Op::Load) {
-      piece.held = builder_.fetch(value, lanes, piece.held);
-    } else if (piece.held) {
-      builder_.assign(*piece.held, value);
+      access.held = builder_.fetch(value, lanes, access.held);
+    } else if (access.held) {
+      builder_.assign(*access.held, value);
     } else {
-      piece.held = builder_.declare(value, lanes);
+      access.held = builder_.declare(value, lanes);
     }
   }
 }
 
 void Staging::publish(const Expr& chunk) const {
-  for (const Piece& piece : pieces_) {
+  for (const Access& access : accesses_) {
     const Expr held = streamed_.op() == Op::Load
-                          ? builder_.landed(for_piece(streamed_, piece, chunk), *piece.held)
-                          : *piece.held;
+                          ? builder_.landed(for_access(streamed_, access, chunk), *access.held)
+                          : *access.held;
     const Expr value = replaced(factor_, streamed_, held);
-    const Expr exists = chunk * shape_.chunk + piece.step < points(depth_);
-    builder_.store(tile_, index(chunk, piece.step, piece.element),
-                   select(exists, for_piece(value, piece, chunk), Expr::integer(value.type(), 0)),
-                   piece.wanted);
+    const Expr exists = chunk * shape_.chunk + access.step < points(depth_);
+    builder_.store(tile_, index(chunk, access.step, access.element),
+                   select(exists, for_access(value, access, chunk), Expr::integer(value.type(), 0)),
+                   access.wanted);
   }
 }
 
 Dims Staging::index(const Expr& chunk, const Expr& step, const Expr& element) const {
   const Expr buffer = chunk % shape_.buffers;
   if (!shape_.for_matrices) return {buffer, step / 4, step % 4, element};
-  return reading_.four_along_depth ? Dims{buffer, element, step} : Dims{buffer, step, element};
+  return pattern_.four_along_depth ? Dims{buffer, element, step} : Dims{buffer, step, element};
 }
 
 std::vector<Expr> Staging::vectors(const Expr& chunk, const Expr& step, const Dims& starts,
@@ -158,7 +158,7 @@ std::vector<Expr> Staging::vectors(const Expr& chunk, const Expr& step, const Di
 
 void Staging::load(int matrix, Matrix use, const Expr& chunk, const Expr& step, const Expr& element) const {
   builder_.move_matrix(matrix, tile_, index(chunk, step, element),
-                       reading_.four_along_depth == (use == Matrix::Right));
+                       pattern_.four_along_depth == (use == Matrix::Right));
 }
 
 Value Staging::reuse(const Dims& shape) const {

@@ -14,8 +14,8 @@ struct AccessPattern {
   bool whole;
 };
 
-/// The reading that follows the factor's memory.
-AccessPattern reading_of(const Expr& factor, const Axes& own, const Axes& depth, const Context& context);
+/// The pattern that follows the factor's memory.
+AccessPattern access_pattern(const Expr& factor, const Axes& own, const Axes& depth, const Context& context);
 
 /// Moves a factor from global to local memory, a chunk of the depth at a time. A chunk waits in registers on
 /// its way, so that its loads are in flight while the one before it is multiplied.
@@ -54,14 +54,14 @@ class Staging {
 
  private:
   /// One load of a thread.
-  struct Piece {
+  struct Access {
     Expr step, element;
     /// Whether the thread is the one to store it.
     Expr wanted;
     std::optional<Expr> held;
   };
 
-  Expr for_piece(const Expr& value, const Piece& piece, const Expr& chunk) const;
+  Expr for_access(const Expr& value, const Access& access, const Expr& chunk) const;
   Dims index(const Expr& chunk, const Expr& step, const Expr& element) const;
 
   KernelBuilder& builder_;
@@ -70,11 +70,11 @@ class Staging {
   Axes own_, depth_;
   Expr first_;
   Shape shape_;
-  AccessPattern reading_;
+  AccessPattern pattern_;
   /// The neighbouring elements that a thread takes at once.
   int64_t run_;
   Value tile_;
-  std::vector<Piece> pieces_;
+  std::vector<Access> accesses_;
 };
 
 /// Takes factors of one depth through local memory together, and calls `multiply` when a chunk is there.

@@ -112,8 +112,6 @@ struct Kernel {
   bool subgroups = false;
   std::vector<Matrix> matrices;
   Block body;
-  /// It has no body, and stands for ir/library_gemm.h.
-  bool library = false;
 };
 
 /// Work-groups along x, y and z for `count` of them in all, rounded up where one axis cannot hold them.

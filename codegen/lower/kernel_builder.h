@@ -7,7 +7,7 @@
 
 namespace gingham::codegen {
 
-/// A kernel with what it is launched on.
+/// A kernel with the buffers and the scalars that it is launched with.
 struct BoundKernel {
   struct Bank {
     int buffer, bank;
@@ -22,7 +22,7 @@ struct BoundKernel {
 };
 
 /// Appends statements to a kernel. Expressions are given over tensors, and become legal ones over arrays
-/// here. Arrays and variables are numbered as they come, so like stages give the same text and are compiled
+/// here. Arrays and variables are numbered as they come, so equal stages give the same text and are compiled
 /// once.
 class KernelBuilder {
  public:
@@ -76,9 +76,6 @@ class KernelBuilder {
   /// Asks for the cache line `distance` elements past a load.
   void prefetch(const Expr& load, const Expr& distance);
 
-  /// For a kernel that is not built from statements.
-  void replace(BoundKernel whole) { result_ = std::move(whole); }
-
   BoundKernel finish() &&;
 
  private:
@@ -104,7 +101,7 @@ class KernelBuilder {
   std::vector<Block> blocks_{1};
   std::map<BoundKernel::Bank, int> arrays_;
   std::map<int64_t, Expr> origins_;
-  /// By watch and lanes: the registers for each kind of its words.
+  /// By range check and lanes: the registers for each kind of its words.
   std::map<std::pair<int, int64_t>, std::vector<Expr>> observed_;
   Rewriter resolve_;
   int64_t identities_ = 3;

@@ -41,7 +41,7 @@ void sweep_runs(KernelBuilder& builder, std::span<const Axes> runs, const Tiling
 
 }  // namespace
 
-LoopNest::LoopNest(KernelBuilder& builder, const Axes& axes, const Schedule& schedule, bool whole_grid)
+LoopNest::LoopNest(KernelBuilder& builder, const Axes& axes, const LoopSchedule& schedule, bool whole_grid)
     : builder_(builder), schedule_(schedule), whole_grid_(whole_grid) {
   auto next = axes.begin();
   Dims threads;
@@ -119,26 +119,7 @@ Expr LoopNest::element(size_t dimension, const Expr& unrolled) const {
 }
 
 Dims LoopNest::position(size_t dimension, const Expr& tile, const Expr& element) const {
-  const Tiling& tiling = dimensions_[dimension].tiling;
-  const Expr& size = dimensions_[dimension].size;
-  // A thread's elements along an outer dimension are neighbours, and stay so if they are clamped together.
-  const bool together =
-      builder_.threads() > 1 && dimension + 1 < dimensions_.size() && divisible(size, tiling.unroll);
-  const int64_t width = together ? tiling.unroll : tiling.vector;
-  const Expr vector = tile * (tiling.tile() / width) + element / width;
-  Expr place;
-  if (divisible(size, tiling.tile())) {
-    place = tile * tiling.tile() + element;
-  } else if (builder_.threads() == 1 && (size >= tiling.tile()).is(1)) {
-    // With the common factor outside, divisions by it still simplify.
-    const int64_t unit = std::gcd(size.as_integer().value_or(1), tiling.vector);
-    place = min(tile * (tiling.tile() / unit), (size - tiling.tile()) / unit) * unit + element;
-  } else if (divisible(size, width)) {
-    place = min(vector, size / width - 1) * width + element % width;
-  } else {
-    place = max(min(vector * width, size - width), 0) + element % width;
-  }
-  return point_at(place, dimensions_[dimension].axes);
+  return schedule_.position(dimension, axes(dimension), tile, element);
 }
 
 LoopNest::Point LoopNest::point(const Dims& unrolled) const {

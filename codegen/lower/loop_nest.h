@@ -20,7 +20,7 @@ class LoopNest {
   };
 
   /// With `whole_grid`, blocks are work-groups; without, this work-group loops over all of them.
-  LoopNest(KernelBuilder& builder, const Axes& axes, const Schedule& schedule, bool whole_grid);
+  LoopNest(KernelBuilder& builder, const Axes& axes, const LoopSchedule& schedule, bool whole_grid);
 
   void for_each_block(const std::function<void()>& body);
   void for_each_tile(const std::function<void()>& body);
@@ -59,7 +59,7 @@ class LoopNest {
   void loop_over_blocks(size_t dimension, const std::function<void()>& body);
 
   KernelBuilder& builder_;
-  const Schedule& schedule_;
+  const LoopSchedule& schedule_;
   bool whole_grid_;
   std::vector<Dimension> dimensions_;
   Expr sweep_thread_;

@@ -1,37 +1,54 @@
 #include "codegen/lower/lower.h"
-
-#include "codegen/algorithms/library_gemm.h"
+#include "support/fail.h"
 
 namespace gingham::codegen {
+namespace {
 
-void lower_tile_fusion(KernelBuilder& builder, const Pipeline& pipeline,
-                       const std::vector<Schedule>& schedules) {
-  const TileFusion& chain = *pipeline.chain;
-  const Expr slices = chain.slice.extent(),
-             share = chain.slices_per_group ? Expr(*chain.slices_per_group) : slices;
-  const Dims counts{pipeline.block->extent(), chain.slices_per_group ? ceil_div(slices, share) : 1};
-  const Dims group = unflatten_index(builder.group(product(counts)), counts);
-  const Expr block = builder.let(group[0], counts[0]), first = group[1] * share;
-  const size_t count = pipeline.stages.size();
-  const auto run = [&](size_t i, const Expr& current) {
-    Stage stage = pipeline.stages[i];
-    stage.rewrite(substitution({*pipeline.block, chain.slice}, {block, current}));
-    lower(builder, stage, schedules[i], false);
-  };
-  run(0, 0);
-  builder.loop(first, min(first + share, slices), slices, size_hint(share), [&](const Expr& current) {
-    for (size_t i = 1; chain.repeats(i, count); ++i) run(i, current);
-  });
-  if (chain.concludes) run(count - 1, 0);
+/// Calls `use` with a schedule as the kind of loop nest that it is.
+template <typename Use>
+void with_loops(const Schedule& schedule, const Use& use) {
+  std::visit(
+      [&]<typename Kind>(const Kind& kind) {
+        if constexpr (std::derived_from<Kind, LoopSchedule>) {
+          use(kind);
+        } else {
+          bug("the schedule has no loop nest");
+        }
+      },
+      schedule);
 }
 
-void lower(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, bool whole_grid) {
-  if (schedule.library) return builder.replace(as_library_gemm(stage, builder.context()).value());
-  LoopNest nest(builder, stage.axes, schedule, whole_grid);
-  const auto skeleton = !schedule.contraction ? lower_map_reduce
-                        : schedule.chunk > 0  ? lower_in_chunks
-                                              : lower_contraction;
-  nest.for_each_block([&] { skeleton(builder, stage, schedule, nest); });
+/// A library's kernel has arguments but no body. It writes its last binding.
+BoundKernel library_call(const LibraryGemm& gemm) {
+  BoundKernel call{.arguments = gemm.arguments};
+  for (const int buffer : gemm.buffers) {
+    call.kernel.arrays.push_back({Array::Space::Global, DType::Float32});
+    call.bindings.push_back({buffer, 0});
+  }
+  call.kernel.arrays.back().written = true;
+  return call;
+}
+
+}  // namespace
+
+BoundKernel lower(const ScheduledKernel& kernel, const Context& context) {
+  if (kernel.pipeline.fusion) return lower_tile_fusion(kernel, context);
+  const Schedule& schedule = kernel.schedules[0];
+  if (const auto* gemm = std::get_if<LibraryGemm>(&schedule)) return library_call(*gemm);
+  if (const auto* attention = std::get_if<GpuAttention>(&schedule))
+    return lower_gpu_attention(kernel.pipeline, *attention, context);
+  int64_t threads = 1;
+  with_loops(schedule, [&](const LoopSchedule& loops) { threads = loops.threads(); });
+  KernelBuilder builder(context, threads);
+  lower_stage(builder, kernel.pipeline.stages[0], schedule, true);
+  return std::move(builder).finish();
+}
+
+void lower_stage(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, bool whole_grid) {
+  with_loops(schedule, [&](const auto& loops) {
+    LoopNest nest(builder, stage.axes, loops, whole_grid);
+    nest.for_each_block([&] { lower_block(builder, stage, loops, nest); });
+  });
 }
 
 }  // namespace gingham::codegen

@@ -1,21 +1,25 @@
 #pragma once
 
-#include "codegen/algorithms/pipeline.h"
 #include "codegen/lower/loop_nest.h"
+#include "codegen/task.h"
 
 namespace gingham::codegen {
 
-/// Appends the statements of a scheduled stage. With `whole_grid` it is spread over the kernel's work-groups;
-/// without, the work-group at hand does all of it.
-void lower(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, bool whole_grid);
+/// Writes a scheduled kernel in the kernel IR. All choices have been made by then, and all weights packed.
+BoundKernel lower(const ScheduledKernel& kernel, const Context& context);
 
-/// Appends a chain, with a schedule for each of its stages.
-void lower_tile_fusion(KernelBuilder& builder, const Pipeline& pipeline,
-                       const std::vector<Schedule>& schedules);
+/// Appends the statements of a map or a contraction. With `whole_grid` it is spread over the kernel's
+/// work-groups; without, the current work-group does all of it.
+void lower_stage(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, bool whole_grid);
 
-// The skeletons that lower() chooses from.
-void lower_map_reduce(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, LoopNest& nest);
-void lower_contraction(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, LoopNest& nest);
-void lower_in_chunks(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, LoopNest& nest);
+// Each of these appends the statements for one block of a stage.
+void lower_block(KernelBuilder& builder, const Stage& stage, const MapSchedule& schedule, LoopNest& nest);
+void lower_block(KernelBuilder& builder, const Stage& stage, const CpuContraction& schedule, LoopNest& nest);
+void lower_block(KernelBuilder& builder, const Stage& stage, const GpuContraction& schedule, LoopNest& nest);
+
+// These lower a whole kernel.
+BoundKernel lower_tile_fusion(const ScheduledKernel& kernel, const Context& context);
+BoundKernel lower_gpu_attention(const Pipeline& pipeline, const GpuAttention& schedule,
+                                const Context& context);
 
 }  // namespace gingham::codegen

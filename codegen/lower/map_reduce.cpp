@@ -1,4 +1,4 @@
-// The skeleton of maps and reductions, on CPUs and GPUs alike.
+// The lowering of maps and reductions, on CPUs and GPUs alike.
 
 #include <algorithm>
 
@@ -15,7 +15,7 @@ using Results = std::unordered_map<Value, Expr>;
 /// Reductions in phases, then stores, for each of a thread's points.
 class MapReduce {
  public:
-  MapReduce(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, const LoopNest& nest)
+  MapReduce(KernelBuilder& builder, const Stage& stage, const MapSchedule& schedule, const LoopNest& nest)
       : builder_(builder),
         stage_(stage),
         schedule_(schedule),
@@ -139,7 +139,7 @@ class MapReduce {
 
   KernelBuilder& builder_;
   const Stage& stage_;
-  const Schedule& schedule_;
+  const MapSchedule& schedule_;
   const LoopNest& nest_;
   std::vector<LoopNest::Point> points_;
   std::vector<Results> results_;
@@ -147,7 +147,7 @@ class MapReduce {
 
 }  // namespace
 
-void lower_map_reduce(KernelBuilder& builder, const Stage& stage, const Schedule& schedule, LoopNest& nest) {
+void lower_block(KernelBuilder& builder, const Stage& stage, const MapSchedule& schedule, LoopNest& nest) {
   nest.for_each_tile([&] { MapReduce(builder, stage, schedule, nest).run(); });
 }
 

@@ -6,7 +6,7 @@
 
 namespace gingham::codegen {
 
-/// A stretch of memory that holds elements of one type.
+/// A range of memory that holds elements of one type.
 struct Buffer {
   enum class Kind {
     Activation,
@@ -25,7 +25,7 @@ struct Buffer {
   /// A buffer too large for one binding is split into banks of this many elements, each bound on its own.
   int64_t bank_elements = 0;
   int banks = 1;
-  /// For float16 activations: their place among the watches.
+  /// For float16 activations: their position among the range checks.
   std::optional<int> range_check;
 };
 
@@ -59,12 +59,12 @@ class Buffers {
 
   const Buffer& operator[](int id) const { return all_[id]; }
 
-  /// Whether kernels have a binding to spare for the words of watches.
+  /// Whether kernels have a binding to spare for the words of range checks.
   bool can_check_ranges() const;
-  /// Adds a watch, and gives its place.
+  /// Adds a range check, and returns its position.
   int range_check(RangeCheck::Kind kind, const std::string& layer);
   const std::vector<RangeCheck>& range_checks() const { return range_checks_; }
-  /// The buffer of their words. Its size is known only once the last watch has been added.
+  /// The buffer of their words. Its size is known only once the last range check has been added.
   int range_words() const { return range_words_; }
 
  private:

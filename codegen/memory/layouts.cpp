@@ -73,10 +73,10 @@ void Layouts::choose(const Stage::Store& store, const Axes& axes) {
 const Layout& Layouts::resolve(const Value& value, const std::vector<size_t>& order) {
   // Concatenations nest as deep as a dense block is long, so go up to the first tensor with a layout, then
   // down.
-  Values chain{value};
-  while (!layouts_.contains(chain.back()) && placements_.contains(chain.back()))
-    chain.push_back(placements_.at(chain.back()).whole);
-  if (const Value& root = chain.back(); !layouts_.contains(root)) {
+  Values nested{value};
+  while (!layouts_.contains(nested.back()) && placements_.contains(nested.back()))
+    nested.push_back(placements_.at(nested.back()).whole);
+  if (const Value& root = nested.back(); !layouts_.contains(root)) {
     Layout layout{buffers_.activation(root), 0, Dims(order.size())};
     Expr stride = 1;
     for (size_t i = order.size(); i-- > 0;) {
@@ -85,10 +85,10 @@ const Layout& Layouts::resolve(const Value& value, const std::vector<size_t>& or
     }
     pin(root, layout);
   }
-  for (size_t i = chain.size() - 1; i-- > 0;) {
-    Layout part = layouts_.at(chain[i + 1]);
-    part.offset = part.offset_of(placements_.at(chain[i]).origin);
-    pin(chain[i], part);
+  for (size_t i = nested.size() - 1; i-- > 0;) {
+    Layout part = layouts_.at(nested[i + 1]);
+    part.offset = part.offset_of(placements_.at(nested[i]).origin);
+    pin(nested[i], part);
   }
   return layouts_.at(value);
 }

@@ -15,6 +15,12 @@ struct Layout {
   Expr offset_of(const Dims& index) const;
 };
 
+/// Adds a buffer for `copies` tensors of a type, and returns the row-major layout of the first.
+inline Layout new_layout(Buffers& buffers, const TensorType& type,
+                         Buffer::Kind kind = Buffer::Kind::Activation, int copies = 1) {
+  return Layout::row_major(buffers.add(kind, type.dtype, product(type.shape) * copies), type.shape);
+}
+
 /// The layouts of one graph's tensors.
 class Layouts {
  public:

@@ -5,9 +5,9 @@
 #include <numeric>
 #include <unordered_set>
 
-#include "codegen/fusion/expand.h"
 #include "codegen/partition/tile_writer.h"
 #include "codegen/stage.h"
+#include "ir/transforms/inline_views.h"
 #include "support/numbers.h"
 
 namespace gingham::codegen {

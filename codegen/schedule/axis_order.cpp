@@ -10,6 +10,7 @@ namespace gingham::codegen {
 namespace {
 
 bool split_one_axis(Stage& stage) {
+  // In elements. A shorter axis would be too short for a vector. An estimate.
   constexpr int64_t kShortestParallelAxis = 4;
   std::vector<Axes*> lists{&stage.axes};
   for (Stage::Reduction& reduction : stage.reductions) lists.push_back(&reduction.axes);
@@ -77,13 +78,22 @@ void follow_loads(Stage& stage, const Context& context) {
   for (Stage::Store& store : stage.stores) sort(store.inner, store.value);
 }
 
-void arrange_depth(Contraction& contraction, const Context& context) {
+bool reduces_along_memory(const Stage& stage, const Context& context) {
+  if (stage.reductions.empty()) return false;
+  if (stage.axes.empty()) return true;
+  const Stage::Reduction& first = stage.reductions[0];
+  const auto main = main_load(first.term[0], context);
+  if (!main) return false;
+  const Expr offset = context.layouts.offset_of(*main);
+  const double swept = stride_along(offset, first.axes.back()), own = stride_along(offset, stage.axes.back());
+  // Where the main load ignores the last axis, weights have it, and they can be laid out along it.
+  if (own == 0 && as_contraction(stage, context.constants)) return false;
+  return swept > 0 && (own == 0 || swept < own);
+}
+
+void order_depth(Contraction& contraction, const Context& context) {
   if (const auto main = main_load(contraction.left, context))
     sort_by_stride(contraction.depth, context.layouts.offset_of(*main));
-  if (context.target.family.cpu) return cut_into_slabs(contraction, context.target.family);
-  const Axes outer = contraction.batch + contraction.depth;
-  contraction.left = context.constants.folding(outer + contraction.rows)(contraction.left);
-  contraction.right = context.constants.folding(outer + contraction.columns)(contraction.right);
 }
 
 std::vector<Expr> index_work(const std::vector<Expr>& exprs, Layouts& layouts) {

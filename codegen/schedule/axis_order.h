@@ -22,9 +22,11 @@ void sort_by_stride(Axes& axes, const Expr& offset);
 /// Orders all of a stage's axes as the memory of its main load runs.
 void follow_loads(Stage& stage, const Context& context);
 
-/// Orders a contraction's depth as the memory of its left operand runs, and for a CPU cuts it into slabs.
-/// For a GPU it lays out the weights in that order, in which no schedule has a say.
-void arrange_depth(Contraction& contraction, const Context& context);
+/// Whether the stage's main load runs along its reduced axes rather than along its own.
+bool reduces_along_memory(const Stage& stage, const Context& context);
+
+/// Orders a contraction's depth as the memory of its left operand runs.
+void order_depth(Contraction& contraction, const Context& context);
 
 /// Everything in `exprs` that a kernel computes from axes: the offsets and bounds of loads, and other
 /// indices.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 
 #include "codegen/schedule/schedule.h"
@@ -8,16 +9,47 @@
 
 namespace gingham::codegen {
 
+/// Whether two schedules have the same tiles in the same order, in blocks of about the same size.
+bool same_loops(const LoopSchedule& a, const LoopSchedule& b);
+
+// Whether two schedules differ too little for a tuner to try both.
+inline bool nearly_same(const CpuContraction& a, const CpuContraction& b) {
+  return a.slabs == b.slabs && same_loops(a, b);
+}
+inline bool nearly_same(const GpuContraction& a, const GpuContraction& b) {
+  return a.chunk == b.chunk && same_loops(a, b);
+}
+inline bool nearly_same(const GpuAttention&, const GpuAttention&) { return false; }
+
 /// The best few of the schedules that a cost model has rated, no two of them nearly the same.
+template <typename Kind>
 class Ranking {
  public:
-  void offer(const Schedule& schedule, double cost);
-  /// The best first.
-  std::vector<Schedule> take() && { return std::move(schedules_); }
+  void offer(const Kind& schedule, double cost) {
+    if (best_.size() == kMostCandidates && cost >= best_.back().first) return;
+    const auto like =
+        std::ranges::find_if(best_, [&](const Rated& each) { return nearly_same(each.second, schedule); });
+    if (like != best_.end()) {
+      if (like->first <= cost) return;
+      best_.erase(like);
+    }
+    best_.emplace(std::ranges::upper_bound(best_, cost, {}, &Rated::first), cost, schedule);
+    if (best_.size() > kMostCandidates) best_.pop_back();
+  }
+
+  /// The best comes first, and of equals the one that was offered first.
+  std::vector<Schedule> schedules() const {
+    std::vector<Schedule> all;
+    for (const Rated& each : best_) all.emplace_back(each.second);
+    return all;
+  }
 
  private:
-  std::vector<Schedule> schedules_;
-  std::vector<double> costs_;
+  using Rated = std::pair<double, Kind>;
+  /// Schedules for each stage. A tuner compiles and times the model once for each, so this bounds its time.
+  static constexpr size_t kMostCandidates = 12;
+
+  std::vector<Rated> best_;
 };
 
 /// Which candidate each stage takes. Stages of the same sizes and work have the same key.
@@ -41,13 +73,8 @@ class ScheduleChoices {
 
   /// Whether choose() does anything but take the best.
   bool matter() const { return !wanted.empty() || launches || by_lot; }
-  /// A position in `candidates`.
-  size_t choose(const Stage& stage, const std::vector<Schedule>& candidates);
-  /// The stages chosen for since the last call make up one launch.
-  void end_launch();
-
- private:
-  std::vector<Offer> pending_;
+  /// Decides among a stage's candidates, of which the cost model's best comes first.
+  Offer choose(const Stage& stage, const std::vector<Schedule>& candidates) const;
 };
 
 }  // namespace gingham::codegen

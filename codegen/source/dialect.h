@@ -16,15 +16,15 @@ struct Access {
   const Array& array;
   ir::Expr offset;
   int64_t lanes;
-  /// Promises an offset that is a multiple of `lanes`.
+  /// The offset is known to be a multiple of `lanes`.
   bool aligned;
   /// Spells the offset, or what a dialect derives from it. Dividing it here rather than in the text leaves
   /// sums that drivers fold into their addresses.
   std::function<std::string(const ir::Expr&)> text;
 };
 
-/// How one language spells what the printer says. Operands are names, literals or in parentheses; offsets
-/// need not be.
+/// The syntax of one kernel language, for the printer. Operands are names, literals or in parentheses;
+/// offsets need not be.
 class Dialect {
  public:
   using Text = std::string;

@@ -10,7 +10,6 @@
 #include "codegen/source/dialect.h"
 #include "ir/index/algebra.h"
 #include "ir/index/index_map.h"
-#include "ir/library_gemm.h"
 #include "ir/transforms/rewrite.h"
 #include "support/fail.h"
 
@@ -455,7 +454,7 @@ class SourcePrinter {
 }  // namespace
 
 std::string print_source(const Kernel& kernel, const Target& target) {
-  return kernel.library ? std::string(kLibraryGemm) : SourcePrinter(kernel, target).print();
+  return SourcePrinter(kernel, target).print();
 }
 
 }  // namespace gingham::codegen

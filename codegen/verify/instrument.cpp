@@ -3,12 +3,11 @@
 #include <algorithm>
 
 #include "codegen/verify/stage_check.h"
-#include "support/fail.h"
 
 namespace gingham::codegen {
 namespace {
 
-/// Of each loop. The first two use the two places of a carried value.
+/// The trips of each loop that are checked. The first two use the two copies of a carried value.
 constexpr int64_t kCheckedTrips = 3;
 
 /// How many times float32's error is to be expected with a type.
@@ -85,17 +84,6 @@ void add_checked(const Stage& stage, const VerifyOptions& options, const Context
   if (stage.ordered)
     steps.insert(steps.begin() + first_step, {Program::HostCall{{"verify", remember}, operands}});
   steps.push_back({Program::HostCall{{"verify", compare}, operands}});
-}
-
-Stage stage_behind(const Stage& last, const Fused& fused) {
-  const auto found = std::ranges::find_if(fused.steps, [&](const auto& step) {
-    const Stage* stage = std::get_if<Stage>(&step);
-    return stage && std::ranges::count(stage->stores, last.stores[0].target, &Stage::Store::target) > 0;
-  });
-  invariant(found != fused.steps.end(), "a chain stores what one of its stages did");
-  Stage stage = std::get<Stage>(*found);
-  stage.origins = last.origins;
-  return stage;
 }
 
 }  // namespace gingham::codegen

@@ -5,12 +5,9 @@
 namespace gingham::codegen {
 
 /// Has a stage check itself as it runs. `add_launches` appends its launches to `steps`, and after them comes
-/// a host call that compares samples of what they wrote with the reference evaluator. The verdict is kept in
+/// a host call that compares samples of what they wrote with the reference evaluator. The result is kept in
 /// the program's `checks`.
 void add_checked(const Stage& stage, const VerifyOptions& options, const Context& context,
                  ProgramBuilder& builder, Program::Steps& steps, const std::function<void()>& add_launches);
-
-/// What to hold a chain to, given its last stage: the fused stage that stores the same, with all its layers.
-Stage stage_behind(const Stage& last, const Fused& fused);
 
 }  // namespace gingham::codegen

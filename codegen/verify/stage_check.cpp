@@ -126,7 +126,7 @@ Value StageCheck::restate(const Value& value, const Context& context) {
     return restated_[value] =
                compute(axes, buffer_of(layout, value.dtype(), context)(layout.offset_of(position(axes))));
   }
-  // It never leaves the kernel: an earlier part of a chain.
+  // It never leaves the kernel: it is an intermediate result of a tile fusion.
   Rewriter operands = load_replacement(
       [&](const Value& source, const Dims& index) { return restate(source, context).at(index); });
   return restated_[value] =
@@ -179,20 +179,20 @@ void StageCheck::compare(const Memory& before, const Memory& after, const Trips&
   const std::vector<Elements> wanted = expect(before, trips, options);
   std::vector<std::vector<Elements>> others(results_.size());
   for (size_t i = 0; i < results_.size(); ++i) {
-    const auto verdict = [&] {
+    const auto outcome = [&] {
       return judge(results_[i].values.dtype(), after.at(results_[i].buffer), wanted[i], others[i],
                    check.tolerance > options.tolerance);
     };
     // Rounding alone moves a sum that cancels, or a value on the edge of a step, by far more than the
     // tolerance. So does a slight change of the inputs, which tells these from faults.
-    if (verdict().error > check.tolerance && others[i].empty()) {
+    if (outcome().error > check.tolerance && others[i].empty()) {
       std::mt19937_64 random(options.seed);
       for (int shake = 0; shake < kShakes; ++shake) {
         std::vector<Elements> moved = expect(shaken(before, check.tolerance / 10, random), trips, options);
         for (size_t k = 0; k < moved.size(); ++k) others[k].push_back(std::move(moved[k]));
       }
     }
-    if (const KernelCheck found = verdict(); check.samples == 0 || found.error > check.error) {
+    if (const KernelCheck found = outcome(); check.samples == 0 || found.error > check.error) {
       check.error = found.error;
       check.got = found.got;
       check.want = found.want;

@@ -8,7 +8,6 @@
 #include "devices/opencl/clblast.h"
 #include "devices/pocl/sequencer.h"
 #include "devices/pocl/setup.h"
-#include "ir/library_gemm.h"
 #include "support/fail.h"
 #include "support/numbers.h"
 #include "support/os/system.h"
@@ -134,6 +133,9 @@ const ClProgram& program_of(const Dispatch& dispatch) {
 /// Whether one core is done sooner than several, which must be woken for each launch and meet after each
 /// step.
 bool is_light(std::span<const Dispatch> dispatches) {
+  // What several cores cost, in the units of Dispatch::work: for each run, for each launch, and for each step
+  // of a sequencer. All are estimates, set after waking PoCL's workers for two tiny kernels was measured at
+  // 75 microseconds.
   constexpr int64_t kWorkOfRun = 6'000'000, kWorkOfLaunch = 700'000, kWorkOfStep = 20'000;
   int64_t spare = kWorkOfRun;
   for (const Dispatch& dispatch : dispatches) {
@@ -241,7 +243,7 @@ class ClDevice final : public Backend {
     std::vector<std::unique_ptr<Program>> programs;
     for (const KernelSource& source : sources) {
       auto program = std::make_unique<ClProgram>();
-      const bool library = source.text == ir::kLibraryGemm;
+      const bool library = source.library_gemm;
       program->batch = library ? std::make_shared<Batch>(Batch{.library = true}) : batch;
       program->position = batch->sources.size();
       programs.push_back(std::move(program));

@@ -57,7 +57,7 @@ TEST(Fusion, AResidualBlockIsItsConvolutions) {
   const Value mixed =
       relu(normalised(convolve(pad(narrow, {0, 1, 1, 0}, {0, 1, 1, 0}), weights({3, 3, 64, 64}), {})));
   const Value block = relu(add(x, normalised(convolve(mixed, weights({1, 1, 64, 256}), {}))));
-  EXPECT_THAT(kinds(compiled(x, block)), ElementsAre("contraction", "chain", "contraction"));
+  EXPECT_THAT(kinds(compiled(x, block)), ElementsAre("contraction", "tile-fusion", "contraction"));
   // Winograd's transforms are kernels of their own there.
   EXPECT_THAT(kinds(compiled(x, block, "amd-gcn")),
               ElementsAre("contraction", "pointwise", "contraction", "pointwise", "contraction"));

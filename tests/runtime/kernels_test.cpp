@@ -55,13 +55,13 @@ TEST_P(OnDevice, WinogradTakesFewerProducts) {
     Executor tiled = executor(layer);
     expect_reference(tiled, layer, inputs);
     const std::vector<KernelReport> kernels = tiled.prepare(inputs).kernels;
-    EXPECT_EQ(kernels.size(), kernels[0].kind == "chain" ? 1 : 3);
+    EXPECT_EQ(kernels.size(), kernels[0].kind == "tile-fusion" ? 1 : 3);
     return kernels[0].kind;
   };
 
-  EXPECT_EQ(check({1, 13, 15, 17}, {3, 3, 17, 71}, kSame), "chain");
-  EXPECT_EQ(check({1, 15, 17, 37}, {5, 2, 37, 32}, {}), "chain");
-  EXPECT_EQ(check({1, 201, 64}, {3, 64, 48}, kSame), "chain");
+  EXPECT_EQ(check({1, 13, 15, 17}, {3, 3, 17, 71}, kSame), "tile-fusion");
+  EXPECT_EQ(check({1, 15, 17, 37}, {5, 2, 37, 32}, {}), "tile-fusion");
+  EXPECT_EQ(check({1, 201, 64}, {3, 64, 48}, kSame), "tile-fusion");
   target.family.l2_bytes = 1 << 10;
   EXPECT_EQ(check({3, 19, 17, 16}, {3, 3, 16, 19}, kSame), "pointwise");
 }

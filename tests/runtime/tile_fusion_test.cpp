@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "codegen/cpu/cost_model.h"
+#include "codegen/schedule/ranking.h"
 #include "frontend/ops/attention.h"
 #include "frontend/ops/matmul.h"
 #include "frontend/ops/reduce.h"
@@ -16,8 +17,8 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-int64_t chains(Executor& executor, const std::vector<Tensor>& inputs) {
-  return std::ranges::count(executor.prepare(inputs).kernels, "chain", &KernelReport::kind);
+int64_t tile_fusions(Executor& executor, const std::vector<Tensor>& inputs) {
+  return std::ranges::count(executor.prepare(inputs).kernels, "tile-fusion", &KernelReport::kind);
 }
 
 std::vector<Tensor> heads(int64_t queries, int64_t keys) {
@@ -39,11 +40,30 @@ TEST_P(OnDevice, AttentionHoldsNoScoresAtAnyLength) {
   Executor changing = executor(network);
   for (const auto& [queries, keys] : {std::pair{37, 293}, {53, 41}, {3, 2}, {101, 131}}) {
     expect_reference(changing, network, heads(queries, keys));
-    EXPECT_EQ(chains(changing, heads(queries, keys)), 1);
+    EXPECT_EQ(tile_fusions(changing, heads(queries, keys)), 1);
   }
   // A driver that limits loops takes so long a softmax in several kernels.
   if (target.limits.loop_iterations > 0) return;
   EXPECT_LT(changing.prepare(heads(2000, 2000)).activation_bytes, 2000 * 2000 * 8);
+}
+
+TEST_P(OnDevice, AttentionOffersItsTilesToTheTuner) {
+  if (target.family.cpu) GTEST_SKIP() << "only a GPU's attention has one schedule";
+  const ir::Lowering network = [](ir::Trace& trace) {
+    const Values& x = trace.inputs();
+    return Values{attend(x[0], x[1], x[2], {.scale = 0.3}).output};
+  };
+  const std::vector<Tensor> inputs = heads(37, 67);
+  const auto choices = std::make_shared<codegen::ScheduleChoices>();
+  choices->launches.emplace();
+  Executor(device, network, {.target = target, .choices = choices}).prepare(inputs);
+  const codegen::ScheduleChoices::Offer offer = choices->launches->back().at(0);
+  ASSERT_GE(offer.candidates.size(), 2);
+
+  choices->wanted[offer.key] = offer.candidates.back();
+  Executor tuned(device, network, {.target = target, .choices = choices});
+  EXPECT_EQ(tuned.prepare(inputs).kernels.back().schedule, offer.candidates.back());
+  expect_reference(tuned, network, inputs);
 }
 
 TEST_P(OnDevice, AttentionKeepsWhatFollowsItsSoftmax) {
@@ -59,9 +79,9 @@ TEST_P(OnDevice, AttentionKeepsWhatFollowsItsSoftmax) {
     return Values{matmul(cleaned, x), matmul(where(open, other, zero), x)};
   };
   const std::vector inputs{random_tensor({3, 43, 17}, 1)};
-  Executor chained = executor(network);
-  expect_reference(chained, network, inputs);
-  EXPECT_EQ(chains(chained, inputs), 2);
+  Executor fused = executor(network);
+  expect_reference(fused, network, inputs);
+  EXPECT_EQ(tile_fusions(fused, inputs), 2);
 }
 
 TEST_P(OnDevice, NeighbouringLayersRunInBands) {
@@ -73,7 +93,7 @@ TEST_P(OnDevice, NeighbouringLayersRunInBands) {
     const std::vector inputs{random_tensor(shape, 1)};
     Executor banded = executor(network);
     expect_reference(banded, network, inputs);
-    EXPECT_EQ(chains(banded, inputs), 1);
+    EXPECT_EQ(tile_fusions(banded, inputs), 1);
   };
   const auto widened = [](const Value& x) {
     return relu(add_bias(convolve(x, weights({1, 1, 3, 37}), {}), weights({37})));

@@ -1,4 +1,4 @@
-#include "codegen/algorithms/library_gemm.h"
+#include "codegen/schedule/library_gemm.h"
 
 #include "ir/index/index_map.h"
 
@@ -6,7 +6,7 @@ namespace gingham::codegen {
 namespace {
 
 /// Adds the matrix that `element` runs over. False if it is not one.
-bool add_matrix(BoundKernel& gemm, const Expr& element, const Axes& rows, const Axes& columns,
+bool add_matrix(LibraryGemm& gemm, const Expr& element, const Axes& rows, const Axes& columns,
                 Layouts& layouts) {
   if (element.op() != Op::Load || !in_bounds(element).is(1)) return false;
   const int id = layouts[loaded(element)].buffer;
@@ -24,24 +24,21 @@ bool add_matrix(BoundKernel& gemm, const Expr& element, const Axes& rows, const 
              transposed = down == 1 && across >= size_hint(row.extent());
   if (!first.as_integer() || !(plain || transposed)) return false;
 
-  constexpr size_t kResult = 2;
-  gemm.kernel.arrays.push_back({Array::Space::Global, DType::Float32, 0, gemm.bindings.size() == kResult});
-  gemm.bindings.push_back({id, 0});
+  gemm.buffers.push_back(id);
   gemm.arguments.insert(gemm.arguments.end(), {first, plain ? down : across, plain ? 0 : 1});
   return true;
 }
 
 }  // namespace
 
-std::optional<BoundKernel> as_library_gemm(const Stage& stage, const Context& context) {
+std::optional<LibraryGemm> as_library_gemm(const Stage& stage, const Context& context) {
   if (context.target.language != Language::OpenCL || stage.stores.size() != 1) return {};
   const std::optional<Contraction> product = as_contraction(stage, context.constants);
   const Stage::Store& store = stage.stores[0];
   if (!product || !product->batch.empty() || !points(stage.axes + product->depth).as_integer() ||
       !store.inner.empty() || !store.mask.is(1) || store.value != stage.reductions[0].result()[0])
     return {};
-  BoundKernel gemm{.kernel = {.library = true},
-                   .arguments = {points(product->rows), points(product->columns), points(product->depth)}};
+  LibraryGemm gemm{.arguments = {points(product->rows), points(product->columns), points(product->depth)}};
   if (!add_matrix(gemm, product->left, product->rows, product->depth, context.layouts) ||
       !add_matrix(gemm, product->right, product->depth, product->columns, context.layouts) ||
       !add_matrix(gemm, store.target.at(store.index), product->rows, product->columns, context.layouts))

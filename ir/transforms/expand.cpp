@@ -1,11 +1,13 @@
-#include "codegen/fusion/expand.h"
+#include "ir/transforms/expand.h"
 
 #include <algorithm>
 
 #include "ir/build.h"
+#include "ir/index/symbols.h"
+#include "ir/transforms/rewrite.h"
 #include "support/fail.h"
 
-namespace gingham::codegen {
+namespace gingham::ir {
 namespace {
 
 Expr int32(const Expr& x) { return cast(DType::Int32, x); }
@@ -72,6 +74,7 @@ struct Blocks {
   Axes axes;
 };
 
+/// Log2 of the elements in a block of a scan or of a merge. An estimate.
 constexpr int kBlockBits = 4;
 constexpr int64_t kBlock = 1 << kBlockBits;
 
@@ -162,6 +165,7 @@ class MergePoint {
 /// Merges sorted runs. Only the first place of each block searches the whole runs, and the others search a
 /// block's length from there.
 Value expand(const Sort& sort, const Value& keys) {
+  // Log2 of the keys in a run that is sorted by ranks. An estimate.
   constexpr int kRunBits = 9;
   const Expr size = keys.dim(sort.axis);
   const Value order = sort_runs(sort, keys, 1 << kRunBits);
@@ -184,14 +188,6 @@ Value expand(const Sort& sort, const Value& keys) {
 
 }  // namespace
 
-bool is_view(const Value& value) {
-  constexpr int kCheap = 4;
-  const Compute* compute = value.as<Compute>();
-  if (!compute || compute->reducer) return false;
-  const size_t loads = find_all(compute->body, Op::Load).size();
-  return loads <= 1 && arithmetic_cost(compute->body) <= (loads == 0 ? kCheap : 0);
-}
-
 Values expand_scans_and_sorts(const Values& outputs) {
   return rewrite_graph(outputs, [](const Value& value) {
     if (const Scan* scan = value.as<Scan>()) return expand(*scan, value.node().operands[0]);
@@ -200,16 +196,4 @@ Values expand_scans_and_sorts(const Values& outputs) {
   });
 }
 
-Values inline_views(const Values& outputs) {
-  return rewrite_graph(outputs, [](const Value& value) {
-    const Node& node = value.node();
-    if ((!value.as<Compute>() && !value.as<Scatter>()) || std::ranges::none_of(node.operands, is_view))
-      return value;
-    Rewriter look_through = load_replacement([](const Value& source, const Dims& index) {
-      return is_view(source) ? inlined(*source.as<Compute>(), index) : source.at(index);
-    });
-    return make_node(with_expressions(node.operation, look_through), node.operands, node.types)[0];
-  });
-}
-
-}  // namespace gingham::codegen
+}  // namespace gingham::ir
