@@ -13,9 +13,15 @@
 namespace gingham::codegen {
 namespace {
 
+// All the limits in this file are estimates. Costs are instructions, as arithmetic_cost() counts them.
+
+/// The most that a formula may cost to join a stage. A third of that may be inlined into its reader.
 constexpr int kMostCost = 300;
+/// The most for a formula that is inlined into a contraction's operand.
 constexpr int kMostPrologueCost = 12;
+/// The most for a formula that each of its readers computes again.
 constexpr int kCheapCost = 2;
+/// Reductions in one stage.
 constexpr size_t kMostReductions = 4;
 
 struct Usage {
@@ -164,6 +170,7 @@ class Fuser {
 
   /// A concatenation is its producers writing into one tensor.
   bool add_concatenation(const Value& value, const Compute& formula, const Usage& usage) {
+    // In elements. A concatenation up to this size is computed like any other formula.
     constexpr int64_t kSmall = 256;
     const size_t tensors = value.node().operands.size();
     const bool worth_it = usage.pinned || usage.by_reduction || usage.readers > 1 || tensors > 2 ||
@@ -311,10 +318,11 @@ class Fuser {
     const Expr row = points(fit.inner + fit.reduced);
     if (stage.reductions.size() >= kMostReductions || size_hint(row) > 2 * count_hint(first.axes))
       return "its rows are too unlike the stage's";
+    // In elements. A longer row is better split among cores than fused.
     constexpr int64_t kLongRow = 1 << 14;
     if (size_hint(row) > kLongRow && count_hint(stage.axes) < target_.family.compute_units)
       return "few long rows would leave cores idle";
-    // Only a reduction that has a stage to itself can be split.
+    // In terms. A longer sum must be split, which needs a stage of its own.
     constexpr int64_t kLongestSum = 1 << 16;
     const bool sums = loses_digits(fit.formula.reducer, fit.body.type()) ||
                       loses_digits(first.reducer, first.term[0].type());

@@ -11,6 +11,7 @@
 namespace gingham::codegen {
 namespace {
 
+/// The banks of local memory, each one float wide, on NVIDIA's and AMD's cards.
 constexpr int64_t kBanks = 32;
 /// After each row of a float16 tile: 16 bytes, so that eight rows of a matrix lie in different banks.
 constexpr int64_t kMatrixPadding = 8;
@@ -59,7 +60,8 @@ AccessPattern access_pattern(const Expr& factor, const Axes& own, const Axes& de
   const Expr main = std::ranges::max(loads, {}, [](const Expr& load) { return count_hint(loaded(load)); });
   if (reads_aligned(factor, main, own, 4, context.layouts)) return {false, false, true};
   if (reads_aligned(factor, main, depth, 4, context.layouts)) return {true, true, true};
-  // Threads that differ only in their own place share the work of finding a place along the depth.
+  // Threads that differ only in their own place share the work of finding a place along the depth. That pays
+  // while their elements are at most this many apart, which is an estimate.
   constexpr double kNearby = 8;
   const Expr offset = context.layouts.offset_of(main);
   const double apart = stride_along(offset, own.back());
