@@ -1,10 +1,11 @@
 #include "api/device_tensor_state.h"
+#include "runtime/execute/transfer_queue.h"
 
 namespace gingham {
 
 DeviceTensor::State::~State() {
   const auto lock = owner->claim();
-  array.blocks.clear();
+  variable = {};
 }
 
 DeviceTensor::DeviceTensor(Device device, const Tensor& tensor)
@@ -14,28 +15,22 @@ DeviceTensor::DeviceTensor(Device device, const Tensor& tensor)
 
 DType DeviceTensor::dtype() const {
   const auto lock = state_->owner->claim();
-  return state_->array.dtype;
+  return state_->variable.value.dtype();
 }
 
 Shape DeviceTensor::shape() const {
   const auto lock = state_->owner->claim();
-  return state_->array.shape;
+  return state_->variable.value.shape();
 }
 
 Tensor DeviceTensor::read() const {
   const auto lock = state_->owner->claim();
-  return runtime::TransferQueue(*state_->owner->device).fetch({.array = state_->array});
+  return runtime::TransferQueue(*state_->owner->device).fetch(state_->variable.value);
 }
 
 void DeviceTensor::write(const Tensor& tensor) const {
   const auto lock = state_->owner->claim();
-  devices::Device& device = *state_->owner->device;
-  const runtime::DeviceArray array =
-      state_->array.resized(device, tensor.dtype(), tensor.dtype(), tensor.shape());
-  runtime::TransferQueue queue(device);
-  queue.upload({tensor}, array.transfer());
-  device.wait();
-  state_->array = array;
+  runtime::TransferQueue(*state_->owner->device).write(tensor, state_->variable);
 }
 
 }  // namespace gingham

@@ -3,7 +3,7 @@
 #include <gingham/device_tensor.h>
 
 #include "api/device_state.h"
-#include "runtime/execute/transfer_queue.h"
+#include "runtime/memory/device_array.h"
 
 namespace gingham {
 
@@ -12,7 +12,7 @@ struct DeviceTensor::State {
 
   std::shared_ptr<Device::State> owner;
   /// Guarded by the owner's claim().
-  runtime::DeviceArray array;
+  runtime::Variable variable;
 };
 
 }  // namespace gingham

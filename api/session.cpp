@@ -33,8 +33,12 @@ struct Session::State {
                   [&] { return files.while_unchanged([&] { return action(*executors[device]); }); });
   }
 
-  std::vector<Tensor> run_on(size_t device, std::span<const Tensor> inputs) {
-    return with(device, [&](runtime::Executor& executor) { return executor.run(inputs); });
+  /// Returns the outputs that come to the host.
+  std::vector<Tensor> run_on(size_t device, std::span<const Tensor> inputs,
+                             std::span<const runtime::Destination> destinations = {}) {
+    return with(device, [&](runtime::Executor& executor) {
+      return executor.run(runtime::on_host(inputs), destinations);
+    });
   }
 
   /// Shares the rows out by the devices' speeds, if the model allows it.
@@ -66,7 +70,8 @@ struct Session::State {
       if (count == 0) continue;
       log_message(LogLevel::Debug, "{} takes {} of {} rows", devices[i].info().id, count, batch.rows);
       parts.emplace_back(count, std::async(std::launch::async, &State::run_on, this, i,
-                                           batch.take(inputs, ends[i], count, count)));
+                                           batch.take(inputs, ends[i], count, count),
+                                           std::span<const runtime::Destination>()));
     }
     if (parts.size() == 1) return parts[0].second.get();
     RowCollector outputs(model.info(), *use, batch.rows);
@@ -138,10 +143,11 @@ void Session::run_into(std::vector<Tensor> inputs, const std::vector<std::span<s
              std::less{}(buffer.data(), input.bytes().data() + input.bytes().size());
     });
   };
-  const std::vector<Tensor> results =
-      devices().size() > 1 || std::ranges::any_of(outputs, overlaps_an_input)
-          ? run(inputs)
-          : state_->with(0, [&](runtime::Executor& executor) { return executor.run(inputs, outputs); });
+  std::vector<runtime::Destination> destinations;
+  for (const std::span<std::byte> buffer : outputs) destinations.push_back({.buffer = buffer});
+  const std::vector<Tensor> results = devices().size() > 1 || std::ranges::any_of(outputs, overlaps_an_input)
+                                          ? run(inputs)
+                                          : state_->run_on(0, inputs, destinations);
   for (size_t i = 0; i < results.size(); ++i) {
     if (results[i].bytes().size() == outputs[i].size()) continue;
     fail("{}: output '{}' is {} {}, of {} bytes, but its buffer has {}", model().source(), declared[i].name,
@@ -158,11 +164,11 @@ std::vector<Tensor> Session::run_on_device(const std::vector<std::variant<Tensor
                                            const std::map<std::string, DeviceTensor>& keep) const {
   const ModelInfo& info = model().info();
   return state_->with(0, [&](runtime::Executor& executor) {
-    const auto array_of = [&](const DeviceTensor& tensor, const std::string& port) {
+    const auto variable_of = [&](const DeviceTensor& tensor, const std::string& port) {
       if (tensor.state_->owner != device().state_) {
         fail("the tensor for '{}' is on another Device than the session; make both from the same one", port);
       }
-      return &tensor.state_->array;
+      return &tensor.state_->variable;
     };
     if (inputs.size() != info.inputs.size()) {
       fail("the model has {} inputs, but got {}", info.inputs.size(), inputs.size());
@@ -174,7 +180,7 @@ std::vector<Tensor> Session::run_on_device(const std::vector<std::variant<Tensor
         continue;
       }
       const TensorInfo& input = info.inputs[i];
-      runtime::DeviceArray array = *array_of(std::get<DeviceTensor>(inputs[i]), input.name);
+      runtime::DeviceArray array = *variable_of(std::get<DeviceTensor>(inputs[i]), input.name)->value.array;
       if (array.dtype != input.dtype) {
         fail("input '{}' takes {}, but the device tensor holds {}", input.name, name(input.dtype),
              name(array.dtype));
@@ -182,27 +188,16 @@ std::vector<Tensor> Session::run_on_device(const std::vector<std::variant<Tensor
       array.shape = model().fit_shape(i, array.shape);
       operands.push_back({.array = std::move(array)});
     }
-    std::vector<runtime::DeviceArray*> homes(info.outputs.size());
-    std::vector<std::optional<runtime::DeviceArray>> kept(info.outputs.size());
+    std::vector<runtime::Destination> destinations(info.outputs.size());
     for (const auto& [port, tensor] : keep) {
       const size_t i = std::ranges::find(info.outputs, port, &TensorInfo::name) - info.outputs.begin();
       if (i == info.outputs.size()) fail("the model has no output '{}'", port);
-      runtime::DeviceArray* home = array_of(tensor, port);
-      if (std::ranges::count(homes, home) > 0)
+      runtime::Variable* variable = variable_of(tensor, port);
+      if (std::ranges::count(destinations, variable, &runtime::Destination::variable) > 0)
         fail("output '{}' is to go into the same tensor as another", port);
-      homes[i] = home;
-      kept[i] = *home;
+      destinations[i].variable = variable;
     }
-    std::vector<runtime::Operand> outputs = executor.run_keeping(operands, kept);
-    std::vector<Tensor> rest;
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      if (homes[i] != nullptr) {
-        *homes[i] = std::move(*outputs[i].array);
-      } else {
-        rest.push_back(std::move(outputs[i].tensor));
-      }
-    }
-    return rest;
+    return executor.run(operands, destinations);
   });
 }
 

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <gingham/report.h>
-
 #include "codegen/compile.h"
 #include "ir/trace.h"
-#include "runtime/execute/transfer_queue.h"
+#include "runtime/execute/call.h"
 
 namespace gingham::runtime {
 
@@ -25,21 +23,21 @@ struct Options {
   std::function<int64_t()> free_memory;
 };
 
-/// Runs one model on one device: lowers and compiles it when inputs come that no plan fits, and replays
-/// plans.
+/// Runs one model on one device. This is the way of a run:
+///
+///   Executor         repeats it if the RetryPolicy says so, and assigns the variables once it has succeeded
+///   Dispatcher       picks the specialization whose guards it passes, or compiles one
+///   PartitionedPlan  finds memory for the outputs, and the recording for these sizes
+///   RecordedPlan     uploads, submits the commands, and downloads
 class Executor {
  public:
   Executor(std::shared_ptr<devices::Device> device, ir::Lowering lowering, Options options = {});
   ~Executor();
 
-  /// Outputs may come back as views of `into`, which has a buffer for each or none, and overlaps no input.
-  std::vector<Tensor> run(std::span<const Tensor> inputs, std::span<const std::span<std::byte>> into = {});
-
-  /// The same for inputs that may be on the device. An output that has an array in `keep` stays there, in
-  /// that array's memory if it has room; that may be an input's too.
-  std::vector<Operand> run_keeping(std::span<const Operand> inputs,
-                                   std::span<const std::optional<DeviceArray>> keep,
-                                   std::span<const std::span<std::byte>> into = {});
+  /// An output whose destination is a variable becomes its value, and the others are returned. That variable
+  /// may also be an input.
+  std::vector<Tensor> run(std::span<const Operand> inputs, std::span<const Destination> destinations);
+  std::vector<Tensor> run(std::span<const Tensor> inputs) { return run(on_host(inputs), {}); }
 
   /// Compiles for these inputs. It runs only as much of the model as decides sizes.
   PlanReport prepare(std::span<const Tensor> inputs);

@@ -1,16 +1,16 @@
 #include "runtime/execute/partitioned_plan.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "ir/index/symbols.h"
 #include "runtime/execute/crop.h"
-#include "runtime/execute/outputs.h"
 
 namespace gingham::runtime {
 namespace {
 
 /// Multiplies each kernel's work by how often it runs. A loop that may end early counts as one trip.
-void count_repeats(const codegen::Program::Steps& steps, int64_t times, const std::vector<int64_t>& symbols,
+void count_repeats(const codegen::Program::Steps& steps, int64_t times, std::span<const int64_t> symbols,
                    std::vector<KernelReport>& kernels) {
   for (const codegen::Program::Step& step : steps) {
     if (const auto* launch = std::get_if<codegen::Program::Launch>(&step.kind)) {
@@ -51,51 +51,60 @@ PartitionedPlan::PartitionedPlan(Partitioning partitioning, std::vector<ir::Chec
     slot(outputs_.emplace_back(partitioning.tile_graph->number(output)));
 }
 
-RecordedPlan& PartitionedPlan::replay_for(Partition& partition, const std::vector<int64_t>& symbols) {
-  constexpr size_t kMostReplays = 16;
-  std::list<RecordedPlan>& recorded_plans = partition.recorded_plans;
-  recorded_plans.remove_if(
-      [&](const RecordedPlan& recorded) { return recorded.generation() != budget_.arena.generation; });
-  const auto found = std::ranges::find(recorded_plans, symbols, &RecordedPlan::symbols);
-  if (found != recorded_plans.end()) {
-    recorded_plans.splice(recorded_plans.begin(), recorded_plans, found);
-  } else {
-    recorded_plans.emplace_front(partition.plan, symbols, device_, budget_.arena, budget_.room());
-    if (recorded_plans.size() > kMostReplays) recorded_plans.pop_back();
-  }
-  return recorded_plans.front();
-}
-
 std::vector<Operand> PartitionedPlan::run(const Call& call) {
-  Verdict verdict;
-  if (!sites_.empty())
-    verdict = [&](const Tensor& verdicts) { ir::require_indices_in_range(sites_, verdicts, call.symbols); };
-  std::vector<Operand> outputs = cut_ ? run_pieces(call, verdict) : run_whole(call, verdict);
-  if (verdict) outputs.pop_back();
+  std::vector<Operand> outputs = cut_ ? run_tiled(call) : run_whole(call);
+  if (sites_.empty()) return outputs;
+  if (call.report) call.report->outputs.pop_back();
+  if (!call.dry) ir::require_indices_in_range(sites_, outputs.back().tensor, call.symbols);
+  outputs.pop_back();
   return outputs;
 }
 
-std::vector<Operand> PartitionedPlan::run_whole(const Call& call, const Verdict& verdict) {
-  RecordedPlan& recorded = replay_for(partitions_.front(), call.symbols);
-  if (call.poison) recorded.poison();
-  const int64_t growth = call.keeps_own ? recorded.growth(call.keep) : 0;
-  const bool fits = growth == 0 || growth <= budget_.room() - budget_.arena.bytes();
-  if (growth > 0) device_.release_cached();
-  std::vector<double> seconds;
-  std::vector<Operand> outputs = recorded.run(call.inputs, call.keep.first(fits ? call.keep.size() : 0),
-                                              call.seconds ? &seconds : nullptr, call.into, verdict);
-  if (call.seconds) call.seconds->insert(call.seconds->end(), seconds.begin(), seconds.end());
-  for (const Operand& output : outputs) {
-    if (growth == 0 || !output.array) continue;
-    for (const auto& block : output.array->blocks) budget_.note(block);
+std::vector<Operand> PartitionedPlan::run_whole(const Call& call) {
+  Partition& whole = partitions_.front();
+  const Plan& plan = whole.plan;
+  std::vector<Operand> outputs(plan.program.outputs.size());
+  std::optional<int64_t> arena;
+  for (size_t i = 0; i < call.destinations.size(); ++i) {
+    const auto& [variable, budgeted, buffer] = call.destinations[i];
+    if (!variable) continue;
+    DeviceView output = plan.describe(plan.program.outputs[i], call.symbols);
+    const int64_t growth = budgeted ? variable->spare.growth(output.stored, output.shape) : 0;
+    if (growth > 0) {
+      if (!arena) arena = std::max(plan.lay_out(call.symbols).bytes(), budget_.arena.bytes());
+      if (growth > budget_.room() - *arena) continue;
+      device_.release_cached();
+    }
+    variable->spare.resize(device_, output.dtype, output.stored, std::move(output.shape));
+    outputs[i].array = variable->spare;
+    for (const auto& block : variable->spare.blocks) budget_.note(growth > 0 ? block : nullptr);
   }
+  RecordedPlan& recorded = recording_for(whole, call, outputs);
+  report(whole, recorded, call);
+  if (!call.dry) recorded.run(call, outputs);
   return outputs;
 }
 
-std::vector<Operand> PartitionedPlan::run_pieces(const Call& call, const Verdict& verdict) {
+RecordedPlan& PartitionedPlan::recording_for(Partition& partition, const Call& call,
+                                             std::span<const Operand> outputs) {
+  constexpr size_t kMostRecordings = 16;
+  std::list<RecordedPlan>& all = partition.recorded_plans;
+  all.remove_if(std::mem_fn(&RecordedPlan::is_stale));
+  const auto found =
+      std::ranges::find_if(all, [&](const RecordedPlan& recorded) { return recorded.serves(call, outputs); });
+  if (found != all.end()) {
+    all.splice(all.begin(), all, found);
+  } else {
+    all.emplace_front(partition.plan, call, outputs, device_, budget_);
+    if (all.size() > kMostRecordings) all.pop_back();
+  }
+  return all.front();
+}
+
+std::vector<Operand> PartitionedPlan::run_tiled(const Call& call) {
   TransferQueue queue(device_);
   std::map<int, Tensor> tensors;
-  for (int i = 0; i < std::ssize(call.inputs); ++i) tensors[i] = queue.fetch(call.inputs[i]);
+  for (int i = 0; i < std::ssize(call.inputs) && !call.dry; ++i) tensors[i] = queue.fetch(call.inputs[i]);
   for (const auto& [number, slot] : slots_) {
     if (slot.weights) tensors[number] = *slot.weights;
   }
@@ -105,95 +114,80 @@ std::vector<Operand> PartitionedPlan::run_pieces(const Call& call, const Verdict
       if (slots_.at(port.tensor).last_reader == &partition) tensors.erase(port.tensor);
     }
   }
-  if (verdict) verdict(tensors.at(outputs_.back()));
-  // Memory is found first, so that a lack of it leaves every array as it was.
+  if (call.report) call.report->outputs.clear();
   std::vector<Operand> outputs(outputs_.size());
-  for (size_t i = 0; i < call.keep.size() && !call.keeps_own; ++i) {
+  for (size_t i = 0; i < outputs.size(); ++i) {
     const Slot& slot = slots_.at(outputs_[i]);
-    if (call.keep[i]) outputs[i].array = call.keep[i]->resized(device_, slot.dtype, slot.dtype, slot.shape);
+    if (call.report) call.report->outputs.push_back({"", slot.dtype, slot.shape});
+    if (call.dry) continue;
+    outputs[i].tensor = tensors.at(outputs_[i]).cast(slot.dtype);
+    // An input that is also an output may be borrowed from the caller, so it is copied.
+    if (outputs_[i] < std::ssize(call.inputs)) outputs[i].tensor.mutable_bytes();
+    if (i >= call.destinations.size() || !call.destinations[i].variable || call.destinations[i].budgeted)
+      continue;
+    DeviceArray& array = call.destinations[i].variable->spare;
+    array.resize(device_, slot.dtype, slot.dtype, slot.shape);
+    queue.upload(std::exchange(outputs[i], {.array = array}), array.view());
   }
-  write_outputs(call.inputs, outputs, [&] {
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      const Tensor tensor = tensors.at(outputs_[i]).cast(stored(i));
-      if (outputs[i].array) {
-        queue.upload({tensor}, outputs[i].array->transfer());
-      } else {
-        // An input that is also an output may be borrowed from the caller.
-        outputs[i].tensor = tensor;
-        if (outputs_[i] < std::ssize(call.inputs)) outputs[i].tensor.mutable_bytes();
-      }
-    }
-    queue.download({});
-  });
+  queue.download({});
   return outputs;
 }
 
 void PartitionedPlan::run_tiles(Partition& partition, const Call& call, std::map<int, Tensor>& tensors) {
   const auto& [counts, inputs, outputs] = partition.transfers;
   const int64_t count = codegen::tile_count(counts);
-  RecordedPlan& recorded = replay_for(partition, call.symbols);
+  std::vector<Operand> operands(partition.plan.program.inputs.size()), results(outputs.size());
+  const Call tile_call{operands, {}, call.symbols, nullptr, call.seconds, false, call.poison};
+  RecordedPlan& recorded = recording_for(partition, tile_call, results);
+  report(partition, recorded, call);
   TensorPool& pool = budget_.arena.results;
-  std::vector<double> all_seconds(partition.plan.program.reports.size()), seconds;
-  for (int64_t number = 0; number < count; ++number) {
+  for (int64_t number = 0; number < count && !call.dry; ++number) {
     const codegen::PerGridAxis tile{number / counts[2] / counts[1], number / counts[2] % counts[1],
                                     number % counts[2]};
-    std::vector<Operand> operands;
-    for (const auto& [tensor, box] : inputs) operands.push_back({crop(tensors.at(tensor), box, tile, pool)});
+    for (size_t i = 0; i < inputs.size(); ++i)
+      operands[i] = {crop(tensors.at(inputs[i].tensor), inputs[i].box, tile, pool)};
     if (count > 1)
-      operands.push_back({Tensor({std::ssize(tile)}, std::vector<int32_t>(tile.begin(), tile.end()))});
-    if (call.poison) recorded.poison();
-    std::vector<Operand> results = recorded.run(operands, {}, call.seconds ? &seconds : nullptr);
-    for (size_t i = 0; i < seconds.size(); ++i) all_seconds[i] += seconds[i];
+      operands.back() = {Tensor({std::ssize(tile)}, std::vector<int32_t>(tile.begin(), tile.end()))};
+    recorded.run(tile_call, results);
     for (size_t i = 0; i < outputs.size(); ++i) {
       const Slot& slot = slots_.at(outputs[i].tensor);
+      const Tensor result = std::move(results[i].tensor);
       Tensor& whole = tensors[outputs[i].tensor];
-      if (number == 0)
-        whole = count == 1 ? std::move(results[i].tensor) : pool.uninitialized(slot.dtype, slot.shape);
-      if (count > 1) paste(whole, outputs[i].box, tile, results[i].tensor);
+      if (number == 0) whole = count == 1 ? result : pool.uninitialized(slot.dtype, slot.shape);
+      if (count > 1) paste(whole, outputs[i].box, tile, result);
     }
   }
-  if (call.seconds) call.seconds->insert(call.seconds->end(), all_seconds.begin(), all_seconds.end());
 }
 
-PlanReport PartitionedPlan::prepare(const std::vector<int64_t>& symbols) {
-  PlanReport whole;
-  for (Partition& partition : partitions_) {
-    PlanReport report = replay_for(partition, symbols).report();
-    report.tiles = codegen::tile_count(partition.transfers.counts);
-    for (size_t i = 0; i < partition.transfers.inputs.size(); ++i) {
-      const codegen::Program& program = partition.plan.program;
-      if (!slots_.at(partition.transfers.inputs[i].tensor).weights) continue;
-      for (const int bank : program.inputs[i].banks)
-        report.streamed_bytes += ir::size_hint(program.memories[bank].bytes);
-    }
-    report.streamed_bytes *= report.tiles;
-    count_repeats(partition.plan.program.steps, report.tiles, symbols, report.kernels);
-    append(whole, std::move(report));
+void PartitionedPlan::report(const Partition& partition, const RecordedPlan& recorded,
+                             const Call& call) const {
+  const codegen::Program& program = partition.plan.program;
+  if (call.seconds) call.seconds->resize(call.seconds->size() + program.reports.size());
+  if (!call.report) return;
+  PlanReport &whole = *call.report, part = recorded.report();
+  const int64_t tiles = codegen::tile_count(partition.transfers.counts);
+  for (size_t i = 0; i < partition.transfers.inputs.size(); ++i) {
+    if (!slots_.at(partition.transfers.inputs[i].tensor).weights) continue;
+    for (const int bank : program.inputs[i].banks)
+      part.streamed_bytes += ir::size_hint(program.memories[bank].bytes);
   }
-  if (cut_) whole.outputs.clear();
-  for (const int output : outputs_)
-    whole.outputs.push_back({"", slots_.at(output).dtype, slots_.at(output).shape});
-  if (!sites_.empty()) whole.outputs.pop_back();
-  return whole;
+  count_repeats(program.steps, tiles, call.symbols, part.kernels);
+  const auto earlier = static_cast<int>(whole.kernels.size());
+  for (KernelReport& kernel : part.kernels) {
+    for (int& source : kernel.reads) source += earlier;
+    whole.kernels.push_back(std::move(kernel));
+  }
+  whole.outputs = std::move(part.outputs);
+  whole.weight_bytes += part.weight_bytes;
+  whole.activation_bytes = std::max(whole.activation_bytes, part.activation_bytes);
+  whole.streamed_bytes += part.streamed_bytes * tiles;
+  whole.tiles = std::max(whole.tiles, tiles);
 }
 
 DType PartitionedPlan::stored(size_t output) const {
   if (cut_) return slots_.at(outputs_[output]).dtype;
   const codegen::Program& program = partitions_.front().plan.program;
   return program.memories[program.outputs[output].banks[0]].stored;
-}
-
-void append(PlanReport& whole, PlanReport next) {
-  const auto earlier = static_cast<int>(whole.kernels.size());
-  for (KernelReport& kernel : next.kernels) {
-    for (int& source : kernel.reads) source += earlier;
-    whole.kernels.push_back(std::move(kernel));
-  }
-  whole.outputs = std::move(next.outputs);
-  whole.weight_bytes += next.weight_bytes;
-  whole.activation_bytes = std::max(whole.activation_bytes, next.activation_bytes);
-  whole.streamed_bytes += next.streamed_bytes;
-  whole.tiles = std::max(whole.tiles, next.tiles);
 }
 
 }  // namespace gingham::runtime

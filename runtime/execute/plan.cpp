@@ -1,5 +1,7 @@
 #include "runtime/execute/plan.h"
 
+#include "ir/index/symbols.h"
+
 namespace gingham::runtime {
 
 using codegen::Program;
@@ -16,6 +18,21 @@ Plan::Plan(Program compiled, devices::Device& device, Weights& all_weights, cons
   for (Program::Memory& memory : program.memories) {
     if (!memory.streamed) memory.constant = {};
   }
+}
+
+DeviceView Plan::describe(const Program::Region& region, std::span<const int64_t> symbols) const {
+  DeviceView view{region.type.dtype, program.memories[region.banks[0]].stored};
+  for (const ir::Expr& size : region.type.shape) view.shape.push_back(ir::evaluate_size(size, symbols));
+  return view;
+}
+
+ArenaLayout Plan::lay_out(std::span<const int64_t> symbols, const std::function<bool(int)>& outside) const {
+  std::vector<int64_t> sizes(program.memories.size());
+  for (int i = 0; i < std::ssize(sizes); ++i) {
+    if (!weights[i].buffer && !(outside && outside(i)))
+      sizes[i] = binding_bytes(ir::evaluate_size(program.memories[i].bytes, symbols));
+  }
+  return lay_out_arena(sizes, lifetimes, limits);
 }
 
 }  // namespace gingham::runtime

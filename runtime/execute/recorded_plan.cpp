@@ -5,7 +5,6 @@
 #include "ir/index/symbols.h"
 #include "ir/transforms/fold.h"
 #include "ir/transforms/rewrite.h"
-#include "runtime/execute/outputs.h"
 #include "support/sizes.h"
 
 namespace gingham::runtime {
@@ -13,6 +12,9 @@ namespace gingham::runtime {
 using codegen::Program;
 
 namespace {
+
+/// Whether kernels that expect elements of type `stored` can use the operand where it is.
+bool can_bind(const Operand& operand, DType stored) { return operand.array && operand.stored() == stored; }
 
 bool needs_host(const Program::Steps& steps) {
   return std::ranges::any_of(steps, [](const Program::Step& step) {
@@ -41,27 +43,20 @@ struct RecordedPlan::Recording {
   std::vector<Segment> segments;
 };
 
-/// The outputs that must be read after the kernels, by where they go.
-struct RecordedPlan::Downloads {
-  std::vector<size_t> to_caller, to_tensors;
-};
-
-RecordedPlan::RecordedPlan(const Plan& plan, std::vector<int64_t> symbols, devices::Device& device,
-                           Arena& arena, int64_t room)
+RecordedPlan::RecordedPlan(const Plan& plan, const Call& call, std::span<const Operand> outputs,
+                           devices::Device& device, Budget& budget)
     : plan_(plan),
-      symbols_(std::move(symbols)),
+      symbols_(call.symbols.begin(), call.symbols.end()),
       device_(device),
-      arena_(arena),
+      arena_(budget.arena),
       recording_(std::make_unique<Recording>()) {
   const Program& program = plan.program;
-  std::vector<int64_t> activations;
-  for (size_t i = 0; i < program.memories.size(); ++i) {
-    sizes_.push_back(evaluate(program.memories[i].bytes));
-    activations.push_back(plan.weights[i].buffer ? 0 : binding_bytes(sizes_[i]));
-  }
-  layout_ = lay_out_arena(activations, plan.lifetimes, plan.limits);
-  arena.provide(device, layout_.blocks, room, !symbols_.empty());
-  generation_ = arena.generation;
+  for (const Program::Memory& memory : program.memories) sizes_.push_back(evaluate(memory.bytes));
+  for (size_t i = 0; i < call.inputs.size(); ++i) bind(program.inputs[i], call.inputs[i]);
+  for (size_t i = 0; i < outputs.size(); ++i) bind(program.outputs[i], outputs[i]);
+  layout_ = plan.lay_out(symbols_, [&](int memory) { return bound_.contains(memory); });
+  arena_.provide(device, layout_.blocks, budget.room(), !symbols_.empty());
+  generation_ = arena_.generation;
   for (const Program::Region& input : program.inputs) inputs_.push_back(locate(input, {}));
   for (const Program::Region& output : program.outputs) outputs_.push_back(locate(output, {}));
   if (program.range_words) range_words_ = locate(*program.range_words, {});
@@ -74,6 +69,30 @@ RecordedPlan::RecordedPlan(const Plan& plan, std::vector<int64_t> symbols, devic
 }
 
 RecordedPlan::~RecordedPlan() = default;
+
+void RecordedPlan::bind(const Program::Region& region, const Operand& operand) {
+  auto& array = arrays_.emplace_back();
+  if (!can_bind(operand, plan_.program.memories[region.banks[0]].stored)) return;
+  array = operand.array->blocks[0];
+  for (const int bank : region.banks)
+    bound_[bank] = operand.array->at(plan_.program.memories[bank].first * bits(operand.stored()) / 8);
+}
+
+bool RecordedPlan::is_stale() const {
+  return generation_ != arena_.generation ||
+         std::ranges::any_of(arrays_, [](const auto& array) { return array && array->expired(); });
+}
+
+bool RecordedPlan::serves(const Call& call, std::span<const Operand> outputs) const {
+  size_t next = 0;
+  const auto is_recorded = [&](const Operand& operand, const DeviceView& view) {
+    const auto& array = arrays_[next++];
+    return can_bind(operand, view.stored) ? array && array->lock() == operand.array->blocks[0] : !array;
+  };
+  return std::ranges::equal(symbols_, call.symbols) &&
+         std::ranges::equal(call.inputs, inputs_, is_recorded) &&
+         std::ranges::equal(outputs, outputs_, is_recorded);
+}
 
 int64_t RecordedPlan::evaluate(const ir::Expr& size, const Trips& trips) const {
   if (size->variables == 0) return ir::evaluate_size(size, symbols_);
@@ -89,6 +108,8 @@ devices::Binding RecordedPlan::binding(int memory, bool written) const {
   const auto length = static_cast<size_t>(binding_bytes(sizes_[memory]));
   if (const Weights::Slot& slot = plan_.weights[memory]; slot.buffer)
     return {slot.buffer.get(), slot.offset, length, false};
+  if (const auto array = bound_.find(memory); array != bound_.end())
+    return {array->second.buffer, array->second.offset, length, written};
   const ArenaLayout::Place place = layout_.places[memory];
   const auto host_pointer = host_pointers_.find(memory);
   return {arena_.blocks[place.block].get(), static_cast<size_t>(place.offset), length, written,
@@ -103,7 +124,7 @@ void RecordedPlan::find_host_pointers() {
   for (const auto* regions : {&program.inputs, &program.outputs}) {
     for (const Program::Region& region : *regions) {
       const int memory = region.banks[0];
-      if (region.banks.size() == 1 && sizes_[memory] >= kFewestBytes &&
+      if (region.banks.size() == 1 && !bound_.contains(memory) && sizes_[memory] >= kFewestBytes &&
           program.memories[memory].stored == region.type.dtype)
         host_pointers_[memory] = nullptr;
     }
@@ -115,20 +136,18 @@ const std::byte** RecordedPlan::host_pointer_for(const Program::Region& region) 
   return found == host_pointers_.end() ? nullptr : &found->second;
 }
 
-Transfer RecordedPlan::locate(const Program::Region& region, const Trips& trips) const {
-  Transfer transfer{region.type.dtype, plan_.program.memories[region.banks[0]].stored};
-  for (const ir::Expr& size : region.type.shape) transfer.shape.push_back(evaluate(size));
-  int64_t skipped = evaluate(region.offset, trips) * bits(transfer.stored) / 8;
-  int64_t left = byte_count(transfer.stored, transfer.shape);
+DeviceView RecordedPlan::locate(const Program::Region& region, const Trips& trips) const {
+  DeviceView view = plan_.describe(region, symbols_);
+  int64_t skipped = evaluate(region.offset, trips) * bits(view.stored) / 8;
+  int64_t left = byte_count(view.stored, view.shape);
   for (const int bank : region.banks) {
     const int64_t start = std::min(skipped, sizes_[bank]), length = std::min(left, sizes_[bank] - start);
     const devices::Binding whole = binding(bank, false);
-    if (length > 0)
-      transfer.pieces.push_back({whole.buffer, whole.offset + start, static_cast<size_t>(length)});
+    if (length > 0) view.pieces.push_back({whole.buffer, whole.offset + start, static_cast<size_t>(length)});
     skipped -= start;
     left -= length;
   }
-  return transfer;
+  return view;
 }
 
 devices::Dispatch RecordedPlan::dispatch_for(const Program::Launch& launch, const Trips& trips) const {
@@ -201,12 +220,12 @@ void RecordedPlan::check_ranges(const Tensor& words) const {
   if (!violated.empty()) throw RangeViolation(std::move(violated));
 }
 
-void RecordedPlan::play(Recording& recording, TransferQueue& queue, std::vector<double>* seconds) {
+void RecordedPlan::play(Recording& recording, TransferQueue& queue, std::span<double> seconds) {
   for (Recording::Segment& segment : recording.segments) {
     for (const int memory : segment.streamed) stream(memory);
-    if (seconds && !segment.dispatches.empty()) {
+    if (!seconds.empty() && !segment.dispatches.empty()) {
       const std::vector<double> each = device_.time(segment.dispatches);
-      for (size_t i = 0; i < each.size(); ++i) (*seconds)[segment.reports[i]] += each[i];
+      for (size_t i = 0; i < each.size(); ++i) seconds[segment.reports[i]] += each[i];
     } else if (!segment.dispatches.empty()) {
       if (!segment.commands) segment.commands = device_.record(segment.dispatches);
       device_.submit(*segment.commands);
@@ -216,7 +235,7 @@ void RecordedPlan::play(Recording& recording, TransferQueue& queue, std::vector<
 }
 
 void RecordedPlan::play_step(const Program::Step& step, Trips trips, std::vector<Recording>& parts,
-                             TransferQueue& queue, std::vector<double>* seconds) {
+                             TransferQueue& queue, std::span<double> seconds) {
   const auto is_set = [&](const Program::Region& flag) {
     return queue.download(std::array{locate(flag, trips)})[0].integer(0) != 0;
   };
@@ -240,7 +259,7 @@ void RecordedPlan::play_step(const Program::Step& step, Trips trips, std::vector
     }
   } else {
     const auto& call = std::get<Program::HostCall>(step.kind);
-    std::vector<Transfer> operands, results;
+    std::vector<DeviceView> operands, results;
     std::vector<ir::TensorType> types;
     for (const Program::Region& operand : call.operands) operands.push_back(locate(operand, trips));
     for (const Program::Region& result : call.results) {
@@ -253,6 +272,7 @@ void RecordedPlan::play_step(const Program::Step& step, Trips trips, std::vector
 
 void RecordedPlan::place_inputs(std::span<const Operand> inputs, TransferQueue& queue) {
   for (size_t i = 0; i < inputs.size(); ++i) {
+    if (arrays_[i]) continue;
     const std::byte** host_pointer = host_pointer_for(plan_.program.inputs[i]);
     const std::byte* first = inputs[i].tensor.bytes().data();
     if (host_pointer && !inputs[i].array && inputs[i].dtype() == inputs_[i].stored &&
@@ -264,104 +284,65 @@ void RecordedPlan::place_inputs(std::span<const Operand> inputs, TransferQueue& 
   }
 }
 
-/// Has kernels write straight to the host where they can.
-RecordedPlan::Downloads RecordedPlan::place_outputs(std::vector<Operand>& results,
-                                                    std::span<const std::span<std::byte>> into) {
-  const auto fits = [](std::span<std::byte> buffer, const Transfer& output) {
-    return std::ssize(buffer) == byte_count(output.dtype, output.shape);
-  };
-  if (!std::ranges::equal(into, std::span(outputs_).first(into.size()), fits)) into = {};
-  Downloads downloads;
-  for (size_t i = 0; i < results.size(); ++i) {
-    if (results[i].array) continue;
-    const Transfer& output = outputs_[i];
+std::vector<size_t> RecordedPlan::place_outputs(const Call& call, std::span<Operand> outputs) {
+  std::vector<size_t> unread;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i].array) continue;
+    const DeviceView& view = outputs_[i];
+    const std::span<std::byte> buffer =
+        i < call.destinations.size() ? call.destinations[i].buffer : std::span<std::byte>();
+    const bool into_buffer = !buffer.empty() && view.stored == view.dtype &&
+                             std::ssize(buffer) == byte_count(view.dtype, view.shape);
+    outputs[i].tensor = into_buffer ? Tensor::view(view.dtype, view.shape, buffer)
+                                    : arena_.results.uninitialized(view.stored, view.shape);
     const std::byte** host_pointer = host_pointer_for(plan_.program.outputs[i]);
-    if (i < into.size() && output.stored == output.dtype) {
-      results[i].tensor = Tensor::view(output.dtype, output.shape, into[i]);
-      // Kernels write whole, aligned vectors.
-      if (host_pointer && (reinterpret_cast<uintptr_t>(into[i].data()) | into[i].size()) % 64 == 0) {
-        *host_pointer = into[i].data();
-      } else {
-        downloads.to_caller.push_back(i);
-      }
-    } else if (host_pointer) {
-      results[i].tensor = arena_.results.uninitialized(output.dtype, output.shape);
-      *host_pointer = results[i].tensor.mutable_bytes().data();
+    // Kernels write whole, aligned vectors.
+    if (host_pointer &&
+        (!into_buffer || (reinterpret_cast<uintptr_t>(buffer.data()) | buffer.size()) % 64 == 0)) {
+      *host_pointer = outputs[i].tensor.bytes().data();
     } else {
-      downloads.to_tensors.push_back(i);
+      unread.push_back(i);
     }
   }
-  return downloads;
+  return unread;
 }
 
-std::vector<Operand> RecordedPlan::run(std::span<const Operand> inputs,
-                                       std::span<const std::optional<DeviceArray>> keep,
-                                       std::vector<double>* seconds,
-                                       std::span<const std::span<std::byte>> into, const Verdict& verdict) {
-  // Memory is found first, so that a lack of it leaves every array as it was.
-  std::vector<Operand> results(outputs_.size());
-  for (size_t i = 0; i < keep.size(); ++i) {
-    const Transfer& output = outputs_[i];
-    if (keep[i]) results[i].array = keep[i]->resized(device_, output.dtype, output.stored, output.shape);
-  }
-  if (seconds) seconds->assign(plan_.program.reports.size(), 0);
-  TransferQueue queue(device_, &arena_.results);
-  for (auto& [memory, place] : host_pointers_) place = nullptr;
-  place_inputs(inputs, queue);
-  const Downloads downloads = place_outputs(results, into);
-  if (range_words_) queue.upload({Tensor(DType::Int32, range_words_->shape)}, *range_words_);
-  play(*recording_, queue, seconds);
-
-  // The words of the watches come after the outputs.
-  std::vector<Transfer> to_host;
-  for (const size_t i : downloads.to_tensors) to_host.push_back(outputs_[i]);
-  if (range_words_) to_host.push_back(*range_words_);
-  const auto judge = [&](std::span<const Tensor> downloaded) {
-    if (range_words_) check_ranges(downloaded.back());
-    if (verdict) verdict(downloaded[downloaded.size() - (range_words_ ? 2 : 1)]);
-  };
-  // An array may be an input of the next attempt, so it is written only once the run has succeeded.
-  const size_t judged = (range_words_ ? 1 : 0) + (verdict ? 1 : 0);
-  if (judged > 0 && std::ranges::any_of(keep, [](const auto& array) { return array.has_value(); }))
-    judge(queue.download(std::span(to_host).last(judged)));
-  for (const size_t i : downloads.to_caller) queue.read(outputs_[i], into[i]);
-  std::vector<Tensor> tensors;
-  const auto finish = [&] {
-    for (size_t i = 0; i < results.size(); ++i) {
-      if (results[i].array) queue.copy(outputs_[i], results[i].array->transfer());
-    }
-    tensors = queue.download(to_host);
-  };
-  write_outputs(inputs, results, std::cref(finish));
-  judge(tensors);
-  auto next = tensors.begin();
-  for (const size_t i : downloads.to_tensors) results[i].tensor = std::move(*next++);
-  return results;
-}
-
-int64_t RecordedPlan::growth(std::span<const std::optional<DeviceArray>> keep) const {
-  size_t bytes = 0;
-  for (size_t i = 0; i < keep.size(); ++i)
-    bytes += keep[i] ? keep[i]->growth(outputs_[i].stored, outputs_[i].shape) : 0;
-  return static_cast<int64_t>(bytes);
-}
-
-void RecordedPlan::poison() {
+void RecordedPlan::run(const Call& call, std::span<Operand> outputs) {
   for (const auto& block : arena_.blocks) {
-    if (!block) continue;
+    if (!call.poison || !block) continue;
     device_.fill(*block, 0, block->size(),
                  [](std::span<std::byte> bytes) { std::ranges::fill(bytes, std::byte{0xff}); });
+  }
+  TransferQueue queue(device_, &arena_.results);
+  for (auto& [memory, address] : host_pointers_) address = nullptr;
+  place_inputs(call.inputs, queue);
+  const std::vector<size_t> unread = place_outputs(call, outputs);
+  if (range_words_) queue.upload({Tensor(DType::Int32, range_words_->shape)}, *range_words_);
+
+  std::span<double> seconds;
+  if (call.seconds) seconds = std::span(*call.seconds).last(plan_.program.reports.size());
+  play(*recording_, queue, seconds);
+
+  for (const size_t i : unread) queue.read(outputs_[i], outputs[i].tensor);
+  if (range_words_) {
+    check_ranges(queue.download({&*range_words_, 1})[0]);
+  } else {
+    queue.download({});
+  }
+  for (const size_t i : unread) {
+    if (outputs_[i].stored != outputs_[i].dtype)
+      outputs[i].tensor = outputs[i].tensor.cast(outputs_[i].dtype);
   }
 }
 
 PlanReport RecordedPlan::report() const {
   PlanReport report{plan_.program.reports};
-  for (const Transfer& output : outputs_) report.outputs.push_back({"", output.dtype, output.shape});
+  for (const DeviceView& output : outputs_) report.outputs.push_back({"", output.dtype, output.shape});
   for (size_t i = 0; i < sizes_.size(); ++i) {
     if (plan_.weights[i].buffer) report.weight_bytes += kept_bytes(sizes_[i], plan_.limits);
     if (plan_.program.memories[i].streamed) report.streamed_bytes += sizes_[i];
   }
-  for (const int64_t block : layout_.blocks) report.activation_bytes += block;
+  report.activation_bytes = layout_.bytes();
   return report;
 }
 

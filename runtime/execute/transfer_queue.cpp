@@ -6,7 +6,6 @@
 #include <array>
 
 #include "support/fail.h"
-#include "support/sizes.h"
 
 namespace gingham::runtime {
 namespace {
@@ -17,42 +16,6 @@ devices::Buffer& writable(const devices::Binding& piece) {
 
 }  // namespace
 
-DeviceArray DeviceArray::resized(devices::Device& device, DType new_dtype, DType new_stored,
-                                 Shape new_shape) const {
-  DeviceArray result{new_dtype, new_stored, std::move(new_shape), blocks};
-  const size_t needed = growth(new_stored, result.shape), most = device.target().limits.allocation_bytes;
-  if (needed > 0) result.blocks.clear();
-  for (size_t left = needed; left > 0; left -= std::min(left, most)) {
-    result.blocks.push_back(device.allocate(std::min(left, most)));
-  }
-  return result;
-}
-
-size_t DeviceArray::growth(DType new_stored, const Shape& new_shape) const {
-  size_t room = 0;
-  for (const auto& block : blocks) room += block->size();
-  const size_t needed = byte_count(new_stored, new_shape);
-  // A size that has grown once tends to grow again, as a cache of keys does.
-  return needed <= room ? 0 : needed + (room > 0 ? needed / 4 : 0);
-}
-
-Transfer DeviceArray::transfer() const {
-  Transfer result{dtype, stored, shape};
-  size_t left = byte_count(stored, shape);
-  for (const auto& block : blocks) {
-    if (left == 0) break;
-    left -=
-        result.pieces.emplace_back(devices::Binding{block.get(), 0, std::min(left, block->size())}).length;
-  }
-  return result;
-}
-
-std::vector<Operand> on_host(std::span<const Tensor> tensors) {
-  std::vector<Operand> operands;
-  for (const Tensor& tensor : tensors) operands.push_back({tensor});
-  return operands;
-}
-
 TransferQueue::~TransferQueue() {
   if (std::uncaught_exceptions() == exceptions_) return;
   try {
@@ -61,8 +24,8 @@ TransferQueue::~TransferQueue() {
   }
 }
 
-void TransferQueue::upload(const Operand& from, const Transfer& to) {
-  if (from.array && from.stored() == to.stored) return copy(from.array->transfer(), to);
+void TransferQueue::upload(const Operand& from, const DeviceView& to) {
+  if (from.array && from.stored() == to.stored) return copy(from.array->view(), to);
   const Tensor given = fetch(from), tensor = given.cast(to.stored);
   const bool narrowed = !is_float(given.dtype()) && bits(given.dtype()) == 64 && bits(to.stored) == 32;
   for (int64_t i = 0; narrowed && i < given.size(); ++i) {
@@ -76,7 +39,7 @@ void TransferQueue::upload(const Operand& from, const Transfer& to) {
   }
 }
 
-void TransferQueue::copy(const Transfer& from, const Transfer& to) {
+void TransferQueue::copy(const DeviceView& from, const DeviceView& to) {
   auto target = to.pieces.begin();
   size_t filled = 0;
   for (const devices::Binding& source : from.pieces) {
@@ -92,30 +55,37 @@ void TransferQueue::copy(const Transfer& from, const Transfer& to) {
   }
 }
 
-void TransferQueue::read(const Transfer& from, std::span<std::byte> bytes) {
+void TransferQueue::read(const DeviceView& from, const Tensor& to) {
+  std::span bytes(const_cast<std::byte*>(in_flight_.emplace_back(to).bytes().data()), to.bytes().size());
   for (const devices::Binding& piece : from.pieces) {
     device_.read(*piece.buffer, piece.offset, bytes.first(piece.length));
     bytes = bytes.subspan(piece.length);
   }
 }
 
-std::vector<Tensor> TransferQueue::download(std::span<const Transfer> transfers) {
+std::vector<Tensor> TransferQueue::download(std::span<const DeviceView> views) {
   std::vector<Tensor> tensors;
-  for (const Transfer& transfer : transfers) {
-    tensors.push_back(pool_ ? pool_->uninitialized(transfer.stored, transfer.shape)
-                            : Tensor::uninitialized(transfer.stored, transfer.shape));
-    const std::span<std::byte> bytes = tensors.back().mutable_bytes();
-    in_flight_.push_back(tensors.back());
-    read(transfer, bytes);
+  for (const DeviceView& view : views) {
+    tensors.push_back(pool_ ? pool_->uninitialized(view.stored, view.shape)
+                            : Tensor::uninitialized(view.stored, view.shape));
+    read(view, tensors.back());
   }
   device_.wait();
   in_flight_.clear();
-  for (size_t i = 0; i < tensors.size(); ++i) tensors[i] = tensors[i].cast(transfers[i].dtype);
+  for (size_t i = 0; i < tensors.size(); ++i) tensors[i] = tensors[i].cast(views[i].dtype);
   return tensors;
 }
 
+void TransferQueue::write(const Tensor& tensor, Variable& to) {
+  DeviceArray array = to.value.array.value_or(DeviceArray());
+  array.resize(device_, tensor.dtype(), tensor.dtype(), tensor.shape());
+  upload({tensor}, array.view());
+  device_.wait();
+  to.value.array = std::move(array);
+}
+
 Tensor TransferQueue::fetch(const Operand& operand) {
-  return operand.array ? download(std::array{operand.array->transfer()})[0] : operand.tensor;
+  return operand.array ? download(std::array{operand.array->view()})[0] : operand.tensor;
 }
 
 }  // namespace gingham::runtime

@@ -1,48 +1,13 @@
 #pragma once
 
-#include <gingham/tensor.h>
-
 #include <exception>
-#include <optional>
 
-#include "devices/device.h"
+#include "runtime/memory/device_array.h"
 #include "support/tensor_pool.h"
 
 namespace gingham::runtime {
 
-/// A row-major tensor's pieces in device memory, which holds its elements as `stored`.
-struct Transfer {
-  DType dtype = DType::Float32, stored = DType::Float32;
-  Shape shape;
-  std::vector<devices::Binding> pieces;
-};
-
-/// A tensor in device memory of its own, which outlasts a run. Copies share the memory.
-struct DeviceArray {
-  /// For another type and shape, with no elements yet. The memory is this array's if it has room.
-  DeviceArray resized(devices::Device& device, DType new_dtype, DType new_stored, Shape new_shape) const;
-  /// The bytes that resized() allocates.
-  size_t growth(DType new_stored, const Shape& new_shape) const;
-  Transfer transfer() const;
-
-  DType dtype = DType::Float32, stored = DType::Float32;
-  Shape shape{0};
-  std::vector<std::shared_ptr<devices::Buffer>> blocks;
-};
-
-/// A tensor on the host, or else on the device.
-struct Operand {
-  DType dtype() const { return array ? array->dtype : tensor.dtype(); }
-  DType stored() const { return array ? array->stored : tensor.dtype(); }
-  const Shape& shape() const { return array ? array->shape : tensor.shape(); }
-
-  Tensor tensor;
-  std::optional<DeviceArray> array;
-};
-
-std::vector<Operand> on_host(std::span<const Tensor> tensors);
-
-/// Queues copies, and keeps the host memory that they use until they are done.
+/// Queues copies between the host and a device, and keeps their host memory alive until they are done.
 class TransferQueue {
  public:
   /// Downloads go into tensors from `pool`, if there is one.
@@ -53,16 +18,20 @@ class TransferQueue {
   /// After a failure, waits for what was queued.
   ~TransferQueue();
 
-  void upload(const Operand& from, const Transfer& to);
-  /// Both must store one type.
-  void copy(const Transfer& from, const Transfer& to);
-  /// `bytes` gets the elements as they are stored, by the end of the next download().
-  void read(const Transfer& from, std::span<std::byte> bytes);
+  void upload(const Operand& from, const DeviceView& to);
+  /// The memory behind `to`, which may be a view, gets the elements as they are stored by the end of the next
+  /// download().
+  void read(const DeviceView& from, const Tensor& to);
   /// Also waits for everything that was queued before.
-  std::vector<Tensor> download(std::span<const Transfer> transfers);
+  std::vector<Tensor> download(std::span<const DeviceView> views);
+  /// Gives a variable a new value on the device, in its present memory if that is large enough.
+  void write(const Tensor& tensor, Variable& to);
+  /// The operand as a tensor on the host.
   Tensor fetch(const Operand& operand);
 
  private:
+  void copy(const DeviceView& from, const DeviceView& to);
+
   devices::Device& device_;
   TensorPool* pool_;
   const int exceptions_ = std::uncaught_exceptions();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <numeric>
+
 #include "codegen/program.h"
 
 namespace gingham::runtime {
@@ -18,6 +20,8 @@ struct ArenaLayout {
     size_t block = 0;
     int64_t offset = 0;
   };
+
+  int64_t bytes() const { return std::reduce(blocks.begin(), blocks.end()); }
 
   std::vector<Place> places;
   /// The size of each allocation; there are several only where one cannot hold everything.

@@ -1,7 +1,6 @@
 #include "runtime/memory/streaming.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "ir/index/symbols.h"
 #include "runtime/memory/arena.h"
@@ -91,8 +90,7 @@ Footprint footprint(const Program& program, const ir::Limits& limits, const Weig
     sizes.push_back(kept ? 0 : binding_bytes(ir::size_hint(memory.bytes)));
     if (kept && !present.holds(memory)) need.weights += kept_bytes(ir::size_hint(memory.bytes), limits);
   }
-  const std::vector<int64_t> blocks = lay_out_arena(sizes, find_lifetimes(program), limits).blocks;
-  need.arena = std::reduce(blocks.begin(), blocks.end());
+  need.arena = lay_out_arena(sizes, find_lifetimes(program), limits).bytes();
   return need;
 }
 

@@ -67,11 +67,9 @@ void CompileContext::refuse(std::span<const ir::Graph> graphs, bool are_the_last
                           least);
 }
 
-const Tensor& CompileContext::state(const std::string& name, const Tensor& initial) const {
-  const auto found = states.find(name);
-  const bool fits = found != states.end() && found->second.dtype() == initial.dtype() &&
-                    found->second.shape() == initial.shape();
-  return fits ? found->second : initial;
+Operand CompileContext::state(const std::string& name, const Tensor& initial) {
+  const Operand& value = states[name].value;
+  return value.dtype() == initial.dtype() && value.shape() == initial.shape() ? value : Operand{initial};
 }
 
 }  // namespace gingham::runtime

@@ -5,29 +5,32 @@
 
 namespace gingham::runtime {
 
-/// What all the chains of one model on one device share.
+/// What all the specializations of one model on one device share.
 struct CompileContext {
   devices::Device& device;
   ir::Target target;
   codegen::Options compiler;
   uint64_t seed = 0;
   Budget budget;
-  /// Off, nothing stays on the device from one section to the next, so that each has the whole budget.
+  /// If false, nothing stays on the device between subgraphs or runs, so that each subgraph has the whole
+  /// budget.
   bool keeps = true;
-  /// The highest peak that a compilation has planned for, since an allocation was last refused.
+  /// The highest peak of memory that a compilation has planned for, since an allocation was last refused.
   int64_t planned = 0;
+  /// Whether the user has been told that values did not fit 16 bits.
+  bool told_of_widening = false;
   Weights weights{device};
   SizeHistory history;
-  std::map<std::string, Tensor> states;
+  std::map<std::string, Variable> states;
 
-  /// Throws OverBudget if the graph would fit better without what the session holds. Null if it cannot fit
-  /// at all.
+  /// Throws OverBudget if the graph would fit better without what the session holds. Returns null if it
+  /// cannot fit at all.
   std::unique_ptr<PartitionedPlan> compile(const ir::Graph& graph);
   /// Throws an Error that names a budget in which each of the graphs fits. Unless they `are_the_last` of the
-  /// run, what follows them cannot be known before they have run, and it says so.
+  /// run, the message adds that the rest of the model may need more.
   [[noreturn]] void refuse(std::span<const ir::Graph> graphs, bool are_the_last);
-  /// What a state holds now.
-  const Tensor& state(const std::string& name, const Tensor& initial) const;
+  /// What a state holds now. That is `initial` if the state is new, or had another type or shape.
+  Operand state(const std::string& name, const Tensor& initial);
 };
 
 }  // namespace gingham::runtime

@@ -5,6 +5,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "codegen/memory/buffers.h"
 #include "ir/build.h"
 #include "runtime/specialize/subgraphs.h"
 #include "support/stopwatch.h"
@@ -15,10 +16,10 @@ namespace {
 using ir::Value;
 using ir::Values;
 
-/// A port for each operand, with the sizes that their class gives them.
-std::vector<Port> ports_for(std::span<const Operand> operands, const Guard& facts) {
+/// A port for each operand, with the sizes that their guard gives them.
+std::vector<Port> ports_for(std::span<const Operand> operands, const Guard& guard) {
   std::vector<Port> ports;
-  auto size = facts.numbers().begin();
+  auto size = guard.numbers().begin();
   for (const Operand& operand : operands) {
     const auto end = size + std::ssize(operand.shape());
     ports.emplace_back(ir::TensorType{operand.dtype(), {std::exchange(size, end), end}}, operand.stored());
@@ -43,23 +44,23 @@ class DeviceTrace final : public ir::Trace {
 
   Values call_host(const std::string&, const ir::HostFunction& function, const Values& operands) override {
     const GraphBreak& graph_break = add_break(function, operands);
-    const std::vector<Port> ports = ports_for(traced_.answers.back(), graph_break.facts);
+    const std::vector<Port> ports = ports_for(traced_.answers.back(), graph_break.guard);
     traced_.specialization.breaks.back().results = add_inputs(ports, traced_.answers.back());
     return values_of(ports);
   }
 
-  /// Cuts the graph at the pauses, and compiles each section.
+  /// Cuts the graph at the breaks, and compiles each subgraph.
   Traced finish(const Values& outputs) && {
     add_states();
     wanted_.push_back(graph(outputs).outputs);
     const size_t last = wanted_.size() - 1;
 
-    // A node belongs to the first section that needs it, which passes on what later ones read.
+    // A node belongs to the first subgraph that needs it, which passes on what later ones read.
     std::unordered_map<Hash, size_t> owners;
     std::vector<Values> ends, gives(wanted_.size());
     std::vector<Subgraph>& subgraphs = traced_.specialization.subgraphs;
     subgraphs.resize(wanted_.size());
-    std::vector<bool> slight;
+    std::vector<bool> trivial;
     const auto give = [&](size_t subgraph, const Value& value) {
       if (slots_.contains(value)) return;
       gives[subgraph].push_back(value);
@@ -73,36 +74,40 @@ class DeviceTrace final : public ir::Trace {
         traced_.specialization.breaks[i].operands.push_back(slots_.at(value));
       }
       if (i == last) gives[i] = wanted_[i];
-      subgraphs[i].first_carried = gives[i].size();
-      slight.push_back(i < last && is_slight(gives[i]));
+      subgraphs[i].first_intermediate = gives[i].size();
+      trivial.push_back(i < last && is_trivial(gives[i]));
       const Region region(
-          gives[i], [&](const Value& value) { return !slight[i] && owners.contains(value.node().hash); });
+          gives[i], [&](const Value& value) { return !trivial[i] && owners.contains(value.node().hash); });
       for (const Value& end : ends.emplace_back(region.ends)) {
         if (!end.as<ir::Input>()) give(owners.at(end.node().hash), end);
       }
       for (const ir::Node* node : region.nodes) {
-        if (!slight[i]) owners.emplace(node->hash, i);
+        if (!trivial[i]) owners.emplace(node->hash, i);
       }
     }
 
-    std::unordered_map<Value, DType> carried_as;
+    // A state is read as the type that kernels wrote it in, so it never passes through the host to be
+    // converted.
+    std::unordered_map<Value, DType> stored_as;
+    for (const StateVariable& state : states())
+      stored_as[state.before] = codegen::written_type(state.before.dtype(), context_.target);
     // From the first that does not fit on.
     std::vector<ir::Graph> refused;
     for (size_t i = 0; i <= last; ++i) {
       std::vector<DType> stored;
       for (const Value& end : ends[i]) {
         subgraphs[i].reads.push_back(slots_.at(end));
-        stored.push_back(carried_as.contains(end) ? carried_as.at(end) : end.dtype());
+        stored.push_back(stored_as.contains(end) ? stored_as.at(end) : end.dtype());
       }
       const ir::Graph graph = graph_between(ends[i], stored, gives[i]);
-      if (slight[i]) {
+      if (trivial[i]) {
         subgraphs[i].graph = graph;
         continue;
       }
       if (refused.empty()) subgraphs[i].plan = context_.compile(graph);
       if (!subgraphs[i].plan) refused.push_back(graph);
-      for (size_t k = subgraphs[i].first_carried; k < gives[i].size() && context_.keeps; ++k)
-        carried_as[gives[i][k]] = subgraphs[i].plan->stored(k);
+      for (size_t k = subgraphs[i].first_intermediate; k < gives[i].size() && context_.keeps; ++k)
+        stored_as[gives[i][k]] = subgraphs[i].plan->stored(k);
     }
     if (!refused.empty()) context_.refuse(refused, true);
     return std::move(traced_);
@@ -112,8 +117,8 @@ class DeviceTrace final : public ir::Trace {
   std::vector<ir::Expr> observe(const Value& value) override {
     const GraphBreak& graph_break = add_break({}, {value});
     std::vector<ir::Expr> elements = ir::literals(traced_.answers.back()[0].tensor);
-    for (size_t i = 0; i < graph_break.facts.numbers().size(); ++i)
-      elements[i] = ir::cast(value.dtype(), graph_break.facts.numbers()[i]);
+    for (size_t i = 0; i < graph_break.guard.numbers().size(); ++i)
+      elements[i] = ir::cast(value.dtype(), graph_break.guard.numbers()[i]);
     return elements;
   }
 
@@ -136,7 +141,7 @@ class DeviceTrace final : public ir::Trace {
   void add_states() {
     for (size_t i = traced_.specialization.states.size(); i < states().size(); ++i) {
       const StateVariable& state = states()[i];
-      present_[state.before] = {context_.state(state.name, state.initial)};
+      present_[state.before] = context_.state(state.name, state.initial);
       traced_.specialization.states.push_back({state.name, state.initial, add_slot(state.before, {})});
     }
   }
@@ -145,16 +150,16 @@ class DeviceTrace final : public ir::Trace {
     add_states();
     require_observable(operands, [&](const Value& input) { return present_.contains(input); });
     const std::vector<Operand> answer = answer_for(function, compute_now(operands), context_.device);
-    const GuardKey facts = guard_key_of(function, answer);
+    const GuardKey key = guard_key_of(function, answer);
     std::vector<GraphBreak>& breaks = traced_.specialization.breaks;
-    const std::vector<bool>& changing = context_.history.note(breaks.size() + 1, facts);
+    const std::vector<bool>& changing = context_.history.note(breaks.size() + 1, key);
     wanted_.push_back(operands);
     traced_.answers.push_back(answer);
     return breaks.emplace_back(
-        GraphBreak{{}, {}, function, {facts, changing, *traced_.specialization.symbols, 1}});
+        GraphBreak{{}, {}, function, {key, changing, *traced_.specialization.symbols, 1}});
   }
 
-  /// Which values later sections will read is not known yet. So one that turns out to be needed again is
+  /// Which values later subgraphs will read is not known yet. So one that turns out to be needed again is
   /// computed a second time, and then kept.
   std::vector<Operand> compute_now(const Values& values) {
     Values missing;
@@ -163,26 +168,26 @@ class DeviceTrace final : public ir::Trace {
       if (!present_.contains(value) && std::ranges::count(missing, value) == 0) missing.push_back(value);
     };
     std::ranges::for_each(values, need);
-    const bool slight = is_slight(missing);
-    const auto is_present = [&](const Value& value) { return !slight && present_.contains(value); };
+    const bool trivial = is_trivial(missing);
+    const auto is_present = [&](const Value& value) { return !trivial && present_.contains(value); };
     const auto is_old = [&](const Value& value) {
       return is_present(value) || computed_.contains(value.node().hash);
     };
-    std::vector<std::optional<DeviceArray>> keep(missing.size());
-    if (!slight) std::ranges::for_each(Region(missing, is_old).ends, need);
-    keep.resize(missing.size(), DeviceArray{});
+    std::vector<Destination> destinations(missing.size());
+    if (!trivial) std::ranges::for_each(Region(missing, is_old).ends, need);
+    std::vector<Variable> kept(context_.keeps ? missing.size() : 0);
+    for (size_t i = destinations.size(); i < kept.size(); ++i) destinations.push_back({&kept[i], true});
 
     const Region region(missing, is_present);
     std::vector<Operand> inputs, results;
     std::vector<DType> stored;
     for (const Value& end : region.ends) stored.push_back(inputs.emplace_back(present_.at(end)).stored());
     const ir::Graph graph = graph_between(region.ends, stored, missing);
-    if (slight) {
+    if (trivial) {
       results = evaluate_on_host(graph, inputs, context_.device);
     } else {
-      if (!context_.keeps) keep.clear();
       if (!probes_.emplace_back(context_.compile(graph))) context_.refuse({&graph, 1}, false);
-      results = probes_.back()->run({traced_.specialization.symbols->values(), inputs, keep, true});
+      results = probes_.back()->run({inputs, destinations, traced_.specialization.symbols->values()});
       for (const ir::Node* node : region.nodes) computed_.insert(node->hash);
     }
     for (size_t i = 0; i < missing.size(); ++i) present_[missing[i]] = results[i];
@@ -193,13 +198,13 @@ class DeviceTrace final : public ir::Trace {
 
   CompileContext& context_;
   Traced traced_;
-  /// What each pause looks at.
+  /// What each break looks at.
   std::vector<Values> wanted_;
   std::unordered_map<Value, size_t> slots_;
   /// What values hold in this run, and the nodes that have been computed in it.
   std::unordered_map<Value, Operand> present_;
   std::unordered_set<Hash> computed_;
-  /// Kept so that the sections find their weights on the device.
+  /// Kept so that the subgraphs find their weights on the device.
   std::vector<std::unique_ptr<PartitionedPlan>> probes_;
 };
 
@@ -209,8 +214,8 @@ Traced trace_on_device(CompileContext& context, const ir::Lowering& lowering,
                        std::span<const Operand> inputs) {
   Stopwatch stopwatch;
   const auto symbols = std::make_shared<ir::Symbols>();
-  const GuardKey facts = GuardKey::of_shapes(inputs);
-  const Guard shapes(facts, context.history.note(0, facts), *symbols, 2);
+  const GuardKey key = GuardKey::of_shapes(inputs);
+  const Guard shapes(key, context.history.note(0, key), *symbols, 2);
   DeviceTrace trace(context, {symbols, shapes}, ports_for(inputs, shapes), inputs);
   const Values outputs = lowering(trace);
   stopwatch.lap("lowering the model");

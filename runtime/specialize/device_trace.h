@@ -8,12 +8,12 @@ namespace gingham::runtime {
 
 struct Traced {
   Specialization specialization;
-  /// What each pause gave in this run, so that no host function need be called again for it.
+  /// What each graph break gave in this run, so that its host function need not be called again.
   std::vector<std::vector<Operand>> answers;
 };
 
 /// Lowers a model for these inputs and compiles it. Where the model asks what a tensor holds, the device
-/// computes it, and the chain gets a pause.
+/// computes it, and the specialization gets a graph break.
 Traced trace_on_device(CompileContext& context, const ir::Lowering& lowering,
                        std::span<const Operand> inputs);
 

@@ -3,37 +3,39 @@
 #include "runtime/execute/partitioned_plan.h"
 #include "runtime/specialize/guards.h"
 
-// A model whose sizes depend on its data runs in sections. After each but the last, the run pauses: the host
-// looks at some results, perhaps calls a function on them, and so learns the sizes that the next section
-// needs. Sections pass tensors to each other through numbered slots, and those that the host does not need
-// stay on the device. Most models are one section.
+// A model whose sizes depend on its data runs as several subgraphs. At each graph break between them, the
+// host reads some results, perhaps calls a function on them, and so learns the sizes that the next subgraph
+// needs. Subgraphs pass tensors to each other through numbered slots, and those that the host does not need
+// stay on the device. Most models are one subgraph.
 
 namespace gingham::runtime {
 
 struct Subgraph {
-  /// If absent, the section is a little arithmetic that the host does, by `graph`.
+  /// Null if the subgraph is so little arithmetic that the host evaluates `graph` itself.
   std::unique_ptr<PartitionedPlan> plan;
   ir::Graph graph;
   /// The slot of each input and of each output.
   std::vector<size_t> reads, writes;
-  /// The outputs from this one on are for later sections alone.
-  size_t first_carried = 0;
+  /// The outputs from this one on are read only by later subgraphs.
+  size_t first_intermediate = 0;
 };
 
 struct GraphBreak {
-  /// Slots.
+  /// The slots that the host reads, and those that get the results of `function`.
   std::vector<size_t> operands, results;
-  /// If there is one, the shapes of its results are the pause's facts; otherwise the operand's elements are.
+  /// If there is a function, the guard is on the shapes of its results. Otherwise it is on the operand's
+  /// elements.
   ir::HostFunction function;
-  Guard facts;
+  Guard guard;
 };
 
-/// A pause's answer, on the host: what its function gives, or without one the operands themselves.
+/// What the host learns at a graph break: the results of its function, or without one the operands
+/// themselves.
 std::vector<Operand> answer_for(const ir::HostFunction& function, std::span<const Operand> operands,
                                 devices::Device& device);
 GuardKey guard_key_of(const ir::HostFunction& function, std::span<const Operand> answer);
 
-/// One compiled lowering of a model.
+/// One compiled lowering of a model, which serves the runs that pass its guards.
 struct Specialization {
   struct State {
     std::string name;
@@ -43,12 +45,12 @@ struct Specialization {
 
   std::shared_ptr<ir::Symbols> symbols;
   Guard inputs;
-  /// There is one section more than there are pauses. The last one's outputs are the model's, then the
-  /// states.
+  /// There is one more than there are breaks. The last one's outputs are the model's, then the new states.
   std::vector<Subgraph> subgraphs;
   std::vector<GraphBreak> breaks;
   std::vector<State> states;
-  /// The model's inputs go into the first ones. Constants that a pause needs are in place.
+  /// The slots at the start of a run. The model's inputs go into the first ones, and constants that a break
+  /// reads are in place.
   std::vector<Operand> slots;
 };
 

@@ -11,7 +11,7 @@
 namespace gingham::runtime {
 
 Region::Region(const ir::Values& values, const std::function<bool(const ir::Value&)>& stop) {
-  // What follows from constants and sizes alone is never passed on: each section folds or computes its own.
+  // What follows from constants and sizes alone is never passed on: each subgraph folds or computes its own.
   std::unordered_set<Hash> varying;
   const auto varies = [&](const ir::Value& value) { return varying.contains(value.node().hash); };
   for (const auto& node : ir::topological_order(values)) {
@@ -42,7 +42,7 @@ ir::Graph graph_between(const ir::Values& ends, const std::vector<DType>& stored
   ir::Graph graph;
   ir::ValueMap replaced;
   for (const ir::Value& end : ends) {
-    if (end.as<ir::Input>()) {
+    if (end.as<ir::Input>() && end.dtype() == stored[graph.inputs.size()]) {
       graph.inputs.push_back(end);
       continue;
     }
@@ -54,7 +54,7 @@ ir::Graph graph_between(const ir::Values& ends, const std::vector<DType>& stored
   return graph;
 }
 
-bool is_slight(const ir::Values& values) {
+bool is_trivial(const ir::Values& values) {
   int64_t budget = 1024;
   return std::ranges::all_of(ir::topological_order(values), [&](const auto& node) {
     const ir::Value value(node);

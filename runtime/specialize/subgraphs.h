@@ -3,7 +3,7 @@
 #include "ir/graph.h"
 #include "runtime/execute/transfer_queue.h"
 
-// Cuts a graph into sections.
+// Cuts a graph into subgraphs.
 
 namespace gingham::runtime {
 
@@ -27,7 +27,7 @@ struct Port {
 ir::Graph graph_between(const ir::Values& ends, const std::vector<DType>& stored, const ir::Values& outputs);
 
 /// Whether the values are a little arithmetic of fixed sizes on Inputs, for which a launch would not pay.
-bool is_slight(const ir::Values& values);
+bool is_trivial(const ir::Values& values);
 
 std::vector<Operand> evaluate_on_host(const ir::Graph& graph, std::span<const Operand> inputs,
                                       devices::Device& device);

@@ -13,6 +13,7 @@
 #include "frontend/ops/shape.h"
 #include "ir/reference.h"
 #include "on_device.h"
+#include "runtime/execute/transfer_queue.h"
 #include "support/os/system.h"
 #include "testing/log_capture.h"
 
@@ -104,28 +105,18 @@ void run_in_little_memory(const std::shared_ptr<devices::Device>& device, Option
   EXPECT_LT(testing::relative_error(got, ir::evaluate(trace.graph(network(trace)), inputs)[0]), 1e-5);
 }
 
-/// An array that a run updates in place changes once, or the error says that it may have.
+/// A variable that is both an input and an output changes once, however often the run fails.
 void double_in_place(const std::shared_ptr<devices::Device>& device, Options options,
                      const Attempt& attempt) {
   const ir::Lowering network = [](ir::Trace& trace) {
     return Values(2, add(trace.inputs()[0], trace.inputs()[0]));
   };
   Executor executor(device, network, std::move(options));
-  Operand array;
-  const auto start = [&] {
-    array = executor.run_keeping({{{Tensor({2}, std::vector{1.F, 2.F})}}}, {{DeviceArray{}}})[0];
-  };
-  attempt(start);
-  attempt([&] {
-    if (!array.array) start();
-    try {
-      executor.run_keeping({&array, 1}, {{array.array, DeviceArray{}}});
-    } catch (const DeviceError& error) {
-      if (std::string_view(error.what()).ends_with("may have changed")) array = {};
-      throw;
-    }
-  });
-  attempt([&] { EXPECT_EQ(TransferQueue(*device).fetch(array).real(1), 8); });
+  Variable variable;
+  const std::array<Destination, 1> destinations{{{&variable}}};
+  attempt([&] { executor.run({{{Tensor({2}, std::vector{1.F, 2.F})}}}, destinations); });
+  attempt([&] { executor.run({&variable.value, 1}, destinations); });
+  attempt([&] { EXPECT_EQ(TransferQueue(*device).fetch(variable.value).real(1), 8); });
 }
 
 class OnFaults : public OnDevice {

@@ -71,24 +71,5 @@ TEST_P(OnDevice, AFailedHostFunctionChangesNoState) {
   EXPECT_EQ(calls, 3);
 }
 
-TEST_P(OnDevice, AnArrayIsUpdatedInPlaceAndGrows) {
-  // Kernels store float16 wider than the host does.
-  Executor appending = executor([](ir::Trace& trace) { return Values{concat(trace.inputs(), 0)}; });
-  std::vector<Operand> inputs(2, {Tensor(DType::Float16, {0})});
-  std::vector<std::optional<DeviceArray>> keep{DeviceArray{}};
-  int moves = 0;
-  for (int step = 0; step < 40; ++step) {
-    inputs[1].tensor = Tensor({1}, std::vector{step}).cast(DType::Float16);
-    inputs[0] = appending.run_keeping(inputs, keep)[0];
-    moves += keep[0]->blocks != inputs[0].array->blocks ? 1 : 0;
-    keep[0] = inputs[0].array;
-  }
-  EXPECT_LT(moves, 16);
-  const Tensor all = TransferQueue(*device).fetch(inputs[0]);
-  ASSERT_EQ(all.shape(), Shape{40});
-  EXPECT_EQ(all.dtype(), DType::Float16);
-  for (int i = 0; i < 40; ++i) EXPECT_EQ(all.real(i), i);
-}
-
 }  // namespace
 }  // namespace gingham::runtime
