@@ -3,11 +3,6 @@
 
 namespace gingham {
 
-DeviceTensor::State::~State() {
-  const auto lock = owner->claim();
-  variable = {};
-}
-
 DeviceTensor::DeviceTensor(Device device, const Tensor& tensor)
     : state_(new State{std::move(device.state_)}, DeleteWhileDriversLast()) {
   write(tensor);

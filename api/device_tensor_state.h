@@ -8,8 +8,6 @@
 namespace gingham {
 
 struct DeviceTensor::State {
-  ~State();
-
   std::shared_ptr<Device::State> owner;
   /// Guarded by the owner's claim().
   runtime::Variable variable;

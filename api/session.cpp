@@ -5,11 +5,13 @@
 
 #include "api/batch_split.h"
 #include "api/device_tensor_state.h"
+#include "api/parameters.h"
 #include "api/precision.h"
 #include "devices/discovery/catalog.h"
 #include "frontend/gingham_file/model_file.h"
 #include "frontend/model.h"
 #include "frontend/weight_files.h"
+#include "runtime/execute/transfer_queue.h"
 #include "runtime/tune/tuner.h"
 #include "support/error_context.h"
 #include "support/hash.h"
@@ -39,6 +41,34 @@ struct Session::State {
     return with(device, [&](runtime::Executor& executor) {
       return executor.run(runtime::on_host(inputs), destinations);
     });
+  }
+
+  runtime::Variable& variable_of(const DeviceTensor& tensor, const std::string& use) const {
+    if (tensor.state_->owner != devices[0].state_)
+      fail("the tensor for '{}' is on another Device than the session; make both from the same one", use);
+    return tensor.state_->variable;
+  }
+
+  DeviceTensor& parameter(const std::string& name) {
+    const auto found = parameters.find(name);
+    if (found == parameters.end())
+      fail("there is no parameter '{}'; a weight becomes one if the session's option `parameters` names it",
+           name);
+    return found->second;
+  }
+
+  /// Puts the parameters on the device.
+  std::vector<runtime::Parameter> add_parameters(const std::vector<std::string>& names) {
+    std::vector<runtime::Parameter> all;
+    for (const frontend::NamedWeight* weight : choose_parameters(model.definition(), names)) {
+      if (devices.size() > 1)
+        fail("a session with parameters runs on one device, but {} were given", devices.size());
+      const DeviceTensor tensor =
+          files.while_unchanged([&] { return DeviceTensor(devices[0], weight->tensor); });
+      parameters.emplace(weight->name, tensor);
+      all.push_back({weight->name, weight->tensor.dtype(), weight->tensor.shape(), &tensor.state_->variable});
+    }
+    return all;
   }
 
   /// Shares the rows out by the devices' speeds, if the model allows it.
@@ -83,6 +113,8 @@ struct Session::State {
   std::vector<Device> devices;
   MappedFiles files = files_of(model.definition());
   RowUses row_uses;
+  /// Guarded by the first device's claim().
+  std::map<std::string, DeviceTensor> parameters;
   std::vector<std::unique_ptr<runtime::Executor>> executors;
   /// For each device.
   std::vector<runtime::TuningCache> winners;
@@ -99,6 +131,8 @@ Session::Session(Model model, const SessionOptions& options, std::vector<Device>
     : state_(new State{std::move(model), std::move(devices)}, DeleteWhileDriversLast()) {
   if (state_->devices.empty()) fail("a session needs a device");
   if (options.memory_budget < 0) fail("the memory budget cannot be {} bytes", options.memory_budget);
+  const std::vector<runtime::Parameter> parameters =
+      naming(state_->model.source(), [&] { return state_->add_parameters(options.parameters); });
   for (const Device& device : state_->devices) {
     const auto lock = device.state_->claim();
     ir::Target target = device.state_->device->target();
@@ -118,7 +152,8 @@ Session::Session(Model model, const SessionOptions& options, std::vector<Device>
                                     .choices = winners.choices(),
                                     .floats = floats,
                                     .memory_budget = options.memory_budget,
-                                    .free_memory = [device] { return device.memory().free; }};
+                                    .free_memory = [device] { return device.memory().free; },
+                                    .parameters = parameters};
     state_->executors.push_back(std::make_unique<runtime::Executor>(
         device.state_->device, state_->model.definition().lower, settings));
   }
@@ -164,12 +199,6 @@ std::vector<Tensor> Session::run_on_device(const std::vector<std::variant<Tensor
                                            const std::map<std::string, DeviceTensor>& keep) const {
   const ModelInfo& info = model().info();
   return state_->with(0, [&](runtime::Executor& executor) {
-    const auto variable_of = [&](const DeviceTensor& tensor, const std::string& port) {
-      if (tensor.state_->owner != device().state_) {
-        fail("the tensor for '{}' is on another Device than the session; make both from the same one", port);
-      }
-      return &tensor.state_->variable;
-    };
     if (inputs.size() != info.inputs.size()) {
       fail("the model has {} inputs, but got {}", info.inputs.size(), inputs.size());
     }
@@ -180,7 +209,8 @@ std::vector<Tensor> Session::run_on_device(const std::vector<std::variant<Tensor
         continue;
       }
       const TensorInfo& input = info.inputs[i];
-      runtime::DeviceArray array = *variable_of(std::get<DeviceTensor>(inputs[i]), input.name)->value.array;
+      runtime::DeviceArray array =
+          *state_->variable_of(std::get<DeviceTensor>(inputs[i]), input.name).value.array;
       if (array.dtype != input.dtype) {
         fail("input '{}' takes {}, but the device tensor holds {}", input.name, name(input.dtype),
              name(array.dtype));
@@ -192,7 +222,7 @@ std::vector<Tensor> Session::run_on_device(const std::vector<std::variant<Tensor
     for (const auto& [port, tensor] : keep) {
       const size_t i = std::ranges::find(info.outputs, port, &TensorInfo::name) - info.outputs.begin();
       if (i == info.outputs.size()) fail("the model has no output '{}'", port);
-      runtime::Variable* variable = variable_of(tensor, port);
+      runtime::Variable* variable = &state_->variable_of(tensor, port);
       if (std::ranges::count(destinations, variable, &runtime::Destination::variable) > 0)
         fail("output '{}' is to go into the same tensor as another", port);
       destinations[i].variable = variable;
@@ -274,6 +304,32 @@ TuneReport Session::tune(std::vector<Tensor> inputs, const TuneOptions& options)
 void Session::save(const std::filesystem::path& path) const {
   const std::string tuned = state_->with(0, [&](runtime::Executor&) { return state_->winners[0].text(); });
   frontend::gingham_file::save(model().definition(), tuned, path);
+}
+
+std::map<std::string, DeviceTensor> Session::parameters() const {
+  const auto lock = device().state_->claim();
+  return state_->parameters;
+}
+
+void Session::set_parameter(const std::string& name, const Tensor& values) const {
+  state_->with(0, [&](runtime::Executor& executor) {
+    runtime::Variable& variable = state_->parameter(name).state_->variable;
+    const runtime::Parameter& parameter = executor.parameter(name);
+    const Tensor rounded =
+        is_float(values.dtype()) && is_float(parameter.dtype) ? values.cast(parameter.dtype) : values;
+    parameter.require_type(rounded.dtype(), rounded.shape());
+    runtime::TransferQueue(*device().state_->device).write(rounded, variable);
+  });
+}
+
+void Session::set_parameter(const std::string& name, const DeviceTensor& tensor) const {
+  state_->with(0, [&](runtime::Executor& executor) {
+    DeviceTensor& held = state_->parameter(name);
+    const runtime::Variable& variable = state_->variable_of(tensor, name);
+    executor.parameter(name).require_type(variable.value.dtype(), variable.value.shape());
+    executor.parameter(name).variable = &variable;
+    held = tensor;
+  });
 }
 
 void Session::reset_states() const {

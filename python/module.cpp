@@ -3,6 +3,9 @@
 
 #include "conversions.h"
 
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/variant.h>
+
 namespace gingham {
 namespace {
 
@@ -11,6 +14,22 @@ std::vector<Output> to_arrays(std::vector<Tensor> tensors) {
   for (Tensor& tensor : tensors) arrays.push_back(to_array(std::move(tensor)));
   return arrays;
 }
+
+template <typename Action>
+auto without_gil(Action action) {
+  const nb::gil_scoped_release release;
+  return action();
+}
+
+/// Its destructor waits for the device, which another thread's session may be using.
+struct PythonSession : Session {
+  using Session::Session;
+  PythonSession(const PythonSession&) = delete;
+  PythonSession& operator=(const PythonSession&) = delete;
+  ~PythonSession() {
+    without_gil([&] { const Session last = std::move(*this); });
+  }
+};
 
 /// Calls a method of `session` on the arrays, without the GIL.
 template <typename Method, typename... More>
@@ -65,6 +84,8 @@ void bind_devices(nb::module_& module) {
       .def_ro("free", &MemoryStats::free)
       .def_ro("total", &MemoryStats::total)
       .def_ro("provider", &MemoryStats::provider)
+      .def_ro("uploaded", &MemoryStats::uploaded)
+      .def_ro("downloaded", &MemoryStats::downloaded)
       .def("__repr__", [](const MemoryStats& m) {
         return nb::str("MemoryStats(allocated={}, peak={}, reserved={}, free={}, total={}, provider={!r})")
             .format(m.allocated, m.peak, m.reserved, m.free, m.total, m.provider);
@@ -80,6 +101,58 @@ void bind_devices(nb::module_& module) {
       .def_ro("devices", &DeviceList::devices)
       .def_ro("advice", &DeviceList::advice);
   module.def("list_devices", &list_devices, NoGil());
+  module.def("open_devices", &open_devices, NoGil());
+
+  nb::class_<DeviceTensor>(module, "DeviceTensor")
+      .def(nb::init<Device>(), NoGil())
+      .def(
+          "dtype", [](const DeviceTensor& tensor) { return name(tensor.dtype()); }, NoGil())
+      .def("shape", &DeviceTensor::shape, NoGil())
+      .def("read",
+           [](const DeviceTensor& tensor) { return to_array(without_gil([&] { return tensor.read(); })); })
+      .def(
+          "write", [](const DeviceTensor& tensor, const Input& array) { tensor.write(to_tensor(array)); },
+          NoGil());
+}
+
+void bind_reports(nb::module_& module) {
+  const auto layers = [](const auto& report) {
+    std::vector<nb::str> names;
+    for (const std::string& layer : report.layers) names.push_back(to_str(layer));
+    return names;
+  };
+  nb::class_<KernelReport>(module, "KernelReport")
+      .def_ro("kind", &KernelReport::kind)
+      .def_prop_ro("layers", [=](const KernelReport& report) { return layers(report); })
+      .def_ro("schedule", &KernelReport::schedule)
+      .def_ro("reads", &KernelReport::reads)
+      .def_ro("operations", &KernelReport::operations)
+      .def_ro("bytes_moved", &KernelReport::bytes_moved)
+      .def("__repr__", [=](const KernelReport& report) {
+        return nb::str("<{} of {}>").format(report.kind, layers(report));
+      });
+  nb::class_<PlanReport>(module, "PlanReport")
+      .def_ro("kernels", &PlanReport::kernels)
+      .def_ro("outputs", &PlanReport::outputs)
+      .def_ro("weight_bytes", &PlanReport::weight_bytes)
+      .def_ro("activation_bytes", &PlanReport::activation_bytes)
+      .def_ro("streamed_bytes", &PlanReport::streamed_bytes)
+      .def_ro("tiles", &PlanReport::tiles)
+      .def_ro("compilations", &PlanReport::compilations);
+  nb::class_<KernelCheck>(module, "KernelCheck")
+      .def_ro("first_kernel", &KernelCheck::first_kernel)
+      .def_ro("last_kernel", &KernelCheck::last_kernel)
+      .def_prop_ro("layers", [=](const KernelCheck& check) { return layers(check); })
+      .def_ro("samples", &KernelCheck::samples)
+      .def_ro("error", &KernelCheck::error)
+      .def_ro("tolerance", &KernelCheck::tolerance)
+      .def_ro("got", &KernelCheck::got)
+      .def_ro("want", &KernelCheck::want)
+      .def_prop_ro("passed", &KernelCheck::passed)
+      .def("__repr__", [=](const KernelCheck& check) {
+        return nb::str("<{} {}: error {:.1e}>")
+            .format(check.passed() ? "passed" : "FAILED", layers(check), check.error);
+      });
 }
 
 void bind_sessions(nb::module_& module) {
@@ -117,22 +190,62 @@ void bind_sessions(nb::module_& module) {
       .def_ro("improved", &TuneReport::improved)
       .def_ro("seconds_before", &TuneReport::seconds_before)
       .def_ro("seconds_after", &TuneReport::seconds_after);
-  nb::class_<Session>(module, "Session")
+  nb::class_<PythonSession>(module, "Session")
       .def(
           "__init__",
-          [](Session* session, const Model& model, const DeviceOptions& devices, const std::string& target,
-             uint64_t seed, const std::string& precision, int64_t memory_budget) {
-            new (session) Session(
-                model, open_devices(devices),
-                {.target = target, .seed = seed, .precision = precision, .memory_budget = memory_budget});
+          [](PythonSession* session, const Model& model, const std::vector<Device>& devices,
+             const std::string& target, uint64_t seed, const std::string& precision, int64_t memory_budget,
+             const std::vector<std::string>& parameters) {
+            new (session) PythonSession(model, devices,
+                                        {.target = target,
+                                         .seed = seed,
+                                         .precision = precision,
+                                         .memory_budget = memory_budget,
+                                         .parameters = parameters});
           },
           NoGil())
       .def("run",
-           [](const Session& session, const std::vector<Input>& arrays) {
+           [](const PythonSession& session, const std::vector<Input>& arrays) {
              return to_arrays(call(session, &Session::run, arrays));
            })
+      .def("run_on_device",
+           [](const PythonSession& session, const std::vector<std::variant<DeviceTensor, Input>>& given,
+              const std::map<std::string, DeviceTensor>& keep) {
+             std::vector<std::variant<Tensor, DeviceTensor>> inputs;
+             for (const auto& input : given) {
+               if (const auto* array = std::get_if<Input>(&input)) {
+                 inputs.emplace_back(to_tensor(*array));
+               } else {
+                 inputs.emplace_back(std::get<DeviceTensor>(input));
+               }
+             }
+             return to_arrays(without_gil([&] { return session.run_on_device(inputs, keep); }));
+           })
+      .def("prepare",
+           [](const PythonSession& session, const std::vector<Input>& arrays) {
+             return call(session, &Session::prepare, arrays);
+           })
+      .def("profile",
+           [](const PythonSession& session, const std::vector<Input>& arrays) {
+             return call(session, &Session::profile, arrays);
+           })
+      .def("verify",
+           [](const PythonSession& session, const std::vector<Input>& arrays, int samples, double tolerance,
+              uint64_t seed) {
+             return call(session, &Session::verify, arrays, VerifyOptions{samples, tolerance, seed});
+           })
+      .def("parameters", &Session::parameters, NoGil())
+      .def("set_parameter",
+           nb::overload_cast<const std::string&, const DeviceTensor&>(&Session::set_parameter, nb::const_),
+           NoGil())
+      .def(
+          "set_parameter",
+          [](const PythonSession& session, const std::string& name, const Input& array) {
+            session.set_parameter(name, to_tensor(array));
+          },
+          NoGil())
       .def("predict",
-           [](const Session& session, const std::vector<Input>& arrays, int64_t batch_size,
+           [](const PythonSession& session, const std::vector<Input>& arrays, int64_t batch_size,
               const nb::callable& progress) {
              const auto report = [&](int64_t done, int64_t rows) {
                const nb::gil_scoped_acquire acquire;
@@ -141,7 +254,7 @@ void bind_sessions(nb::module_& module) {
              return to_arrays(call(session, &Session::predict, arrays, batch_size, report));
            })
       .def("tune",
-           [](const Session& session, const std::vector<Input>& arrays, double seconds,
+           [](const PythonSession& session, const std::vector<Input>& arrays, double seconds,
               const nb::callable& progress) {
              const auto report = [&](const TuneReport& so_far) {
                const nb::gil_scoped_acquire acquire;
@@ -152,7 +265,7 @@ void bind_sessions(nb::module_& module) {
            })
       .def("save", &Session::save, NoGil())
       .def("reset_states", &Session::reset_states, NoGil())
-      .def_prop_ro("devices", [](const Session& session) { return session.devices(); });
+      .def_prop_ro("devices", [](const PythonSession& session) { return session.devices(); });
 }
 
 /// Sends messages from the Python level `least` up to the logger "gingham", or, with None, stops sending
@@ -178,6 +291,7 @@ NB_MODULE(_core, module) {
   add_exception<DeviceError>(module, "DeviceError", error);
   add_exception<InternalError>(module, "InternalError", error);
   bind_devices(module);
+  bind_reports(module);
   bind_sessions(module);
   module.def("route_log", &route_log, nb::arg("least").none(), NoGil());
   module.def("parse_size", &parse_size);

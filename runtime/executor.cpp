@@ -1,5 +1,6 @@
 #include "runtime/executor.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "runtime/specialize/retry_policy.h"
@@ -14,14 +15,26 @@ struct Executor::Parts {
       options.target.value_or(device->target()),
       {.fuse = options.fuse, .choices = options.choices.get(), .storage = {options.floats}},
       options.seed,
-      {*device, options.memory_budget, options.free_memory}};
+      {*device, options.memory_budget, options.free_memory},
+      options.parameters};
   Dispatcher dispatcher;
 
   Parts(std::shared_ptr<devices::Device> on, ir::Lowering lowering, Options given)
       : device(std::move(on)), options(std::move(given)), dispatcher(context, std::move(lowering)) {}
 
+  std::vector<Operand> with_parameters(std::span<const Operand> inputs) const {
+    std::vector<Operand> all(inputs.begin(), inputs.end());
+    for (const Parameter& parameter : context.parameters) {
+      const Operand& value = all.emplace_back(parameter.variable->value);
+      parameter.require_type(value.dtype(), value.shape());
+    }
+    return all;
+  }
+
   std::vector<Operand> run(Call call) {
     call.poison = options.poison;
+    std::vector<Operand> inputs;
+    if (!context.parameters.empty()) call.inputs = inputs = with_parameters(call.inputs);
     for (RetryPolicy policy(context, dispatcher);;) {
       try {
         std::vector<Operand> outputs = dispatcher.run(call);
@@ -104,12 +117,17 @@ std::vector<KernelCheck> Executor::verify(std::span<const Tensor> inputs, const 
   return checks;
 }
 
+Parameter& Executor::parameter(std::string_view name) {
+  return *std::ranges::find(parts_->context.parameters, name, &Parameter::name);
+}
+
 void Executor::reset_states() { parts_->context.states.clear(); }
 
 std::unique_ptr<Executor> Executor::trial(std::shared_ptr<codegen::ScheduleChoices> choices) const {
   Options options = parts_->options;
   options.choices = std::move(choices);
   options.poison = true;
+  options.parameters = parts_->context.parameters;
   return std::make_unique<Executor>(parts_->device, parts_->dispatcher.lowering(), std::move(options));
 }
 

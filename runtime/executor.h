@@ -3,6 +3,7 @@
 #include "codegen/compile.h"
 #include "ir/trace.h"
 #include "runtime/execute/call.h"
+#include "runtime/memory/parameters.h"
 
 namespace gingham::runtime {
 
@@ -21,6 +22,7 @@ struct Options {
   /// The most device memory to hold. If 0, it is what `free_memory` says, or without that there is no limit.
   int64_t memory_budget = 0;
   std::function<int64_t()> free_memory;
+  std::vector<Parameter> parameters;
 };
 
 /// Runs one model on one device. This is the way of a run:
@@ -47,6 +49,9 @@ class Executor {
 
   /// Compiles anew, and checks each kernel in one run that changes no state. Earlier plans are forgotten.
   std::vector<KernelCheck> verify(std::span<const Tensor> inputs, const VerifyOptions& options);
+
+  /// One of those in the options. Its variable may be replaced between runs.
+  Parameter& parameter(std::string_view name);
 
   /// Returns every state to its initial value.
   void reset_states();

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 
 import numpy as np
@@ -32,12 +32,21 @@ class MemoryStats:
     free: int
     total: int
     provider: str
+    uploaded: int
+    downloaded: int
 
 class Device:
     info: DeviceInfo
     def memory(self) -> MemoryStats: ...
     def reset_peak_memory(self) -> None: ...
     def release_cached_memory(self) -> None: ...
+
+class DeviceTensor:
+    def __init__(self, device: Device, /) -> None: ...
+    def dtype(self) -> str: ...
+    def shape(self) -> list[int]: ...
+    def read(self) -> np.ndarray: ...
+    def write(self, array: np.ndarray, /) -> None: ...
 
 class DeviceOptions:
     def __init__(
@@ -66,12 +75,58 @@ class TuneReport:
     seconds_before: float
     seconds_after: float
 
+class KernelReport:
+    kind: str
+    layers: list[str]
+    schedule: str
+    reads: list[int]
+    operations: int
+    bytes_moved: int
+
+class PlanReport:
+    kernels: list[KernelReport]
+    outputs: list[TensorInfo]
+    weight_bytes: int
+    activation_bytes: int
+    streamed_bytes: int
+    tiles: int
+    compilations: int
+
+class KernelCheck:
+    first_kernel: int
+    last_kernel: int
+    layers: list[str]
+    samples: int
+    error: float
+    tolerance: float
+    got: float
+    want: float
+    passed: bool
+
 class Session:
     devices: list[Device]
     def __init__(
-        self, model: Model, devices: DeviceOptions, target: str, seed: int, precision: str, memory_budget: int, /
+        self,
+        model: Model,
+        devices: Sequence[Device],
+        target: str,
+        seed: int,
+        precision: str,
+        memory_budget: int,
+        parameters: Sequence[str],
+        /,
     ) -> None: ...
     def run(self, arrays: Sequence[np.ndarray], /) -> list[np.ndarray]: ...
+    def run_on_device(
+        self, inputs: Sequence[np.ndarray | DeviceTensor], keep: Mapping[str, DeviceTensor], /
+    ) -> list[np.ndarray]: ...
+    def prepare(self, arrays: Sequence[np.ndarray], /) -> PlanReport: ...
+    def profile(self, arrays: Sequence[np.ndarray], /) -> list[float]: ...
+    def verify(
+        self, arrays: Sequence[np.ndarray], samples: int, tolerance: float, seed: int, /
+    ) -> list[KernelCheck]: ...
+    def parameters(self) -> dict[str, DeviceTensor]: ...
+    def set_parameter(self, name: str, values: np.ndarray | DeviceTensor, /) -> None: ...
     def predict(
         self, arrays: Sequence[np.ndarray], batch_size: int, progress: Callable[[int, int], None], /
     ) -> list[np.ndarray]: ...
@@ -84,6 +139,7 @@ class Session:
 def list_devices(options: DeviceOptions, /) -> DeviceList: ...
 def load(path: PathLike[str], weights: PathLike[str] | None) -> Model: ...
 def load_from_memory(content: bytes, /) -> Model: ...
+def open_devices(options: DeviceOptions, /) -> list[Device]: ...
 def parse_size(text: str, /) -> int: ...
 def route_log(least: int | None) -> None: ...
 def version() -> str: ...

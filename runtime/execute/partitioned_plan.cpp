@@ -5,6 +5,7 @@
 
 #include "ir/index/symbols.h"
 #include "runtime/execute/crop.h"
+#include "runtime/execute/derived_weights.h"
 
 namespace gingham::runtime {
 namespace {
@@ -51,7 +52,9 @@ PartitionedPlan::PartitionedPlan(Partitioning partitioning, std::vector<ir::Chec
     slot(outputs_.emplace_back(partitioning.tile_graph->number(output)));
 }
 
-std::vector<Operand> PartitionedPlan::run(const Call& call) {
+std::vector<Operand> PartitionedPlan::run(Call call) {
+  std::vector<Operand> inputs;
+  if (derived) call.inputs = inputs = derived->after(call.inputs);
   std::vector<Operand> outputs = cut_ ? run_tiled(call) : run_whole(call);
   if (sites_.empty()) return outputs;
   if (call.report) call.report->outputs.pop_back();

@@ -8,6 +8,8 @@
 
 namespace gingham::runtime {
 
+class DerivedWeights;
+
 /// A compiled graph on a device. Where memory allows, it is one plan. Otherwise it is cut into partitions,
 /// each of which runs once for each of its tiles, and the tensors between them wait on the host.
 class PartitionedPlan {
@@ -17,7 +19,10 @@ class PartitionedPlan {
   PartitionedPlan(Partitioning partitioning, std::vector<ir::CheckedGraph::Site> sites,
                   devices::Device& device, Weights& weights, Budget& budget, const ir::Limits& limits);
 
-  std::vector<Operand> run(const Call& call);
+  /// For a graph with parameters, the source of the inputs that it has beyond the caller's.
+  std::shared_ptr<DerivedWeights> derived;
+
+  std::vector<Operand> run(Call call);
   /// The type that an output's elements have if it stays on the device.
   DType stored(size_t output) const;
   /// Calls `visit` with the program of each plan, in order.

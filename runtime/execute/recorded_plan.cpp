@@ -14,7 +14,9 @@ using codegen::Program;
 namespace {
 
 /// Whether kernels that expect elements of type `stored` can use the operand where it is.
-bool can_bind(const Operand& operand, DType stored) { return operand.array && operand.stored() == stored; }
+bool can_bind(const Operand& operand, DType stored) {
+  return operand.array && operand.stored() == stored && operand.array->is_dense();
+}
 
 bool needs_host(const Program::Steps& steps) {
   return std::ranges::any_of(steps, [](const Program::Step& step) {
@@ -308,11 +310,7 @@ std::vector<size_t> RecordedPlan::place_outputs(const Call& call, std::span<Oper
 }
 
 void RecordedPlan::run(const Call& call, std::span<Operand> outputs) {
-  for (const auto& block : arena_.blocks) {
-    if (!call.poison || !block) continue;
-    device_.fill(*block, 0, block->size(),
-                 [](std::span<std::byte> bytes) { std::ranges::fill(bytes, std::byte{0xff}); });
-  }
+  if (call.poison) poison(device_, arena_.blocks);
   TransferQueue queue(device_, &arena_.results);
   for (auto& [memory, address] : host_pointers_) address = nullptr;
   place_inputs(call.inputs, queue);

@@ -77,6 +77,7 @@ std::vector<Tensor> TransferQueue::download(std::span<const DeviceView> views) {
 }
 
 void TransferQueue::write(const Tensor& tensor, Variable& to) {
+  ++to.version;
   DeviceArray array = to.value.array.value_or(DeviceArray());
   array.resize(device_, tensor.dtype(), tensor.dtype(), tensor.shape());
   upload({tensor}, array.view());

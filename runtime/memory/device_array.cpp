@@ -4,8 +4,6 @@
 #include <bit>
 #include <utility>
 
-#include "support/sizes.h"
-
 namespace gingham::runtime {
 
 void DeviceArray::resize(devices::Device& device, DType new_dtype, DType new_stored, Shape new_shape) {
@@ -36,9 +34,10 @@ devices::Binding DeviceArray::at(size_t offset) const {
 
 DeviceView DeviceArray::view() const {
   DeviceView view{dtype, stored, shape};
-  for (size_t done = 0, bytes = byte_count(stored, shape); done < bytes;) {
-    devices::Binding& piece = view.pieces.emplace_back(at(done));
-    done += piece.length = std::min(piece.length, bytes - done);
+  const size_t bytes = byte_count(stored, shape), row = pitch == 0 ? bytes : row_bytes;
+  for (size_t done = 0; done < bytes;) {
+    devices::Binding& piece = view.pieces.emplace_back(at(done / row * pitch + done % row));
+    done += piece.length = std::min(piece.length, row - done % row);
   }
   return view;
 }
@@ -50,8 +49,11 @@ std::vector<Operand> on_host(std::span<const Tensor> tensors) {
 }
 
 void Variable::assign(Operand output) {
-  spare = std::move(value.array).value_or(DeviceArray());
+  // After an append, the old value is a part of the new one.
+  const bool appended = output.array && output.array->pitch != 0;
+  spare = value.array && !appended ? std::move(*value.array) : DeviceArray();
   value = std::move(output);
+  ++version;
 }
 
 }  // namespace gingham::runtime

@@ -5,6 +5,7 @@
 
 #include "codegen/partition/search.h"
 #include "runtime/cache/program_cache.h"
+#include "runtime/memory/parameters.h"
 #include "runtime/memory/reorder.h"
 #include "support/fail.h"
 #include "support/numbers.h"
@@ -24,6 +25,8 @@ Partitioning::Partition MemoryPlanner::compile(const ir::Graph& graph, bool comp
     options.choices = &partition.choices;
   }
   partition.program = compile_cached(graph, target_, options);
+  if (std::ranges::any_of(graph.inputs, ir::depends_on_parameters))
+    partition.derived = lift_derived_weights(partition.program);
   return partition;
 }
 

@@ -14,6 +14,8 @@ struct Partitioning {
     codegen::TileTransfers transfers;
     /// What the cost models offered a tuner for it.
     codegen::ScheduleChoices choices;
+    /// The formulas of the program's last inputs, which follow from parameters.
+    ir::Values derived;
   };
 
   std::vector<Partition> partitions;

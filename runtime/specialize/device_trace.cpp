@@ -27,7 +27,7 @@ std::vector<Port> ports_for(std::span<const Operand> operands, const Guard& guar
   return ports;
 }
 
-Values values_of(const std::vector<Port>& ports) {
+Values values_of(std::span<const Port> ports) {
   Values values;
   for (const Port& port : ports) values.push_back(port.value);
   return values;
@@ -37,9 +37,13 @@ class DeviceTrace final : public ir::Trace {
  public:
   DeviceTrace(CompileContext& context, Specialization specialization, const std::vector<Port>& ports,
               std::span<const Operand> inputs)
-      : Trace(values_of(ports), {}), context_(context), traced_{std::move(specialization)} {
+      : Trace(values_of(std::span(ports).first(ports.size() - context.parameters.size())), {}),
+        context_(context),
+        traced_{std::move(specialization)} {
     seed = context.seed;
     add_inputs(ports, inputs);
+    for (const Port& port : std::span(ports).last(context.parameters.size()))
+      parameters[port.input.as<ir::Input>()->name] = port.value;
   }
 
   Values call_host(const std::string&, const ir::HostFunction& function, const Values& operands) override {
@@ -50,7 +54,7 @@ class DeviceTrace final : public ir::Trace {
   }
 
   /// Cuts the graph at the breaks, and compiles each subgraph.
-  Traced finish(const Values& outputs) && {
+  Traced finish(const Values& outputs, std::span<const Alias> aliases) && {
     add_states();
     wanted_.push_back(graph(outputs).outputs);
     const size_t last = wanted_.size() - 1;
@@ -99,7 +103,8 @@ class DeviceTrace final : public ir::Trace {
         subgraphs[i].reads.push_back(slots_.at(end));
         stored.push_back(stored_as.contains(end) ? stored_as.at(end) : end.dtype());
       }
-      const ir::Graph graph = graph_between(ends[i], stored, gives[i]);
+      ir::Graph graph = graph_between(ends[i], stored, gives[i]);
+      if (i == last) add_appends(graph, aliases);
       if (trivial[i]) {
         subgraphs[i].graph = graph;
         continue;
@@ -120,6 +125,17 @@ class DeviceTrace final : public ir::Trace {
     for (size_t i = 0; i < graph_break.guard.numbers().size(); ++i)
       elements[i] = ir::cast(value.dtype(), graph_break.guard.numbers()[i]);
     return elements;
+  }
+
+  void add_appends(ir::Graph& last, std::span<const Alias> aliases) {
+    Specialization& specialization = traced_.specialization;
+    const std::vector<size_t>& reads = specialization.subgraphs.back().reads;
+    std::vector<Alias> own;
+    for (const auto& [input, output] : aliases) {
+      const auto read = std::ranges::find(reads, input);
+      if (read != reads.end()) own.push_back({static_cast<size_t>(read - reads.begin()), output});
+    }
+    specialization.appends = append_in_place(last, own, *specialization.symbols, context_.target);
   }
 
   size_t add_slot(const Value& value, Operand constant) {
@@ -210,16 +226,28 @@ class DeviceTrace final : public ir::Trace {
 
 }  // namespace
 
-Traced trace_on_device(CompileContext& context, const ir::Lowering& lowering,
-                       std::span<const Operand> inputs) {
+GuardKey guard_key_of(const Call& call) {
+  GuardKey key = GuardKey::of_shapes(call.inputs);
+  for (const auto& [input, output] : find_aliases(call))
+    key.form.insert(key.form.end(), {static_cast<int64_t>(input), static_cast<int64_t>(output)});
+  return key;
+}
+
+Traced trace_on_device(CompileContext& context, const ir::Lowering& lowering, const Call& call) {
   Stopwatch stopwatch;
   const auto symbols = std::make_shared<ir::Symbols>();
-  const GuardKey key = GuardKey::of_shapes(inputs);
+  const GuardKey key = guard_key_of(call);
   const Guard shapes(key, context.history.note(0, key), *symbols, 2);
-  DeviceTrace trace(context, {symbols, shapes}, ports_for(inputs, shapes), inputs);
+  std::vector<Port> ports = ports_for(call.inputs, shapes);
+  auto port = ports.end() - std::ssize(context.parameters);
+  for (const Parameter& parameter : context.parameters) {
+    *port = Port(port->value.type(), port->input.dtype(), {parameter.name, ir::Input::Role::Parameter});
+    ++port;
+  }
+  DeviceTrace trace(context, {symbols, shapes}, ports, call.inputs);
   const Values outputs = lowering(trace);
   stopwatch.lap("lowering the model");
-  return std::move(trace).finish(outputs);
+  return std::move(trace).finish(outputs, find_aliases(call));
 }
 
 }  // namespace gingham::runtime

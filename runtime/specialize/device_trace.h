@@ -14,7 +14,9 @@ struct Traced {
 
 /// Lowers a model for these inputs and compiles it. Where the model asks what a tensor holds, the device
 /// computes it, and the specialization gets a graph break.
-Traced trace_on_device(CompileContext& context, const ir::Lowering& lowering,
-                       std::span<const Operand> inputs);
+Traced trace_on_device(CompileContext& context, const ir::Lowering& lowering, const Call& call);
+
+/// What a call's first guard looks at: the types and shapes of its inputs, and its aliases.
+GuardKey guard_key_of(const Call& call);
 
 }  // namespace gingham::runtime

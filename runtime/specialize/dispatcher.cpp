@@ -31,22 +31,32 @@ struct Dispatcher::Frame {
 std::vector<Operand> Dispatcher::run(Call call) {
   const Frame frame = select(call);
   const Subgraph& last = latest().subgraphs.back();
-  std::vector<Destination> destinations;
+  std::vector<Operand> inputs = frame.read(last.reads);
+  std::vector<Destination> destinations(call.destinations.begin(), call.destinations.end());
   if (!latest().states.empty() && context_.keeps) {
-    destinations.assign(call.destinations.begin(), call.destinations.end());
     destinations.resize(last.first_intermediate - latest().states.size());
     for (const auto& state : latest().states) destinations.push_back({&context_.states[state.name], true});
-    call.destinations = destinations;
   }
-  const std::vector<Operand> inputs = frame.read(last.reads);
   call.inputs = inputs;
+  call.destinations = destinations;
   call.symbols = frame.symbols;
-  return last.plan->run(call);
+
+  std::list<Variable> appended;
+  for (const Append& append : latest().appends) {
+    Operand& input = inputs[append.alias.input];
+    input.array = append.open(input, call, context_.device);
+    destinations[append.alias.output] = {&appended.emplace_back(Variable{.spare = *input.array})};
+  }
+  std::vector<Operand> outputs = last.plan->run(call);
+  for (const Append& append : latest().appends) {
+    if (!call.dry) append.close(*outputs[append.alias.output].array, call.symbols);
+  }
+  return outputs;
 }
 
 Dispatcher::Frame Dispatcher::select(const Call& call) {
   constexpr size_t kMostSpecializations = 8;
-  const GuardKey key = GuardKey::of_shapes(call.inputs);
+  const GuardKey key = guard_key_of(call);
   std::vector<Frame> candidates;
   for (auto next = specializations_.begin(); next != specializations_.end(); ++next) {
     if (Frame frame{next}; frame.start(key)) candidates.push_back(std::move(frame));
@@ -62,7 +72,7 @@ Dispatcher::Frame Dispatcher::select(const Call& call) {
     return std::move(frame);
   }
 
-  Traced traced = trace_on_device(context_, lowering_, call.inputs);
+  Traced traced = trace_on_device(context_, lowering_, call);
   specializations_.push_front(std::move(traced.specialization));
   ++compilations_;
   if (specializations_.size() > kMostSpecializations) specializations_.pop_back();
@@ -101,7 +111,8 @@ bool Dispatcher::run_to_last_subgraph(Frame& frame, const Call& call,
       return false;
     for (size_t k = 0; k < results.size(); ++k) frame.slots[results[k]] = answer[k];
   }
-  return true;
+  for (const Append& append : specialization.appends) append.bind_capacity(frame.symbols);
+  return specialization.appends.empty() || specialization.symbols->admits(frame.symbols);
 }
 
 bool Dispatcher::clear() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/execute/partitioned_plan.h"
+#include "runtime/specialize/appends.h"
 #include "runtime/specialize/guards.h"
 
 // A model whose sizes depend on its data runs as several subgraphs. At each graph break between them, the
@@ -49,6 +50,8 @@ struct Specialization {
   std::vector<Subgraph> subgraphs;
   std::vector<GraphBreak> breaks;
   std::vector<State> states;
+  /// They count in the inputs and outputs of the last subgraph.
+  std::vector<Append> appends;
   /// The slots at the start of a run. The model's inputs go into the first ones, and constants that a break
   /// reads are in place.
   std::vector<Operand> slots;

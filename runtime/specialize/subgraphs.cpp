@@ -32,7 +32,8 @@ Region::Region(const ir::Values& values, const std::function<bool(const ir::Valu
   }
 }
 
-Port::Port(const ir::TensorType& type, DType stored) : input(ir::input("", {stored, type.shape})) {
+Port::Port(const ir::TensorType& type, DType stored, const ir::Input& kind)
+    : input(ir::input(kind.name, {stored, type.shape}, kind.role)) {
   const ir::Axes axes = ir::axes_for(type.shape);
   value =
       stored == type.dtype ? input : ir::compute(axes, ir::cast(type.dtype, input.at(ir::position(axes))));

@@ -18,7 +18,7 @@ struct Region {
 
 /// An Input for a tensor that is held as `stored`, and the tensor itself.
 struct Port {
-  Port(const ir::TensorType& type, DType stored);
+  Port(const ir::TensorType& type, DType stored, const ir::Input& kind = {});
 
   ir::Value input, value;
 };

@@ -5,18 +5,22 @@
 
 namespace gingham {
 
-/// A tensor that stays in a device's memory between runs: a KV cache, a recurrent state, or what one model
-/// hands to the next. It is a handle, so copies are the same tensor. See Session::run_on_device().
+/// A tensor that stays in a device's memory between runs: a key-value cache, a parameter, or what one model
+/// hands to the next. Kernels read and write it where it is. It is a handle, so copies are the same tensor.
+/// See Session::run_on_device().
 class GINGHAM_API DeviceTensor {
  public:
   /// Without `tensor`, it is empty until a run or write() fills it.
   explicit DeviceTensor(Device device, const Tensor& tensor = {});
 
+  /// The type of its elements. A run or write() may change it.
   DType dtype() const;
+  /// Its present shape.
   Shape shape() const;
 
-  /// Copies to the host, and from it. The tensor takes the type and the shape of what is written.
+  /// Copies the elements to the host.
   Tensor read() const;
+  /// Copies `tensor` to the device, and takes its type and shape.
   void write(const Tensor& tensor) const;
 
   struct State;

@@ -25,6 +25,9 @@ struct SessionOptions {
   std::string precision = "fp32";
   /// The most bytes to hold on each device; 0 for what the device has free.
   int64_t memory_budget = 0;
+  /// The weights that set_parameter() may change, by their names in Model::weights(). A name that ends in `*`
+  /// stands for all float weights whose names start so. A GraphBuilder's parameters need not be listed.
+  std::vector<std::string> parameters;
 };
 
 /// A model on a device. It compiles when inputs come that no earlier plan fits. Any number of threads may
@@ -46,7 +49,8 @@ class GINGHAM_API Session {
   void run_into(std::vector<Tensor> inputs, const std::vector<std::span<std::byte>>& outputs) const;
 
   /// Like run(), on the first device, with tensors that stay there. The outputs named in `keep` go into those
-  /// tensors, which take their types and shapes and may be inputs as well; the other outputs are returned.
+  /// tensors, which take their types and shapes and may be inputs as well. The other outputs are returned. A
+  /// run that fails leaves the tensors as they were.
   std::vector<Tensor> run_on_device(const std::vector<std::variant<Tensor, DeviceTensor>>& inputs,
                                     const std::map<std::string, DeviceTensor>& keep = {}) const;
 
@@ -73,11 +77,21 @@ class GINGHAM_API Session {
   /// from now on, and so does any later one of this model on this kind of device. It changes no state.
   TuneReport tune(std::vector<Tensor> inputs, const TuneOptions& options = {}) const;
 
-  /// Like Model::save(), with what has been tuned for the first device.
+  /// Like Model::save(), with the present values of the parameters and what has been tuned for the first
+  /// device.
   void save(const std::filesystem::path& path) const;
 
   /// Each level of compilation as text, and the source of each kernel.
   std::vector<Listing> stages(std::vector<Tensor> inputs) const;
+
+  /// The tensors that hold the parameters, by name. Whatever changes one, be it write() or a run that keeps
+  /// an output there, changes the model from the next run on.
+  std::map<std::string, DeviceTensor> parameters() const;
+  /// Gives a parameter new values of the same shape. Floats are rounded to its type. The next run uses them,
+  /// and compiles nothing.
+  void set_parameter(const std::string& name, const Tensor& values) const;
+  /// Makes `tensor` the one that holds the parameter, so that sessions on one Device can share it.
+  void set_parameter(const std::string& name, const DeviceTensor& tensor) const;
 
   /// Returns stateful layers and random operators to where they started.
   void reset_states() const;
