@@ -117,7 +117,7 @@ struct Session::State {
   std::map<std::string, DeviceTensor> parameters;
   std::vector<std::unique_ptr<runtime::Executor>> executors;
   /// For each device.
-  std::vector<runtime::TuningCache> winners;
+  std::vector<runtime::TuningCache> tuning_caches;
   /// Of the first device.
   ir::Target target;
   DType floats = DType::Float32;
@@ -143,13 +143,13 @@ Session::Session(Model model, const SessionOptions& options, std::vector<Device>
     if (!options.target.empty()) target = devices::retarget(target, options.target);
     const size_t place = state_->executors.size();
     if (place == 0) std::tie(state_->target, state_->floats) = std::pair(target, floats);
-    const runtime::TuningCache& winners = state_->winners.emplace_back(
+    const runtime::TuningCache& tuned = state_->tuning_caches.emplace_back(
         state_->model.info(), state_->model.definition().tuned, device.info().name, target);
     // Devices that share a batch must not draw the same numbers for their rows.
     const uint64_t seed = place == 0 ? options.seed : mix(Hash{options.seed}, place).low;
     const runtime::Options settings{.target = target,
                                     .seed = seed,
-                                    .choices = winners.choices(),
+                                    .choices = tuned.choices(),
                                     .floats = floats,
                                     .memory_budget = options.memory_budget,
                                     .free_memory = [device] { return device.memory().free; },
@@ -297,13 +297,19 @@ TuneReport Session::tune(std::vector<Tensor> inputs, const TuneOptions& options)
   inputs = model().fit_inputs(std::move(inputs));
   return state_->with(0, [&](runtime::Executor& executor) {
     executor.forget_plans();
-    return runtime::tune(executor, state_->floats, inputs, options, state_->winners[0]);
+    return runtime::tune(executor, state_->floats, inputs, options, state_->tuning_caches[0]);
   });
 }
 
 void Session::save(const std::filesystem::path& path) const {
-  const std::string tuned = state_->with(0, [&](runtime::Executor&) { return state_->winners[0].text(); });
-  frontend::gingham_file::save(model().definition(), tuned, path);
+  std::map<std::string, Tensor> values;
+  const std::string tuned = state_->with(0, [&](runtime::Executor&) {
+    for (const auto& [name, tensor] : state_->parameters)
+      values[name] = runtime::TransferQueue(*device().state_->device).fetch(tensor.state_->variable.value);
+    return state_->tuning_caches[0].text();
+  });
+  const Model present = values.empty() ? model() : model().with_weights(std::move(values));
+  frontend::gingham_file::save(present.definition(), tuned, path);
 }
 
 std::map<std::string, DeviceTensor> Session::parameters() const {
