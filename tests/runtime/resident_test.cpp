@@ -4,7 +4,7 @@
 
 #include "faulty_device.h"
 #include "frontend/ops/matmul.h"
-#include "frontend/ops/norm.h"
+#include "frontend/ops/reduce.h"
 #include "frontend/ops/shape.h"
 #include "frontend/ops/window.h"
 #include "ir/reference.h"

@@ -79,10 +79,10 @@ TEST_P(OnDevice, OutputsGoStraightIntoTheCallersMemory) {
     struct alignas(64) {
       std::array<std::byte, (4 << 15) + 128> bytes{};
     } memory;
-    const std::array into{std::span<std::byte>(memory.bytes).subspan(first, want.bytes().size())};
-    EXPECT_EQ(rectifying.run(inputs, into)[0].bytes().data(), into[0].data());
-    EXPECT_TRUE(std::ranges::equal(into[0], want.bytes()));
-    std::ranges::fill(into[0], std::byte{});
+    const std::span into = std::span<std::byte>(memory.bytes).subspan(first, want.bytes().size());
+    EXPECT_EQ(rectifying.run(on_host(inputs), {{{.buffer = into}}})[0].bytes().data(), into.data());
+    EXPECT_TRUE(std::ranges::equal(into, want.bytes()));
+    std::ranges::fill(into, std::byte{});
     EXPECT_EQ(std::ranges::count(memory.bytes, std::byte{}), memory.bytes.size());
   }
 }
