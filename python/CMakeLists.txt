@@ -3,7 +3,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(gingham_python NB_SUPPRESS_WARNINGS module.cpp)
+nanobind_add_module(gingham_python NB_SUPPRESS_WARNINGS module.cpp graph_builder.cpp)
 target_compile_options(nanobind-static PRIVATE -w)
 target_link_libraries(gingham_python PRIVATE gingham::gingham)
 set_target_properties(gingham_python PROPERTIES OUTPUT_NAME _core INSTALL_RPATH $ORIGIN/${CMAKE_INSTALL_LIBDIR})

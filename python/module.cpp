@@ -286,6 +286,8 @@ void route_log(std::optional<int> least) {
 
 }  // namespace
 
+void bind_graph_builder(nb::module_& module);
+
 NB_MODULE(_core, module) {
   const nb::object error = add_exception<Error>(module, "Error", PyExc_RuntimeError);
   add_exception<DeviceError>(module, "DeviceError", error);
@@ -293,6 +295,7 @@ NB_MODULE(_core, module) {
   bind_devices(module);
   bind_reports(module);
   bind_sessions(module);
+  bind_graph_builder(module);
   module.def("route_log", &route_log, nb::arg("least").none(), NoGil());
   module.def("parse_size", &parse_size);
   module.def("version", &version);

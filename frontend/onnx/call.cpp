@@ -102,6 +102,9 @@ const T* Call::find(std::string_view name, bool required) {
     return nullptr;
   }
   read_.emplace(name);
+  if (const auto* integers = std::get_if<std::vector<int64_t>>(&found->second.value);
+      integers && std::is_same_v<T, std::vector<float>>)
+    found->second.value = std::vector<float>(integers->begin(), integers->end());
   const T* value = std::get_if<T>(&found->second.value);
   if (value == nullptr) fail("the attribute '{}' has the wrong type", name);
   return value;

@@ -78,9 +78,11 @@ class Call {
   void ignore(std::initializer_list<const char*> names) { read_.insert(names.begin(), names.end()); }
   /// Refuses an input or an attribute that the operator did not ask for, unless the attribute is 0.
   void require_all_read() const;
+  bool has_read(std::string_view name) const { return read_.contains(name); }
+  bool has_read(int input) const { return inputs_read_.contains(input); }
 
  private:
-  /// Null if the attribute is absent and not `required`.
+  /// Null if the attribute is absent and not `required`. Integers are converted if T holds floats.
   template <typename T>
   const T* find(std::string_view name, bool required);
   template <typename T>

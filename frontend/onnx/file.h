@@ -54,7 +54,7 @@ struct Graph {
   /// The inputs leave out those that have an initializer.
   std::vector<Port> inputs, outputs;
   std::map<std::string, Tensor> initializers;
-  /// Those that the outputs need, each after the ones that it reads.
+  /// Those that the outputs and the states need, each after the ones that it reads.
   std::vector<Node> nodes;
   /// The names that it reads from enclosing graphs.
   std::set<std::string> captures;
@@ -72,8 +72,9 @@ struct Function {
 /// A metadata key of this prefix and an initializer's name declares that initializer a parameter.
 constexpr std::string_view kParameterKey = "gingham.parameter:";
 
-/// The operator that assigns to a state. It runs even if no output needs it.
-constexpr std::string_view kWriteState = "gingham.WriteState";
+/// Gingham's own operators. A WriteState runs even if no output needs it.
+constexpr std::string_view kOwnDomain = "gingham", kReadState = "gingham.ReadState",
+                           kWriteState = "gingham.WriteState";
 
 struct File {
   std::string producer;

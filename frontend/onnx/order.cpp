@@ -63,8 +63,13 @@ void order_nodes(Graph& graph) {
   std::vector<std::string> read;
   for (const Port& output : graph.outputs) read.push_back(output.info.name);
 
+  std::vector<size_t> roots = sources(read);
+  for (size_t i = 0; i < graph.nodes.size(); ++i) {
+    if (graph.nodes[i].kind == kWriteState) roots.push_back(i);
+  }
+
   // The second walk keeps the file's own order wherever that is valid.
-  std::vector<size_t> needed = post_order(graph, edges, sources(read));
+  std::vector<size_t> needed = post_order(graph, edges, roots);
   std::ranges::sort(needed);
   std::vector<Node> nodes;
   for (size_t i : post_order(graph, edges, needed)) {

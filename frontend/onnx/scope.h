@@ -54,6 +54,8 @@ class Scope {
   Attributes attributes_of(const Node& node) const;
   int64_t opset(const std::string& domain) const;
   const Context& context() const { return context_; }
+  /// Whether this is the model's graph, rather than a function or a subgraph.
+  bool is_main() const { return depth_ == 0; }
 
   /// Tells this pass from any other of the same lowering, together with the `steps` of the enclosing loops.
   Hash place;

@@ -9,11 +9,13 @@ from ._core import (
     KernelCheck,
     KernelReport,
     MemoryStats,
+    Model,
     PlanReport,
     TensorInfo,
     TuneReport,
     version,
 )
+from ._graph_builder import GraphBuilder, Value
 from ._session import Session, devices, open_device
 from ._tensor import DeviceTensor
 
@@ -23,14 +25,17 @@ __all__ = [
     "DeviceInfo",
     "DeviceTensor",
     "Error",
+    "GraphBuilder",
     "InternalError",
     "KernelCheck",
     "KernelReport",
     "MemoryStats",
+    "Model",
     "PlanReport",
     "Session",
     "TensorInfo",
     "TuneReport",
+    "Value",
     "devices",
     "open_device",
 ]

@@ -27,7 +27,7 @@ class KerasModel(Protocol):
 class _Recipe(NamedTuple):
     """All that a pickled session holds."""
 
-    source: Path | bytes
+    source: Path | bytes | _core.Model
     weights: Path | None
     device: str | None
     experimental: bool
@@ -69,8 +69,8 @@ def devices(*, experimental: bool = False) -> list[_core.DeviceInfo]:
 class Session:
     """A model on a device, which is opened at the first use. Threads may share it, and it can be pickled.
 
-    `model` is the path of a Keras, ONNX or .gingham file, the bytes of an ONNX or .gingham file, or a live Keras
-    model, whose weights are copied as they are now.
+    `model` is the path of a Keras, ONNX or .gingham file, the bytes of an ONNX or .gingham file, a `Model` from a
+    `GraphBuilder`, or a live Keras model, whose weights are copied as they are now.
     `device` is an id such as "vulkan:0", an API alone for its best device, a comma list that splits batches, or
     an open `Device` to share with other sessions.
     `precision` is "fp32", "fp16", "bf16" or "auto". `memory_budget` is in bytes or as in "512M"; without one, the
@@ -81,7 +81,7 @@ class Session:
 
     def __init__(
         self,
-        model: str | os.PathLike[str] | bytes | KerasModel,
+        model: str | os.PathLike[str] | bytes | _core.Model | KerasModel,
         device: str | _core.Device | None = None,
         *,
         weights: str | os.PathLike[str] | None = None,
@@ -93,10 +93,10 @@ class Session:
         experimental: bool = False,
         memory_provider: str | None = None,
     ) -> None:
-        source: Path | bytes
+        source: Path | bytes | _core.Model
         if isinstance(model, str | os.PathLike):
             source = Path(model).absolute()
-        elif isinstance(model, bytes):
+        elif isinstance(model, bytes | _core.Model):
             source = model
         elif hasattr(model, "save") and not isinstance(model, Session):
             with tempfile.TemporaryDirectory() as folder:
@@ -129,7 +129,11 @@ class Session:
         self._session: _core.Session | None = None
         source, weights = self._recipe.source, self._recipe.weights
         _follow_log_level()
-        if not isinstance(source, bytes):
+        if isinstance(source, _core.Model):
+            if weights is not None:
+                raise _core.Error("only a Keras model takes a weights file")
+            self._model = source
+        elif not isinstance(source, bytes):
             self._model = _core.load(source, weights)
         elif source.startswith(b"PK") or weights is not None:  # Keras's files load only from a path.
             with tempfile.TemporaryDirectory() as folder:

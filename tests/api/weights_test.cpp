@@ -38,6 +38,17 @@ Model nested_network() {
   return Functional(x, Dense({.units = 2, .name = "dense"})(inner(shared(x)))).model();
 }
 
+/// Its tensors are inline, large and small, and one is an attribute.
+Model onnx_model() {
+  GraphBuilder b;
+  const auto x =
+      b.op("MatMul", {b.input("x", DType::Float32, {2, 20}), b.weight("w", random_tensor({20, 20}, 7))});
+  const auto y = b.op("MatMul", {b.op("Add", {x, b.weight("b", random_tensor({20}, 8))}),
+                                 b.constant(random_tensor({20, 20}, 9))});
+  const auto bytes = std::make_shared<const std::string>(b.to_onnx({{"y", y}}));
+  return load_from_memory(std::as_bytes(std::span(*bytes)), bytes);
+}
+
 TEST(WeightsTest, NamesAreUniqueAndSharedLayersAppearOnce) {
   EXPECT_THAT(nested_network().weights(),
               ElementsAre(Key("dense/bias"), Key("dense/kernel"), Key("inner/dense/bias"),
@@ -46,15 +57,14 @@ TEST(WeightsTest, NamesAreUniqueAndSharedLayersAppearOnce) {
 
 TEST(WeightsTest, ReplacedWeightsActAsParametersDoAndAreSaved) {
   const gingham::testing::ScratchFolder folder;
-  for (const Model& model :
-       {nested_network()}) {
+  for (const Model& model : {nested_network(), onnx_model()}) {
     const Tensor before = evaluate(model);
     Weights changed;
     for (const auto& [name, tensor] : model.weights()) {
       if (tensor.dtype() == DType::Float32) changed[name] = random_tensor(tensor.shape(), changed.size());
     }
     const Tensor expected = evaluate(model, changed);
-    EXPECT_GT(relative_error(expected, before), 0.01);
+    ASSERT_GT(relative_error(expected, before), 0.01);
 
     // In two steps, so that a model made by with_weights() is changed again.
     Weights rest = changed;

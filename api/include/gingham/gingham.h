@@ -3,6 +3,7 @@
 #include <gingham/device.h>
 #include <gingham/device_tensor.h>
 #include <gingham/error.h>
+#include <gingham/graph_builder.h>
 #include <gingham/io.h>
 #include <gingham/layers.h>
 #include <gingham/log.h>

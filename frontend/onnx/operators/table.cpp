@@ -9,7 +9,7 @@ const Table& operators() {
          {attention_operators, control_operators, elementwise_operators, host_operators, indexing_operators,
           linear_operators, norm_operators, packing_operators, quantized_operators, random_operators,
           recurrent_operators, reduction_operators, sampling_operators, sequence_operators, shape_operators,
-          signal_operators, window_operators}) {
+          signal_operators, state_operators, window_operators}) {
       table.merge(family());
     }
     return table;

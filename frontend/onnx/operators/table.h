@@ -37,6 +37,7 @@ Table sampling_operators();
 Table sequence_operators();
 Table shape_operators();
 Table signal_operators();
+Table state_operators();
 Table window_operators();
 
 Results call_user(Call& call, const HostOperator& function);
