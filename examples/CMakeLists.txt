@@ -1,6 +1,6 @@
 # A project of its own, as a user's would be. It finds an installed Gingham, or with -DGINGHAM_URL=... fetches one.
 cmake_minimum_required(VERSION 3.25)
-project(gingham_examples LANGUAGES CXX)
+project(gingham_examples LANGUAGES C CXX)
 
 if(GINGHAM_URL)
   include(FetchContent)
@@ -10,7 +10,7 @@ else()
   find_package(gingham 0.1 REQUIRED)
 endif()
 
-file(GLOB sources *.cpp)
+file(GLOB sources *.c *.cpp)
 foreach(source ${sources})
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})

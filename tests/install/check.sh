@@ -17,11 +17,12 @@ library=$(find "$PWD/prefix" -name libgingham.so)
 
 nm -DC --defined-only "$library" >exported
 grep -q gingham::Session::run exported
-if grep -v ' gingham::' exported || grep -E ' [A-Za-z] gingham::(ir|io|frontend|codegen|devices|runtime)::' exported; then exit 1; fi
+if grep -vE ' gingham(::|_)' exported || grep -E ' [A-Za-z] gingham::(ir|io|frontend|codegen|devices|runtime)::' exported; then exit 1; fi
 
 cmake -S examples -B found -G Ninja "-DCMAKE_PREFIX_PATH=$PWD/prefix" >/dev/null
 cmake --build found
 [[ $(found/classify model.keras labels.txt sneaker.png) == "sneaker.png: Sneaker" ]]
+[[ $(found/run_model model.keras 0 | wc -l) == 10 ]]
 
 write_zeros() {
   printf '\x93NUMPY\x01\x00\x76\x00%-117s\n' "{'descr': '|u1', 'fortran_order': False, 'shape': ($2, $3), }" >"$1"
@@ -34,6 +35,11 @@ write_zeros batch.npy 28 28
 read -ra flags < <(PKG_CONFIG_PATH=$(dirname "$library")/pkgconfig pkg-config --cflags --libs gingham)
 c++ -std=c++20 readme.cpp "${flags[@]}" -o readme
 [[ $(LD_LIBRARY_PATH=$(dirname "$library") ./readme | wc -l) == 10 ]]
+
+# The C manual's program, as strict C99.
+awk '/^```/ { inside = $0 == "```c"; next } inside' "$root/docs/c.md" >manual.c
+cc -std=c99 -pedantic -Wall -Wextra -Wstrict-prototypes -Werror manual.c "${flags[@]}" -o manual
+[[ $(LD_LIBRARY_PATH=$(dirname "$library") ./manual) == "first score: "* ]]
 
 # The README's commands, with a small stand-in for each file that they name.
 mkdir commands
