@@ -121,7 +121,7 @@ class Reader {
       layer->replacement = ModelReplacement{model};
       if (model.layers) replacement_root = model.layers->root.get();
     }
-    measure(*layer, replacement_root);
+    check_nesting(*layer, replacement_root);
     if (layer->kind && !layer->replacement) check_stock(*layer);
     return layers_.emplace_back(layer);
   }

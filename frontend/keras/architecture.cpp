@@ -82,7 +82,7 @@ class Reader {
       layer->config = Datum::Dict{{"trainable", config["trainable"].datum()}};
       const auto read_layer = [this](const Setting& inner) { return read(inner); };
       (sequential ? read_sequential : read_functional)(*layer, record, release_, read_layer);
-      layers::measure(*layer);
+      layers::check_nesting(*layer);
       return layer;
     }
     if (!config.is<Datum::Dict>()) config.reject("a dictionary");
@@ -90,7 +90,7 @@ class Reader {
     if (const layers::Kind* kind = stock_kind(*layer, record)) {
       layers::set_kind(*layer, *kind);
       if (!kind->operation) read_children(*layer);
-      layers::measure(*layer);
+      layers::check_nesting(*layer);
     }
     return layer;
   }

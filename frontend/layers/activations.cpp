@@ -143,7 +143,7 @@ std::string function_name(const Setting& setting, std::string_view fallback) {
 
 /// The rectifiers keep integers, which other activations take as floats.
 Value input_of(Call& call, std::string_view function) {
-  const Value x = call.flow().value;
+  const Value x = call.masked_input().value;
   const bool keeps = function == "linear" || function == "relu" || function == "relu6";
   return keeps && !is_float(x.dtype()) && x.dtype() != DType::Bool ? x : call.input();
 }
@@ -213,7 +213,7 @@ Outputs prelu(Call& call) {
 
 Outputs softmax(Call& call) {
   Value x = call.input();
-  Value mask = call.flow().mask;
+  Value mask = call.masked_input().mask;
   if (call["mask"] && call["mask"].tensor().dtype() != DType::Bool) {
     const Value given = ops::cast(call["mask"].tensor(), x.dtype());
     // Before it compares with a half, Keras adds a penalty in proportion to what the mask lacks of 1.

@@ -34,19 +34,19 @@ Value pair_scores(Call& call, const Value& query, const Value& key) {
 }
 
 Outputs attention(Call& call) {
-  const MaskedTensors flows = call.flows();
-  if (flows.size() < 2 || flows.size() > 3) fail("it takes a query, a value and perhaps a key");
+  const MaskedTensors tensors = call.masked_inputs();
+  if (tensors.size() < 2 || tensors.size() > 3) fail("it takes a query, a value and perhaps a key");
   if (call.scope().training && call["dropout"].real(0) > 0)
     fail("training=True is not supported with dropout");
-  const auto tensor = [&](size_t i) { return ops::cast(flows[i].value, call.dtype()); };
-  const Value scores = pair_scores(call, tensor(0), tensor(flows.size() - 1));
+  const auto tensor = [&](size_t i) { return ops::cast(tensors[i].value, call.dtype()); };
+  const Value scores = pair_scores(call, tensor(0), tensor(tensors.size() - 1));
 
-  Value mask = flows[1].mask ? ops::unsqueeze(flows[1].mask, {-2}) : Value{};
+  Value mask = tensors[1].mask ? ops::unsqueeze(tensors[1].mask, {-2}) : Value{};
   if (const bool causal = call["causal"].flag(); call["use_causal_mask"].flag() || causal) {
     mask = both(mask, ops::causal_mask(scores.dim(-2), scores.dim(-1)));
   }
   const Value weights = masked_softmax(scores, mask, {-1}, call.since(3, 16));
-  MaskedTensor output{ops::matmul(weights, tensor(1)), flows[0].mask};
+  MaskedTensor output{ops::matmul(weights, tensor(1)), tensors[0].mask};
   if (output.mask) {
     output.value =
         ops::where(mask_for(output.mask, output.value), output.value, ops::zeros(call.dtype(), {}));

@@ -17,7 +17,7 @@ bool never_matters(std::string_view key) {
 }  // namespace
 
 Outputs::Outputs(const Values& values) {
-  for (const Value& value : values) flows.push_back({value});
+  for (const Value& value : values) tensors.push_back({value});
 }
 
 Call::Call(const Node& node, const Scope& scope) : node_(node), scope_(scope) {
@@ -25,10 +25,10 @@ Call::Call(const Node& node, const Scope& scope) : node_(node), scope_(scope) {
     bool wider = false;
     for (const Datum* given : {&node.arguments, &node.keywords}) {
       given->for_each_leaf([&](const Datum& leaf) {
-        const MaskedTensor* flow = leaf.as<MaskedTensor>();
-        if (!flow || !is_float(flow->value.dtype())) return;
-        if (given == &node.arguments) (flow->half ? half_ : wider) = true;
-        if (flow->value.dtype() == DType::Float64) dtype_ = DType::Float64;
+        const MaskedTensor* tensor = leaf.as<MaskedTensor>();
+        if (!tensor || !is_float(tensor->value.dtype())) return;
+        if (given == &node.arguments) (tensor->half ? half_ : wider) = true;
+        if (tensor->value.dtype() == DType::Float64) dtype_ = DType::Float64;
       });
     }
     const Setting asked = (*this)["dtype"];
@@ -70,21 +70,22 @@ bool Call::is_none(std::string_view key) {
 
 Setting Call::first() { return (*this)[words(layer().kind->parameters)[0]]; }
 
-MaskedTensors Call::flows() {
-  MaskedTensors flows;
+MaskedTensors Call::masked_inputs() {
+  MaskedTensors tensors;
   for (const Setting& item : first().items()) {
-    flows.push_back(item.is<MaskedTensor>() ? *item.datum().as<MaskedTensor>() : MaskedTensor{item.tensor()});
+    tensors.push_back(item.is<MaskedTensor>() ? *item.datum().as<MaskedTensor>()
+                                              : MaskedTensor{item.tensor()});
   }
-  if (flows.empty()) fail("it is given no input");
+  if (tensors.empty()) fail("it is given no input");
   const std::vector<Setting> masks = (*this)["mask"].items();
-  for (size_t i = 0; i < std::min(masks.size(), flows.size()); ++i) {
-    if (masks[i]) flows[i].mask = ops::cast(masks[i].tensor(), DType::Bool);
+  for (size_t i = 0; i < std::min(masks.size(), tensors.size()); ++i) {
+    if (masks[i]) tensors[i].mask = ops::cast(masks[i].tensor(), DType::Bool);
   }
-  return flows;
+  return tensors;
 }
 
-MaskedTensor Call::flow() {
-  const MaskedTensors all = flows();
+MaskedTensor Call::masked_input() {
+  const MaskedTensors all = masked_inputs();
   if (all.size() != 1) fail("it takes one tensor, but is given {}", all.size());
   return all[0];
 }
@@ -110,7 +111,7 @@ Value Call::weight(std::string_view name, const Dims& shape, std::string_view ho
     if (weight.name != name || (!holder.empty() && weight.holder != holder)) continue;
     if (!weight.value) weight.value = ir::input(weight.name, {DType::Float32, shape});
     if (!ops::same_shape(weight.value.shape(), shape)) {
-      const Value x = flows()[0].value;
+      const Value x = masked_inputs()[0].value;
       const ir::Input* input = x.as<ir::Input>();
       fail("its {}{}{} has the shape {}, but {} is needed for the {} that '{}' gives", holder,
            holder.empty() ? "" : " ", name, ops::describe(weight.value.shape()), ops::describe(shape),
@@ -155,7 +156,7 @@ MaskedTensors Call::finish(MaskedTensors outputs) {
     fail("it is given {} positional arguments, but takes only: {}", given, kind.parameters);
   }
   const bool keeps_mask = kind.masks == Masks::Kept || (kind.masks == Masks::KeptSinceKeras3 && since(3));
-  if (keeps_mask && !outputs[0].mask) outputs[0].mask = flows()[0].mask;
+  if (keeps_mask && !outputs[0].mask) outputs[0].mask = masked_inputs()[0].mask;
   for (MaskedTensor& output : outputs) output.half = half_;
   return outputs;
 }

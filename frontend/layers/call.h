@@ -11,7 +11,8 @@
 #include "support/fail.h"
 #include "support/text.h"
 
-// What the lowering of a stock layer or a keras.ops operation works with.
+// The interface through which a built-in layer or a keras.ops operation reads its inputs, settings and
+// weights.
 
 namespace gingham::frontend::layers {
 
@@ -25,17 +26,17 @@ using ir::Values;
 using MaskedTensors = std::vector<MaskedTensor>;
 
 struct Outputs {
-  Outputs(const Value& value) : flows{{value}} {}
-  Outputs(MaskedTensor flow) : flows{std::move(flow)} {}
-  Outputs(MaskedTensors all) : flows(std::move(all)) {}
+  Outputs(const Value& value) : tensors{{value}} {}
+  Outputs(MaskedTensor tensor) : tensors{std::move(tensor)} {}
+  Outputs(MaskedTensors all) : tensors(std::move(all)) {}
   Outputs(const Values& values);
 
-  MaskedTensors flows;
+  MaskedTensors tensors;
 };
 
 class Call;
 
-/// What becomes of the first input's mask where the lowering gives its output none.
+/// Whether the first output inherits the first input's mask, if the lowering gives it no mask of its own.
 enum class Masks { Dropped, Kept, KeptSinceKeras3 };
 
 /// A class of layer, or an operation.
@@ -45,10 +46,10 @@ struct Kind {
   /// The weights that a layer with this configuration stores, without their values.
   std::vector<Weight> (*weights)(const Layer&) = nullptr;
   Masks masks = Masks::Dropped;
-  /// Settings that cannot change the result, between spaces; "*" for all. One that is neither here nor read
-  /// by `lower` is refused.
+  /// The settings that cannot change the result, separated by spaces; "*" for all. One that is neither here
+  /// nor read by `lower` is refused.
   std::string_view ignored;
-  /// The names of the positional arguments, between spaces.
+  /// The names of the positional arguments, separated by spaces.
   std::string_view parameters = "inputs";
   /// A keras.ops function rather than a layer.
   bool operation = false;
@@ -79,15 +80,15 @@ class Call {
   /// The first argument, whatever it is called.
   Setting first();
   /// The tensors in the first argument, with their masks: a `mask` keyword overrides those that they carry.
-  MaskedTensors flows();
+  MaskedTensors masked_inputs();
   /// The first argument, which must be one tensor.
-  MaskedTensor flow();
-  /// The same, as dtype().
-  Value input() { return ops::cast(flow().value, dtype_); }
-  /// Numbers, and the elements of tensors, that decide a shape.
+  MaskedTensor masked_input();
+  /// That tensor without its mask, converted to dtype().
+  Value input() { return ops::cast(masked_input().value, dtype_); }
+  /// The sizes that a setting gives, as numbers or as tensors whose elements are known while compiling.
   Dims dims(const Setting& setting) const;
 
-  /// A weight as dtype(), or no value if the layer has none of this name.
+  /// A weight converted to dtype(), or no value if the layer has none of this name.
   Value weight(std::string_view name, const Dims& shape, std::string_view holder = {});
   /// The elements of a weight that the layer must have, as they were stored. It must not be a parameter.
   const Tensor& stored_weight(std::string_view name) const;

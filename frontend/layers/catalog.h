@@ -16,7 +16,7 @@ bool is_stock_module(std::string_view module);
 /// Makes `layer` one of this kind, with places for the weights that its configuration calls for.
 void set_kind(Layer& layer, const Kind& kind);
 
-/// A list of kinds in the making.
+/// Collects the kinds while the catalog is built.
 class Kinds {
  public:
   void add(Kind kind);
@@ -28,7 +28,7 @@ class Kinds {
   std::vector<Kind> all;
 };
 
-// One for each file.
+// Each of these adds the kinds of one source file.
 void add_activations(Kinds& kinds);
 void add_attention(Kinds& kinds);
 void add_audio(Kinds& kinds);

@@ -76,7 +76,7 @@ std::vector<Weight> einsum_weights(const Layer& layer) {
 }
 
 Outputs embedding(Call& call) {
-  const Value given = call.flow().value;
+  const Value given = call.masked_input().value;
   const Value table = call.weight("embeddings", {call["input_dim"].size(), call["output_dim"].size()});
   MaskedTensor output{ops::gather(table, ops::as_indices(given), 0,
                                   call.since(3) ? ops::Bounds::Checked : ops::Bounds::CheckedFromZero)};
@@ -109,15 +109,15 @@ Outputs masking(Call& call) {
 }
 
 Outputs identity(Call& call) {
-  MaskedTensors flows = call.flows();
-  if (call.since(3)) return flows;
-  for (MaskedTensor& flow : flows) flow.mask = {};
-  return flows;
+  MaskedTensors tensors = call.masked_inputs();
+  if (call.since(3)) return tensors;
+  for (MaskedTensor& tensor : tensors) tensor.mask = {};
+  return tensors;
 }
 
 /// Time joins the batch for the wrapped layer.
 Outputs time_distributed(Call& call) {
-  const MaskedTensor input = call.flow();
+  const MaskedTensor input = call.masked_input();
   const Expr batch = input.value.dim(0), time = input.value.dim(1);
   const auto regroup = [](const Value& x, int old_axes, Dims shape) {
     if (x.rank() < old_axes) fail("a tensor of the shape {} has no time axis", ops::describe(x.shape()));
@@ -142,9 +142,9 @@ Outputs time_distributed(Call& call) {
 }
 
 Outputs pipeline(Call& call) {
-  MaskedTensor flow = call.flow();
-  for (size_t i = 0; i < call.layer().children.size(); ++i) flow = call.call_child(i, flow)[0];
-  return flow;
+  MaskedTensor tensor = call.masked_input();
+  for (size_t i = 0; i < call.layer().children.size(); ++i) tensor = call.call_child(i, tensor)[0];
+  return tensor;
 }
 
 Outputs layer_scale(Call& call) {
@@ -173,7 +173,7 @@ void add_core(Kinds& kinds) {
   kinds.add({"TimeDistributed", time_distributed, nullptr, Masks::Dropped, "layer"});
   kinds.add({"Pipeline", pipeline, nullptr, Masks::Dropped, "layers"});
   // The kernel was normalised in place while training.
-  kinds.add({"SpectralNormalization", [](Call& call) { return call.call_child(0, call.flow())[0]; },
+  kinds.add({"SpectralNormalization", [](Call& call) { return call.call_child(0, call.masked_input())[0]; },
              [](const Layer&) { return std::vector<Weight>{{"vector_u", "", false}}; }, Masks::Dropped,
              "layer power_iterations"});
 

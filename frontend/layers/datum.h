@@ -7,10 +7,11 @@
 
 namespace gingham::frontend::layers {
 
-/// A tensor on its way between layers.
+/// A tensor that passes between layers, with its Keras mask.
 struct MaskedTensor {
   ir::Value value;
-  /// Bool, over the leading axes of `value`: which steps count. Absent when all do.
+  /// A Bool tensor over the leading axes of `value`, which is false for masked steps. Absent if none is
+  /// masked.
   ir::Value mask;
   /// Keras holds it as float16. We keep float32 until it leaves the model.
   bool half = false;
@@ -66,7 +67,7 @@ class Datum {
   std::variant<std::monostate, bool, int64_t, double, std::string, List, Dict, Link, MaskedTensor> value_;
 };
 
-/// A view of a Datum under its name. Reading it as what it is not throws an Error that gives the name. A
+/// A view of a Datum under its name. Reading it as the wrong type throws an Error that gives the name. A
 /// fallback stands in for null, which is also what an absent key holds.
 class Setting {
  public:

@@ -79,7 +79,7 @@ std::vector<Weight> discretization_weights(const Layer& layer) {
 
 /// The indices are the mask token's, then those for unknown tokens, then the vocabulary's.
 Outputs integer_lookup(Call& call) {
-  const Value x = ops::cast(call.flow().value, DType::Int64);
+  const Value x = ops::cast(call.masked_input().value, DType::Int64);
   const bool invert = call["invert"].flag(),
              indices_out = !call["output_mode"] || call["output_mode"].is("int");
   const Setting mask_token = call["mask_token"];
@@ -125,7 +125,7 @@ Outputs one_hot_operation(Call& call) {
   const DType dtype = widened(call["dtype"].dtype(DType::Float32));
   const Dims depth = call.dims(call["num_classes"]);
   if (depth.size() != 1) call["num_classes"].reject("one number");
-  const Value hot = one_hot(call.flow().value, depth[0], ir::cast(dtype, call["on_value"].real(1)),
+  const Value hot = one_hot(call.masked_input().value, depth[0], ir::cast(dtype, call["on_value"].real(1)),
                             ir::cast(dtype, call["off_value"].real(0)));
   return ops::move_axis(hot, -1, call["axis"].integer(-1));
 }
@@ -133,10 +133,11 @@ Outputs one_hot_operation(Call& call) {
 }  // namespace
 
 void add_encoding(Kinds& kinds) {
-  kinds.add(
-      {"CategoryEncoding",
-       [](Call& call) { return encode(call, call.flow().value, call["num_tokens"].size(), call.dtype()); },
-       nullptr, Masks::Dropped, "", "inputs count_weights"});
+  kinds.add({"CategoryEncoding",
+             [](Call& call) {
+               return encode(call, call.masked_input().value, call["num_tokens"].size(), call.dtype());
+             },
+             nullptr, Masks::Dropped, "", "inputs count_weights"});
   kinds.add({"Discretization", discretization, discretization_weights, Masks::Dropped, "num_bins epsilon"});
   kinds.add({"IntegerLookup", integer_lookup, nullptr, Masks::Dropped,
              "max_tokens sparse output_mode pad_to_max_tokens vocabulary_dtype vocabulary_size "

@@ -90,9 +90,9 @@ class Evaluator {
     if (!call_.layer()["result"]) fail("it has no formula; only a Keras file can give it one");
     // Like any layer, it casts floats to its own type.
     results_.push_back(call_.first().datum().map_leaves([&](const Datum& leaf) {
-      const MaskedTensor* flow = leaf.as<MaskedTensor>();
-      const bool casts = flow && is_float(flow->value.dtype()) && call_.layer()["dtype"];
-      return casts ? MaskedTensor{ops::cast(flow->value, call_.dtype())} : leaf;
+      const MaskedTensor* tensor = leaf.as<MaskedTensor>();
+      const bool casts = tensor && is_float(tensor->value.dtype()) && call_.layer()["dtype"];
+      return casts ? MaskedTensor{ops::cast(tensor->value, call_.dtype())} : leaf;
     }));
     for (const Setting& step : call_.layer()["steps"].items()) results_.push_back(evaluate(step));
     MaskedTensors outputs;
@@ -131,7 +131,7 @@ class Evaluator {
     Scope scope = call_.scope();
     if (step["tensorflow"].flag() && call_.since(3)) scope.release.number = {2, 15, 0};
     Call inner(node, scope);
-    const MaskedTensors outputs = inner.finish(kind->lower(inner).flows);
+    const MaskedTensors outputs = inner.finish(kind->lower(inner).tensors);
     if (outputs.size() == 1 && name != "Split" && name != "Unstack") return outputs[0];
     return List(outputs.begin(), outputs.end());
   }

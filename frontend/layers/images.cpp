@@ -82,7 +82,7 @@ Outputs augmentation(Call& call) {
 }
 
 Outputs random_crop(Call& call) {
-  const Value pictures = augmentation(call).flows[0].value;
+  const Value pictures = augmentation(call).tensors[0].value;
   if (call.since(3, 8)) return pictures;
   return on_pictures(call, pictures, [&](const Value& x) {
     return crop_and_resize(x, call["height"].size(), call["width"].size());
@@ -165,13 +165,13 @@ Outputs to_grayscale(Call& call) {
     const auto colour = [&](int channel) { return x(item, row, column, channel); };
     return ir::compute({item, row, column, gray}, colour(0) * 0.2989 + colour(1) * 0.587 + colour(2) * 0.114);
   });
-  return ops::cast(grays, call.flow().value.dtype());
+  return ops::cast(grays, call.masked_input().value.dtype());
 }
 
 template <bool ToSpace>
 Outputs move_blocks(Call& call) {
   const int block = call["block_size"].size();
-  return with_channels_last(call, call.flow().value, 2, [&](const Value& x) {
+  return with_channels_last(call, call.masked_input().value, 2, [&](const Value& x) {
     const Expr &batch = x.dim(0), &height = x.dim(1), &width = x.dim(2), &depth = x.dim(3);
     const Dims split = ToSpace ? Dims{batch, height, width, block, block, depth / block / block}
                                : Dims{batch, height / block, block, width / block, block, depth};
@@ -184,7 +184,8 @@ Outputs move_blocks(Call& call) {
 }  // namespace
 
 Value resized_input(Call& call) {
-  return call.since(3, 6) && !is_float(call.flow().value.dtype()) ? call.flow().value : call.input();
+  return call.since(3, 6) && !is_float(call.masked_input().value.dtype()) ? call.masked_input().value
+                                                                          : call.input();
 }
 
 ops::Resizing tensorflow_resizing(const Setting& method, bool antialias) {

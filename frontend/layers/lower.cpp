@@ -9,11 +9,11 @@ namespace gingham::frontend::layers {
 namespace {
 
 MaskedTensors tensors_in(const Datum& datum) {
-  MaskedTensors flows;
+  MaskedTensors tensors;
   datum.for_each_leaf([&](const Datum& leaf) {
-    if (leaf.as<MaskedTensor>()) flows.push_back(*leaf.as<MaskedTensor>());
+    if (leaf.as<MaskedTensor>()) tensors.push_back(*leaf.as<MaskedTensor>());
   });
-  return flows;
+  return tensors;
 }
 
 void strip_masks(const Node& call, std::vector<MaskedTensors>& results) {
@@ -22,9 +22,9 @@ void strip_masks(const Node& call, std::vector<MaskedTensors>& results) {
     std::ranges::copy(tensors_in(Setting("keywords", call.keywords)[key].datum()),
                       std::back_inserter(stripped));
   }
-  for (MaskedTensors& flows : results) {
-    for (MaskedTensor& flow : flows) {
-      if (std::ranges::count(stripped, flow.value, &MaskedTensor::value) > 0) flow.mask = {};
+  for (MaskedTensors& tensors : results) {
+    for (MaskedTensor& tensor : tensors) {
+      if (std::ranges::count(stripped, tensor.value, &MaskedTensor::value) > 0) tensor.mask = {};
     }
   }
 }
@@ -37,7 +37,7 @@ std::vector<int> run_order(const Network& network) {
   return order;
 }
 
-/// Runs `network` on flows that stand for its inputs.
+/// Runs `network` on tensors that stand for its inputs.
 MaskedTensors lower_network(const Network& network, const MaskedTensors& inputs, const Scope& scope) {
   if (inputs.size() != network.inputs.size()) {
     fail("it takes {} inputs, but is given {}", network.inputs.size(), inputs.size());
@@ -88,12 +88,12 @@ MaskedTensors in_input_order(const Network& network, const Setting& given, const
   return tensors_in(ordered);
 }
 
-/// The masks that a call puts on a network's inputs, over those that they carry. Keras 3 deals out those of a
+/// The masks that a call puts on a network's inputs, over those that they carry. Keras 3 assigns those of a
 /// dictionary by its sorted keys, even where it reads the tensors by name.
-Values dealt_masks(const Setting& keyword, const Setting& given, const Release& release) {
+Values input_masks(const Setting& keyword, const Setting& given, const Release& release) {
   Values masks;
   if (!keyword && release.since(3)) {
-    for (const MaskedTensor& flow : tensors_in(given.datum())) masks.push_back(flow.mask);
+    for (const MaskedTensor& tensor : tensors_in(given.datum())) masks.push_back(tensor.mask);
     return masks;
   }
   if (keyword.is<Datum::Dict>() && !release.since(3)) keyword.reject("a tensor or a list");
@@ -117,7 +117,7 @@ MaskedTensors lower_nested(const Node& node, const Scope& scope) {
   const size_t count = arguments.items().size();
   const Setting given = count == 0 ? keywords["inputs"] : count == 1 ? arguments.at(0) : arguments;
   MaskedTensors inputs = in_input_order(network, given, scope.release);
-  const Values masks = dealt_masks(keywords["mask"], given, scope.release);
+  const Values masks = input_masks(keywords["mask"], given, scope.release);
   for (size_t i = 0; i < std::min(inputs.size(), network.inputs.size()); ++i) {
     inputs[i].value = with_declared_rank(inputs[i].value, network.inputs[i].shape);
     if (i < masks.size() && masks[i]) inputs[i].mask = masks[i];
@@ -127,10 +127,10 @@ MaskedTensors lower_nested(const Node& node, const Scope& scope) {
 
 MaskedTensors lower_replaced(const Node& node, const Scope& scope) {
   Values inputs, weights;
-  for (const MaskedTensor& flow : tensors_in(node.arguments)) inputs.push_back(flow.value);
+  for (const MaskedTensor& tensor : tensors_in(node.arguments)) inputs.push_back(tensor.value);
   for (const auto& [name, keyword] : *node.keywords.as<Datum::Dict>()) {
     if (name == "mask") continue;
-    for (const MaskedTensor& flow : tensors_in(keyword)) inputs.push_back(flow.value);
+    for (const MaskedTensor& tensor : tensors_in(keyword)) inputs.push_back(tensor.value);
   }
   for (const Layer* layer : all_layers(*node.layer)) {
     for (const Weight& weight : layer->weights) {
@@ -145,16 +145,16 @@ MaskedTensors lower_replaced(const Node& node, const Scope& scope) {
 
 MaskedTensors lower_stock(const Node& node, const Scope& scope) {
   Call call(node, scope);
-  return call.finish(node.layer->kind->lower(call).flows);
+  return call.finish(node.layer->kind->lower(call).tensors);
 }
 
 Values lower_model(const Network& network, const Release& release, ir::Trace& trace) {
   MaskedTensors inputs;
   for (const Value& input : trace.inputs()) inputs.push_back({input, {}, input.dtype() == DType::Float16});
   Values outputs;
-  for (const MaskedTensor& flow : lower_network(network, inputs, {trace, release})) {
-    const bool narrow = flow.half && flow.value.dtype() == DType::Float32;
-    outputs.push_back(narrow ? ops::cast(flow.value, DType::Float16) : flow.value);
+  for (const MaskedTensor& tensor : lower_network(network, inputs, {trace, release})) {
+    const bool narrow = tensor.half && tensor.value.dtype() == DType::Float32;
+    outputs.push_back(narrow ? ops::cast(tensor.value, DType::Float16) : tensor.value);
   }
   return outputs;
 }

@@ -10,7 +10,7 @@ namespace gingham::frontend::layers {
 struct Scope {
   ir::Trace& trace;
   Release release;
-  /// Tells this call from every other one in the model.
+  /// Identifies this call within the model.
   std::string path;
   bool training = false;
   /// The path of each stateful layer's first call, which names the state that all its calls share.
@@ -21,8 +21,8 @@ struct Scope {
 /// Lowers a call whose tensors are MaskedTensors. Its errors name the layer.
 std::vector<MaskedTensor> lower_call(const Node& node, const Scope& scope);
 
-/// The model of a layer that has a network and all its weights. Throws if it cannot be lowered, where that
-/// shows without inputs.
+/// Makes the model of a layer that has a network and all its weights. Throws those errors of lowering that
+/// can be found without real inputs.
 Model make_model(const std::shared_ptr<Layer>& root, const Release& release);
 
 }  // namespace gingham::frontend::layers

@@ -46,7 +46,7 @@ std::vector<int> depths(const Network& network, std::vector<int>* met) {
   return depth;
 }
 
-void measure(Layer& layer, const Layer* host_pointer) {
+void check_nesting(Layer& layer, const Layer* replacement) {
   constexpr int kDeepest = 256;
   const auto calls_of = [&](const Layer* inner) -> int64_t {
     if (!inner) return 0;
@@ -54,7 +54,7 @@ void measure(Layer& layer, const Layer* host_pointer) {
     return inner->calls;
   };
   // Each step of a Lambda is a call.
-  int64_t held = std::ssize(layer["steps"].items()), called = calls_of(host_pointer);
+  int64_t held = std::ssize(layer["steps"].items()), called = calls_of(replacement);
   for (const Layer::Child& child : layer.children) held += calls_of(child.layer.get());
   if (layer.network) {
     for (const Node& node : layer.network->nodes) called += calls_of(node.layer.get());

@@ -31,7 +31,8 @@ struct Weight {
   /// The sublayer that holds it in Keras, if one does: "cell", "query_dense".
   std::string holder;
   bool trainable = true;
-  /// A Constant. If there is none, the first call leaves an Input of the shape that it needs.
+  /// A Constant. If the weight has no value yet, the layer's first call sets an Input of the shape that it
+  /// needs.
   ir::Value value;
   /// Its unique name in the model, such as "encoder/dense/kernel". make_model() sets it.
   std::string path;
@@ -47,11 +48,11 @@ struct Layer {
   };
 
   std::string name;
-  /// As the file gives it.
+  /// The class's name as the file spells it.
   std::string class_name;
   Datum config = Datum::Dict{};
 
-  /// What it computes: the first of these that it has.
+  /// The first of these three that is set defines what the layer computes.
   Replacement replacement;
   std::shared_ptr<Network> network;
   const Kind* kind = nullptr;
@@ -61,7 +62,7 @@ struct Layer {
   /// What it wraps, or the layers of its network.
   std::vector<Child> children;
 
-  /// With all inside it written out; see measure().
+  /// The number of calls and the depth of nesting, with all inner layers expanded; see check_nesting().
   int64_t calls = 1;
   int depth = 0;
 
@@ -72,16 +73,16 @@ struct Layer {
 /// One call of a layer. A model's input is a node without a layer.
 struct Node {
   std::shared_ptr<Layer> layer;
-  /// A list and a dictionary.
+  /// The positional arguments as a list, and the keyword arguments as a dictionary.
   Datum arguments = Datum::List{}, keywords = Datum::Dict{};
   /// The shape that Keras saw for the first output, if the file tells; -1 for a free size.
   Shape recorded_shape;
 };
 
 struct Network {
-  /// The first nodes stand for these.
+  /// The first nodes, one for each of these, are the network's inputs.
   std::vector<TensorInfo> inputs;
-  /// Then come the calls that the outputs need, as a depth-first walk from the outputs finishes them.
+  /// After the inputs come the calls that the outputs need, in depth-first post-order.
   std::vector<Node> nodes;
   std::vector<Link> outputs;
   std::vector<std::string> output_names;
@@ -99,14 +100,14 @@ std::string snake_case(std::string_view name);
 /// The tensors that a call takes, in Keras's order.
 std::vector<Link> links_of(const Node& node);
 
-/// How far each call is from the outputs, as Keras measures it to order calls and layers. `met` gets the
-/// calls in the order that decides between those of one depth.
+/// Each call's distance from the outputs, by which Keras orders calls and layers. `met` receives the calls in
+/// the order that breaks ties between equal depths.
 std::vector<int> depths(const Network& network, std::vector<int>* met = nullptr);
 
-/// For readers of files, once a layer is whole. Shared layers let a small file nest more calls than any run
-/// could lower, or deeper than a stack allows: that is an Error. `host_pointer` is the model that replaces
-/// the layer, if any.
-void measure(Layer& layer, const Layer* host_pointer = nullptr);
+/// Sets `calls` and `depth` of a layer that has been read completely, and throws an Error if either is too
+/// large: with shared layers, a small file can nest more calls than could be lowered. `replacement` is the
+/// model that replaces the layer, if any.
+void check_nesting(Layer& layer, const Layer* replacement = nullptr);
 
 /// `layer` and all inside it, parents first, each once.
 std::vector<Layer*> all_layers(Layer& layer);

@@ -76,7 +76,7 @@ Outputs gaussian_noise(Call& call) {
 
 Kind noise(std::string name, Outputs (*lower)(Call&)) {
   return {std::move(name),
-          [lower](Call& call) { return call.scope().training ? lower(call) : call.flows(); },
+          [lower](Call& call) { return call.scope().training ? lower(call) : call.masked_inputs(); },
           nullptr,
           Masks::Kept,
           "rate noise_shape stddev data_format drop_path_rate",

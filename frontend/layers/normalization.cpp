@@ -52,7 +52,7 @@ Outputs batch_norm(Call& call) {
   ops::Moments statistics{weight("moving_mean"), weight("moving_variance")};
   // This setting stands for mode 2 of Keras 1.
   if (call["batch_statistics"].flag() || (call.scope().training && call.layer().trainable())) {
-    if (call.flow().mask || call["renorm"].flag())
+    if (call.masked_input().mask || call["renorm"].flag())
       fail("training=True is not supported with a mask or renorm");
     std::vector<int> others = ops::axis_range(0, x.rank());
     std::erase_if(others, [&](int axis) { return std::ranges::count(along.axes, axis) > 0; });
@@ -94,7 +94,7 @@ Outputs group_norm(Call& call) {
   const Value x = call.input();
   const Along along(call, x);
   if (along.axes.size() != 1) call["axis"].reject("one axis");
-  if (call.flow().mask && !call.since(3)) fail("a mask is not supported");
+  if (call.masked_input().mask && !call.since(3)) fail("a mask is not supported");
   const Expr groups = call["groups"].integer(32) == -1 ? along.shape[0] : Expr(call["groups"].size(32));
   return ops::group_norm(x, along.axes[0], groups, parameter(call, x, along, "gamma"),
                          parameter(call, x, along, "beta"), call["epsilon"].real(1e-3));

@@ -24,7 +24,7 @@ Outputs pool(Call& call) {
 
 template <bool Average>
 Outputs global_pool(Call& call) {
-  const Value x = call.input(), mask = call.flow().mask;
+  const Value x = call.input(), mask = call.masked_input().mask;
   const int rank = call.spatial_rank(), first = channels_first(call) ? 2 : 1;
   ops::require_rank(x, rank + 2, "the input");
   const std::vector<int> space = ops::axis_range(first, first + rank);

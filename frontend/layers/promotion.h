@@ -4,7 +4,7 @@
 
 namespace gingham::frontend::layers {
 
-/// The type that two tensors meet in: a float beats an integer, and the wider beats the narrower.
+/// The common type of two operands: a float rather than an integer, and otherwise the wider one.
 DType promote(DType a, DType b);
 
 /// The operands as tensors of one type. A bare number, or a list of them, takes the tensors' type, except

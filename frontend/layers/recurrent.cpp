@@ -72,9 +72,9 @@ Step convolutional_step(Call& call, const Value& x) {
 
 /// The sequence, and the initial states: Keras 2 lists them with it, and Keras 3 as a keyword.
 std::pair<MaskedTensor, Values> sequence_and_states(Call& call) {
-  const MaskedTensors flows = call.flows();
+  const MaskedTensors tensors = call.masked_inputs();
   Values states;
-  for (size_t i = 1; i < flows.size(); ++i) states.push_back(flows[i].value);
+  for (size_t i = 1; i < tensors.size(); ++i) states.push_back(tensors[i].value);
   const Setting keyword = call["initial_state"];
   if (states.empty()) {
     keyword.datum().for_each_leaf([&](const Datum& leaf) {
@@ -84,7 +84,7 @@ std::pair<MaskedTensor, Values> sequence_and_states(Call& call) {
     });
   }
   for (Value& state : states) state = ops::cast(state, call.dtype());
-  return {{ops::cast(flows[0].value, call.dtype()), flows[0].mask}, states};
+  return {{ops::cast(tensors[0].value, call.dtype()), tensors[0].mask}, states};
 }
 
 bool ignores_mask(Call& call) { return call[kIgnoresCarriedMask].flag() && !call["mask"]; }

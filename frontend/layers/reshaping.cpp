@@ -5,14 +5,14 @@ namespace gingham::frontend::layers {
 namespace {
 
 Outputs flatten(Call& call) {
-  Value x = call.flow().value;
+  Value x = call.masked_input().value;
   if (channels_first(call) && x.rank() > 1) x = ops::to_channels_last(x);
   const Expr batch = x.dim(0);
   return ops::reshape(x, {batch, ir::product({x.shape().begin() + 1, x.shape().end()})});
 }
 
 Outputs reshape(Call& call) {
-  const Value x = call.flow().value;
+  const Value x = call.masked_input().value;
   Dims shape = call.dims(call["target_shape"]);
   // Worked out for one item, so that it does not depend on the batch.
   shape = ops::reshape(ops::take(x, 0, 0), shape).shape();
@@ -23,11 +23,11 @@ Outputs reshape(Call& call) {
 Outputs permute(Call& call) {
   std::vector<int> order = call["dims"].integers();
   order.insert(order.begin(), 0);
-  return ops::transpose(call.flow().value, order);
+  return ops::transpose(call.masked_input().value, order);
 }
 
 Outputs repeat_vector(Call& call) {
-  const Value x = call.flow().value;
+  const Value x = call.masked_input().value;
   ops::require_rank(x, 2, "the input");
   return ops::broadcast_to(ops::unsqueeze(x, {1}), {x.dim(0), call["n"].size(), x.dim(1)});
 }
@@ -41,7 +41,7 @@ Value change_borders(Call& call, const Setting& amounts, int sign) {
     before[axis + 1] = sign * (pair.is<Datum::List>() ? pair.at(0) : pair).integer();
     after[axis + 1] = sign * (pair.is<Datum::List>() ? pair.at(1) : pair).integer();
   }
-  return with_channels_last(call, call.flow().value, rank,
+  return with_channels_last(call, call.masked_input().value, rank,
                             [&](const Value& x) { return ops::pad(x, before, after); });
 }
 
@@ -50,15 +50,16 @@ Outputs up_sampling(Call& call) {
   const std::vector<int64_t> factors = call["size"].sizes(rank, 2);
   const Setting method = call["interpolation"];
   const bool interpolates = rank == 2 && method && !method.is("nearest");
-  return with_channels_last(call, interpolates ? resized_input(call) : call.flow().value, rank, [&](Value x) {
-    if (interpolates) {
-      ops::Resizing resizing = tensorflow_resizing(method, false);
-      if (call.scope().release.standalone) resizing.coordinates = ops::Coordinates::Asymmetric;
-      return ops::resize(x, {{1, x.dim(1) * factors[0]}, {2, x.dim(2) * factors[1]}}, resizing);
-    }
-    for (int axis = 0; axis < rank; ++axis) x = ops::repeat(x, axis + 1, factors[axis]);
-    return x;
-  });
+  return with_channels_last(
+      call, interpolates ? resized_input(call) : call.masked_input().value, rank, [&](Value x) {
+        if (interpolates) {
+          ops::Resizing resizing = tensorflow_resizing(method, false);
+          if (call.scope().release.standalone) resizing.coordinates = ops::Coordinates::Asymmetric;
+          return ops::resize(x, {{1, x.dim(1) * factors[0]}, {2, x.dim(2) * factors[1]}}, resizing);
+        }
+        for (int axis = 0; axis < rank; ++axis) x = ops::repeat(x, axis + 1, factors[axis]);
+        return x;
+      });
 }
 
 }  // namespace

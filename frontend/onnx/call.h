@@ -40,7 +40,7 @@ class Call {
   Dims sizes(int input);
   Expr size(int input);
   std::vector<double> floats(int input);
-  /// What was an attribute in early opsets, and is an input in later ones.
+  /// These read an argument that is an attribute in early opsets and an input in later ones.
   std::optional<Dims> sizes(int input, std::string_view attribute);
   std::optional<std::vector<int>> axes(int input, std::string_view attribute = "axes");
 
@@ -62,7 +62,7 @@ class Call {
   std::vector<float> reals(std::string_view name);
   std::vector<std::string> texts(std::string_view name);
 
-  /// What a text attribute stands for. The first option is the default.
+  /// Maps a text attribute to a value. The first option is the default.
   template <typename T>
   T choice(std::string_view name, std::initializer_list<std::pair<const char*, T>> options) {
     const std::string chosen = text(name, options.begin()->first);
@@ -71,7 +71,7 @@ class Call {
     }
     fail("the {} '{}' is not supported", name, chosen);
   }
-  /// The text itself, which must be one of these.
+  /// A text attribute that must be one of `options`. The first is the default.
   std::string word(std::string_view name, std::initializer_list<const char*> options);
 
   /// Accepts attributes that do not change the result.

@@ -33,7 +33,7 @@ struct Node {
   std::string name;
   /// The default domain is empty, and `kind` has any other before the operator: "com.microsoft.Attention".
   std::string domain, kind;
-  /// Tells apart functions of one name.
+  /// Distinguishes functions that have the same name.
   std::string overload;
   /// An empty name means omitted.
   std::vector<std::string> inputs, outputs;
@@ -45,7 +45,7 @@ struct Node {
 
 struct Port {
   TensorInfo info;
-  /// Sequences, optionals and maps are not.
+  /// False for a sequence, an optional or a map.
   bool is_tensor = true;
 };
 
@@ -96,7 +96,7 @@ using ExternalData = std::function<SharedBytes(const std::string& location)>;
 
 File read_file(const SharedBytes& bytes, const ExternalData& external);
 
-/// Establishes what Graph says of `nodes` and `captures`.
+/// Drops the nodes that are not needed, sorts the rest topologically, and fills in `captures`.
 void order_nodes(Graph& graph);
 
 }  // namespace gingham::frontend::onnx

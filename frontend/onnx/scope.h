@@ -25,7 +25,7 @@ using Items = std::vector<Item>;
 /// Throws unless each is a tensor.
 ir::Values tensors_of(const Items& items);
 
-/// What one lowering of a model works with.
+/// The state that all scopes of one lowering share.
 struct Context {
   const File& file;
   const HostOperators& custom;
@@ -57,7 +57,8 @@ class Scope {
   /// Whether this is the model's graph, rather than a function or a subgraph.
   bool is_main() const { return depth_ == 0; }
 
-  /// Tells this pass from any other of the same lowering, together with the `steps` of the enclosing loops.
+  /// With the `steps` of the enclosing loops, it identifies this pass, so that random operators draw
+  /// different numbers in each.
   Hash place;
   std::vector<ir::Expr> steps;
 
@@ -72,7 +73,7 @@ class Scope {
   /// Inside a function, the attributes that it was called with.
   const Attributes* arguments_ = nullptr;
   int depth_ = 0;
-  /// Initializers enter when they are first read.
+  /// The values by name. An initializer is added when it is first read.
   mutable std::unordered_map<std::string, Item> items_;
 };
 

@@ -40,7 +40,7 @@ void read_integers(protozero::pbf_reader& message, std::vector<int64_t>& list) {
 struct TensorReader::Fields {
   Shape shape;
   /// Runs of little-endian elements: the raw data, or the floats.
-  std::vector<Bytes> pieces;
+  std::vector<Bytes> chunks;
   /// Bit patterns; two 4-bit elements make one.
   std::vector<int64_t> integers;
   std::map<std::string, std::string> external;
@@ -64,12 +64,12 @@ TensorReader::Named TensorReader::dense(protozero::pbf_reader message) {
       case number_field(2): code = message.get_int64(); break;
       case bytes_field(4):
       case bytes_field(9):
-      case bytes_field(10): fields.pieces.push_back(as_bytes(message.get_view())); break;
+      case bytes_field(10): fields.chunks.push_back(as_bytes(message.get_view())); break;
       case float_field(4):
       case protozero::tag_and_type(10, protozero::pbf_wire_type::fixed64): {
         const Bytes rest = as_bytes(message.data());
         message.skip();
-        fields.pieces.push_back(rest.first(rest.size() - message.length()));
+        fields.chunks.push_back(rest.first(rest.size() - message.length()));
         break;
       }
       case number_field(5):
@@ -104,11 +104,11 @@ Tensor TensorReader::decode(const Fields& fields, DType dtype) {
     const SharedBytes stored = external_bytes(fields.external, needed);
     return Tensor::view(dtype, fields.shape, stored.bytes, stored.owner);
   }
-  if (fields.pieces.size() == 1 && fields.integers.empty()) {
-    return Tensor::view(dtype, fields.shape, fields.pieces[0], file_.owner);
+  if (fields.chunks.size() == 1 && fields.integers.empty()) {
+    return Tensor::view(dtype, fields.shape, fields.chunks[0], file_.owner);
   }
   const auto bytes = std::make_shared<std::vector<std::byte>>();
-  for (const Bytes piece : fields.pieces) bytes->insert(bytes->end(), piece.begin(), piece.end());
+  for (const Bytes chunk : fields.chunks) bytes->insert(bytes->end(), chunk.begin(), chunk.end());
   for (int64_t value : fields.integers) {
     if (dtype == DType::Bool) value = value != 0 ? 1 : 0;
     for (int shift = 0; shift < bits(dtype); shift += 8)

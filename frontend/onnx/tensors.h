@@ -40,7 +40,8 @@ class TensorReader {
   Named dense(protozero::pbf_reader message);
   Named sparse(protozero::pbf_reader message);
 
-  /// Notes a type that Gingham lacks, and gives nothing for it.
+  /// The type with this number. If Gingham lacks it, it is added to unsupported_types() and nothing is
+  /// returned.
   std::optional<DType> element_type(int64_t code);
   const std::set<std::string>& unsupported_types() const { return unsupported_types_; }
   const std::map<std::string, SharedBytes>& external_files() const { return external_files_; }

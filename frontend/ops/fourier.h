@@ -7,8 +7,8 @@ namespace gingham::frontend::ops {
 /// cos(2π * part / whole), of two Indices. The angle is reduced in integers, which keeps the zeros exact.
 Expr cosine_of_turn(DType dtype, const Expr& part, const Expr& whole);
 
-/// Works out a formula over axes of fixed sizes on the host, so that no kernel computes its sines for each
-/// frame.
+/// Evaluates a formula over axes of fixed sizes into a constant, so that no kernel recomputes its sines for
+/// each frame.
 Value tabulate(DType dtype, const Axes& axes, const Expr& element);
 
 struct FourierOptions {

@@ -5,9 +5,9 @@
 
 namespace gingham::frontend::ops {
 
-// New numbers in every run, decided by the trace's seed, by `stream` and by how many runs went before. Each
-// random operation of a model has a stream of its own. Inside loops, their `steps` give each trip new
-// numbers.
+// Each run draws new numbers, which are a function of the trace's seed, `stream` and the number of earlier
+// runs. Each random operation of a model has a stream of its own. Inside loops, their `steps` give each trip
+// new numbers.
 
 /// In [0, 1).
 Value random_uniform(ir::Trace& trace, const std::string& stream, DType dtype, const Dims& shape,

@@ -61,10 +61,10 @@ class Sampler {
   /// The input position of the first tap.
   Expr first_tap(const Expr& position) const {
     if (is_area()) return position * input_ / axis_.size;
-    return split_source(position).first + 1 - reach();
+    return split_source(position).first + 1 - dilated_size();
   }
 
-  Expr taps() const { return is_area() ? ir::ceil_div(input_, axis_.size) + 1 : reach() * 2; }
+  Expr taps() const { return is_area() ? ir::ceil_div(input_, axis_.size) + 1 : dilated_size() * 2; }
 
   Expr weight(const Expr& position, const Expr& tap) const { return table()(position, tap); }
 
@@ -90,7 +90,7 @@ class Sampler {
     Expr fraction = split_source(position).second;
     if (const double steps = resizing_.position_steps; steps > 0)
       fraction = round_even(fraction * steps) / steps;
-    const Expr distance = abs(real(tap + 1 - reach()) - fraction);
+    const Expr distance = abs(real(tap + 1 - dilated_size()) - fraction);
     const Expr weight = filter(resizing_.antialias ? distance * min(scale(), 1.0) : distance);
     return excludes() ? select(ir::inside({cell}, {input_}), weight, 0.0) : weight;
   }
@@ -172,7 +172,7 @@ class Sampler {
   }
 
   /// How many taps lie on each side.
-  Expr reach() const {
+  Expr dilated_size() const {
     const Interpolation kind = resizing_.interpolation;
     const int radius = kind == Interpolation::Linear     ? 1
                        : kind == Interpolation::Lanczos3 ? 3

@@ -60,7 +60,7 @@ enum class Bounds {
   Unchecked,
   /// It fails the run, unless its result is discarded.
   Checked,
-  /// So does any negative index.
+  /// Like Checked, and a negative index fails too.
   CheckedFromZero,
 };
 /// The checks for an integer element that wrap_index() turns into a position.

@@ -172,7 +172,7 @@ Value pool_axis(const Value& x, ir::Reducer reducer, size_t axis, const WindowAx
   outer.before = 0;
   inner.size = kShort;
   inner.stride = 1;
-  inner.output = outer.input = (window.output - 1) * window.stride + outer.reach();
+  inner.output = outer.input = (window.output - 1) * window.stride + outer.dilated_size();
   rest.size = window.size % kShort;
   rest.before = window.before - outer.size * outer.dilation;
   return zip(pool_axis(along_axis(inner), reducer, axis, outer), along_axis(rest),
@@ -205,11 +205,11 @@ std::vector<WindowAxis> place_windows(const Dims& space, const Dims& sizes, cons
   for (WindowAxis& axis : axes) {
     if (sliding.padding != Padding::Explicit) {
       axis.output = ir::ceil_div(axis.input, axis.stride);
-      share_padding(axis, max((axis.output - 1) * axis.stride + axis.reach() - axis.input, 0),
+      share_padding(axis, max((axis.output - 1) * axis.stride + axis.dilated_size() - axis.input, 0),
                     sliding.padding);
       continue;
     }
-    const Expr room = axis.input + axis.before + axis.after - axis.reach();
+    const Expr room = axis.input + axis.before + axis.after - axis.dilated_size();
     axis.output = room / axis.stride + 1;
     if (sliding.ceil_mode) {
       const Expr starts_inside = ir::ceil_div(axis.input + axis.before, axis.stride);
@@ -258,7 +258,8 @@ Value overlap_add(const Value& blocks, const std::vector<WindowAxis>& windows, c
     // Only one cell in each stride can lie on a position. The sum runs over the strides or the cells,
     // whichever are fewer.
     const WindowAxis& window = windows[i];
-    const Expr place = axes[i + 1] + window.before, strides = ir::ceil_div(window.reach(), window.stride);
+    const Expr place = axes[i + 1] + window.before,
+               strides = ir::ceil_div(window.dilated_size(), window.stride);
     const Expr offset = holds(strides < window.size)
                             ? place % window.stride + taps.emplace_back(strides) * window.stride
                             : taps.emplace_back(window.size) * window.dilation;
@@ -277,8 +278,8 @@ Value convolve_transposed(const Value& x, const Value& kernel, const Sliding& sl
   for (int i = 0; i < windows.size(); ++i) {
     WindowAxis& window = windows[i];
     if (sliding.padding != Padding::Explicit)
-      share_padding(window, window.reach() - window.stride, sliding.padding);
-    window.output = (window.input - 1) * window.stride + window.reach() - window.before - window.after;
+      share_padding(window, window.dilated_size() - window.stride, sliding.padding);
+    window.output = (window.input - 1) * window.stride + window.dilated_size() - window.before - window.after;
     if (holds(window.output < 1)) fail("the padding leaves nothing of the result along spatial axis {}", i);
     even_phases &=
         window.stride.is(1) || (window.dilation.is(1) && holds(eq(window.size % window.stride, 0)));

@@ -29,8 +29,8 @@ struct WindowAxis {
 
   /// The input position under cell `tap` of window `window`. It may lie in the padding.
   Expr source(const Expr& window, const Expr& tap) const { return window * stride + tap * dilation - before; }
-  /// From a window's first cell to its last.
-  Expr reach() const { return (size - 1) * dilation + 1; }
+  /// The number of input cells from a window's first cell to its last.
+  Expr dilated_size() const { return (size - 1) * dilation + 1; }
 };
 std::vector<WindowAxis> place_windows(const Dims& space, const Dims& sizes, const Sliding& sliding);
 
@@ -48,7 +48,7 @@ Value convolve_transposed(const Value& x, const Value& kernel, const Sliding& sl
 /// and sums them.
 Value overlap_add(const Value& blocks, const std::vector<WindowAxis>& windows, const Dims& space);
 
-/// Padding never wins.
+/// Padded cells are ignored.
 Value max_pool(const Value& x, const Dims& sizes, const Sliding& sliding);
 Value sum_pool(const Value& x, const Dims& sizes, const Sliding& sliding);
 /// The overhang of `ceil_mode` is never counted.

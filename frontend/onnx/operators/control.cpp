@@ -2,8 +2,8 @@
 
 #include "frontend/onnx/operators/table.h"
 
-// A branch or a loop is compiled as such where its shapes allow. Otherwise it is followed on the host, which
-// takes one branch, or lowers the body once for each trip.
+// A branch or a loop is compiled as such where its shapes allow. Otherwise its condition is evaluated while
+// lowering, which then lowers only the branch that is taken, or unrolls the loop.
 
 namespace gingham::frontend::onnx {
 namespace {
@@ -33,8 +33,8 @@ bool is_always_true(Call& c, const Value& flag) {
   return known && known->front().is(1);
 }
 
-/// Whether a flag follows from shapes, or from inputs that are single whole numbers: switches and sample
-/// rates.
+/// Whether a condition depends only on shapes and on scalar integer inputs, such as switches and sample
+/// rates. Those rarely change, so the plan is specialized for them.
 bool is_a_setting(Call& c, const Value& flag) {
   if (few_known_elements(c.trace(), flag)) return true;
   return std::ranges::all_of(ir::topological_order({flag}), [&](const auto& node) {
@@ -46,7 +46,8 @@ bool is_a_setting(Call& c, const Value& flag) {
 }
 
 Values compiled_branch(Call& c, const Value& flag, const Graph& then, const Graph& otherwise) {
-  // What decides a shape must stay visible; all else is passed in, which makes its readers conditional.
+  // Values that may decide a shape stay captured, so that their elements are known. The others become
+  // operands of the If, which makes the nodes that read them conditional.
   std::set<std::string> captures = then.captures;
   captures.insert(otherwise.captures.begin(), otherwise.captures.end());
   std::vector<std::string> names;
