@@ -41,9 +41,10 @@ std::string to_dot(const PlanReport& plan) {
 
 std::string draw_svg(const PlanReport& plan) {
   constexpr double kSeconds = 300;
+  const std::string graph = to_dot(plan);
   ProcessResult dot;
   try {
-    dot = run_process({"dot", "-Tsvg"}, kSeconds, to_dot(plan));
+    dot = run_process({"dot", "-Tsvg"}, kSeconds, std::as_bytes(std::span(graph)));
   } catch (const Error& error) {
     fail("drawing needs the package graphviz ({})", error.what());
   }

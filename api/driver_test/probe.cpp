@@ -7,7 +7,6 @@
 #include "devices/open.h"
 #include "support/fail.h"
 #include "support/log.h"
-#include "support/os/files.h"
 #include "support/os/process.h"
 #include "support/os/system.h"
 #include "support/text.h"
@@ -74,29 +73,12 @@ TestResult run_test(const DeviceOptions& options, const std::string& request, Ha
   return devices::run_cached({driver, conditions, run, isolated, options.retest});
 }
 
-/// Changes when drivers may have been installed, removed or redirected, and at each boot.
-Hash installation(Api api) {
-  std::string text =
-      fmt::format("{}\n{}", name(api), read_line("/proc/sys/kernel/random/boot_id").value_or(""));
-  for (const char* variable :
-       {"OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "OPENCL_VENDOR_PATH", "RUSTICL_ENABLE", "VK_ICD_FILENAMES",
-        "VK_DRIVER_FILES", "VK_ADD_DRIVER_FILES", "RADV_FORCE_FAMILY", "LD_LIBRARY_PATH"}) {
-    text += '\n' + environment(variable).value_or("");
-  }
-  for (const std::string& path :
-       {environment("OCL_ICD_VENDORS").value_or("/etc/OpenCL/vendors"), std::string("/etc/ld.so.cache"),
-        std::string("/etc/vulkan/icd.d"), std::string("/usr/share/vulkan/icd.d")}) {
-    std::error_code ignored;
-    text += fmt::format("\n{}", std::filesystem::last_write_time(path, ignored).time_since_epoch().count());
-  }
-  return hash_text(text);
-}
-
 devices::Discovery discover(Api api, const DeviceOptions& options) {
   // Without a child process, there is no safe way to learn more.
   const auto here = [] { return TestOutcome{TestStatus::Inconclusive}; };
-  const TestResult result =
-      run_test(options, std::string(name(api)), installation(api), [] { return Hash{}; }, here);
+  const TestResult result = run_test(
+      options, std::string(name(api)), hash_text(describe_driver_installation().append(name(api))),
+      [] { return Hash{}; }, here);
   if (!result.failure.empty()) {
     return {{},
             {fmt::format("{} is left out: when its devices were listed, {}. `gingham setup` tries again",

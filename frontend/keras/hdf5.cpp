@@ -5,7 +5,6 @@
 
 #include "frontend/keras/hdf5_listing.h"
 #include "support/fail.h"
-#include "support/os/mapping.h"
 #include "support/os/process.h"
 #include "support/text.h"
 
@@ -23,8 +22,8 @@ std::string run_lister(std::span<const std::byte> bytes) {
   // The program limits its own CPU time. This is for a disk that never answers.
   constexpr double kSeconds = 3600;
   constexpr int kCannotStart = 127;
-  ProcessResult result = run_process({helper_program("gingham-hdf5"), std::to_string(bytes.size())}, kSeconds,
-                                     file_holding(bytes));
+  ProcessResult result =
+      run_process({helper_program("gingham-hdf5"), std::to_string(bytes.size())}, kSeconds, bytes);
   // A host program that reaps its children itself hides the status.
   const bool refused =
       result.status == listing::kRefused || (result.status == 0 && result.out.empty() && !result.err.empty());

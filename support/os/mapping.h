@@ -4,17 +4,16 @@
 #include <set>
 #include <span>
 
-#include "support/os/descriptor.h"
 #include "support/os/files.h"
 
-// The files behind mapped bytes, and how bytes pass to another process.
+// Detects changes to mapped files, which would otherwise corrupt a model's weights silently.
 
 namespace gingham {
 
 struct Mapping;
 
-/// Some of the files that map_file() has mapped. Once one is written to in place its bytes are others, and
-/// those past a new end read as zeros. A small file is copied rather than mapped, so it never changes.
+/// A set of files that map_file() has mapped. Writing to such a file in place changes the mapped bytes, and
+/// bytes past a truncated end read as zeros. A small file is copied rather than mapped, so it never changes.
 class MappedFiles {
  public:
   /// Adds the file that `bytes` are from, if any.
@@ -23,8 +22,7 @@ class MappedFiles {
   /// renaming.
   void require_unchanged() const;
 
-  /// Calls `read`, and throws that Error in place of whatever comes of it if a file is written to before it
-  /// ends.
+  /// Calls `read`. If a file changes before it returns, that Error replaces its result or its exception.
   template <typename Read>
   auto while_unchanged(Read read) const {
     require_unchanged();
@@ -61,14 +59,8 @@ auto read_mapped(const std::filesystem::path& path, Read read) {
   return files.while_unchanged([&] { return read(file.bytes); });
 }
 
-/// A file in memory that holds a copy of `bytes`.
-Descriptor memory_file(std::span<const std::byte> bytes);
-
-/// A file that has `bytes` from its present position on: the one that map_file() has them from, if that is
-/// still in its place, or else a copy.
-Descriptor file_holding(std::span<const std::byte> bytes);
-
-/// For the process that is given such a file. The bytes stay mapped until it ends.
+/// In a child process, maps the input that run_process() gave it. The bytes stay mapped until the process
+/// ends.
 std::span<const std::byte> map_standard_input(size_t size);
 
 }  // namespace gingham

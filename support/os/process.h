@@ -1,10 +1,9 @@
 #pragma once
 
 #include <filesystem>
+#include <span>
 #include <string>
 #include <vector>
-
-#include "support/os/descriptor.h"
 
 namespace gingham {
 
@@ -22,13 +21,12 @@ struct ProcessResult {
 /// Runs a program, found through PATH, on `input`, and kills it after `seconds`. Throws an Error if it cannot
 /// start.
 ProcessResult run_process(const std::vector<std::string>& arguments, double seconds,
-                          std::string_view input = "");
-ProcessResult run_process(const std::vector<std::string>& arguments, double seconds, const Descriptor& input);
+                          std::span<const std::byte> input = {});
 
-/// Where a program of ours that is installed with the library lies.
+/// The path of a helper program that is installed beside the library.
 std::filesystem::path helper_program(std::string_view name);
 
-/// Leaves this process that much CPU time and that much more memory, and no way to open a file.
+/// Limits this process to that much CPU time and that much more memory, and forbids it to open files.
 void confine_process(int64_t cpu_seconds, int64_t more_bytes);
 
 int process_id();

@@ -25,6 +25,10 @@ void* find_symbol(const std::string& library, const char* name);
 /// mark.
 std::string build_identity();
 
+/// Text that changes at each boot, and whenever OpenCL or Vulkan drivers may have been installed, removed or
+/// redirected.
+std::string describe_driver_installation();
+
 /// Absent when the variable is unset or empty.
 std::optional<std::string> environment(const char* name);
 

@@ -6,12 +6,12 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <fstream>
 #include <random>
 
 #include "support/fail.h"
-#include "support/os/descriptor.h"
+#include "support/os/system.h"
+#include "support/posix/descriptor.h"
 
 namespace gingham {
 namespace fs = std::filesystem;
@@ -70,13 +70,10 @@ void replace(const fs::path& path, Pieces pieces, bool durably) {
 }
 
 fs::path user_folder(const char* variable, const char* below_home) {
-  if (const char* value = std::getenv(variable); value && *value) return fs::path(value) / "gingham";
-  const char* home = std::getenv("HOME");
-  if (!home || !*home) {
-    const passwd* user = getpwuid(getuid());
-    home = user ? user->pw_dir : "/";
-  }
-  return fs::path(home) / below_home / "gingham";
+  if (const auto value = environment(variable)) return fs::path(*value) / "gingham";
+  const auto home = environment("HOME");
+  const passwd* user = home ? nullptr : getpwuid(getuid());
+  return fs::path(home.value_or(user ? user->pw_dir : "/")) / below_home / "gingham";
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include <mutex>
 
 #include "support/fail.h"
+#include "support/posix/descriptor.h"
 
 namespace gingham {
 namespace fs = std::filesystem;

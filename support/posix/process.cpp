@@ -1,6 +1,7 @@
 #include "support/os/process.h"
 
 #include <dlfcn.h>
+#include <gingham/process.h>
 #include <link.h>
 #include <spawn.h>
 #include <sys/resource.h>
@@ -17,7 +18,7 @@
 
 #include "support/fail.h"
 #include "support/os/files.h"
-#include "support/os/mapping.h"
+#include "support/posix/descriptor.h"
 
 namespace gingham {
 namespace {
@@ -53,13 +54,9 @@ void lower_limit(int resource, rlim_t most) {
 
 }  // namespace
 
-ProcessResult run_process(const std::vector<std::string>& arguments, double seconds, std::string_view input) {
-  return run_process(arguments, seconds, memory_file(std::as_bytes(std::span(input))));
-}
-
 ProcessResult run_process(const std::vector<std::string>& arguments, double seconds,
-                          const Descriptor& input) {
-  const Descriptor out = memory_file({}), err = memory_file({});
+                          std::span<const std::byte> input) {
+  const Descriptor in = file_holding(input), out = memory_file({}), err = memory_file({});
   std::vector<char*> argv;
   for (const std::string& argument : arguments) argv.push_back(const_cast<char*>(argument.c_str()));
   argv.push_back(nullptr);
@@ -68,7 +65,7 @@ ProcessResult run_process(const std::vector<std::string>& arguments, double seco
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, err, STDERR_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, in, STDIN_FILENO);
   pid_t child = 0;
   const int error = posix_spawnp(&child, argv[0], &actions, nullptr, argv.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
@@ -101,8 +98,7 @@ std::filesystem::path helper_program(std::string_view name) {
   if (object && *object->l_name && dlinfo(object, RTLD_DI_ORIGIN, folder.data()) == 0)
     return std::filesystem::path(folder.data()) / name;
   // Tests and benchmarks hold this code themselves.
-  std::error_code ignored;
-  return std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path() / "../lib" / name;
+  return executable_path().parent_path() / "../lib" / name;
 }
 
 void confine_process(int64_t cpu_seconds, int64_t more_bytes) {
@@ -111,6 +107,20 @@ void confine_process(int64_t cpu_seconds, int64_t more_bytes) {
   if (const auto pages = read_line("/proc/self/statm"))
     lower_limit(RLIMIT_AS, std::stoll(*pages) * getpagesize() + more_bytes);
   lower_limit(RLIMIT_NOFILE, 0);
+}
+
+std::filesystem::path executable_path() {
+  std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self/exe", ignored);
+}
+
+bool is_terminal(std::FILE* stream) { return isatty(fileno(stream)) != 0; }
+
+void on_next_interrupt(void (*handler)(int)) {
+  struct sigaction action{};
+  action.sa_handler = handler ? handler : SIG_DFL;
+  action.sa_flags = SA_RESETHAND | SA_RESTART;
+  sigaction(SIGINT, &action, nullptr);
 }
 
 int process_id() { return getpid(); }

@@ -11,6 +11,7 @@
 #include <span>
 
 #include "support/numbers.h"
+#include "support/os/files.h"
 
 namespace gingham {
 
@@ -69,6 +70,22 @@ std::string build_identity() {
   std::string identity;
   dl_iterate_phdr(look, &identity);
   return identity;
+}
+
+std::string describe_driver_installation() {
+  std::string text = read_line("/proc/sys/kernel/random/boot_id").value_or("");
+  for (const char* variable :
+       {"OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "OPENCL_VENDOR_PATH", "RUSTICL_ENABLE", "VK_ICD_FILENAMES",
+        "VK_DRIVER_FILES", "VK_ADD_DRIVER_FILES", "RADV_FORCE_FAMILY", "LD_LIBRARY_PATH"}) {
+    text += '\n' + environment(variable).value_or("");
+  }
+  for (const std::string& path :
+       {environment("OCL_ICD_VENDORS").value_or("/etc/OpenCL/vendors"), std::string("/etc/ld.so.cache"),
+        std::string("/etc/vulkan/icd.d"), std::string("/usr/share/vulkan/icd.d")}) {
+    std::error_code ignored;
+    text += '\n' + std::to_string(std::filesystem::last_write_time(path, ignored).time_since_epoch().count());
+  }
+  return text;
 }
 
 void* find_symbol(const std::string& library, const char* name) {

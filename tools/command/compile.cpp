@@ -1,6 +1,6 @@
 #include <fmt/core.h>
+#include <gingham/process.h>
 
-#include <csignal>
 #include <utility>
 
 #include "console.h"
@@ -23,10 +23,7 @@ std::atomic<bool> interrupted = false;
 /// False if Ctrl-C ended it.
 bool tune(const Session& session, const std::vector<Tensor>& inputs, double seconds) {
   // A driver cannot be stopped in a build, so the first Ctrl-C waits for it. The second ends the process.
-  struct sigaction action{};
-  action.sa_handler = [](int) { interrupted = true; };
-  action.sa_flags = SA_RESETHAND | SA_RESTART;
-  sigaction(SIGINT, &action, nullptr);
+  on_next_interrupt([](int) { interrupted = true; });
 
   const auto gain = [](const TuneReport& report) {
     return fmt::format(
@@ -43,7 +40,7 @@ bool tune(const Session& session, const std::vector<Tensor>& inputs, double seco
     const Progress shown("tuning");
     return session.tune(inputs, {seconds, progress});
   }();
-  std::signal(SIGINT, SIG_DFL);
+  on_next_interrupt(nullptr);
   fmt::print("{}{}\n", interrupted ? "interrupted: " : "",
              report.candidates == 0       ? "the model has no kernel with a choice of schedules"
              : report.seconds_before == 0 ? "no schedule was timed"

@@ -1,8 +1,8 @@
 #include "console.h"
 
 #include <fmt/core.h>
+#include <gingham/process.h>
 #include <gingham/text.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <condition_variable>
@@ -65,7 +65,7 @@ void print_table(const std::vector<std::vector<std::string>>& rows) {
 }
 
 Progress::Progress(std::string activity, size_t total) {
-  if (console.quiet || !isatty(STDERR_FILENO)) return;
+  if (console.quiet || !is_terminal(stderr)) return;
   painter_ = std::jthread([=, this](const std::stop_token& stop) {
     constexpr size_t kBarWidth = 30;
     const Stopwatch watch;

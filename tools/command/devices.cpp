@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <unistd.h>
+#include <gingham/process.h>
 
 #include <algorithm>
 #include <iostream>
@@ -96,7 +96,7 @@ void setup(const Arguments& arguments) {
   DeviceOptions options = arguments.device;
   options.retest = true;
   if (!arguments.automatic && options.device.empty()) {
-    if (!isatty(STDIN_FILENO))
+    if (!is_terminal(stdin))
       throw UsageError("setup asks a question, and needs a terminal; a script gives --auto or --device");
     const DeviceList list = gingham::list_devices(options);
     print_cards(list.devices);

@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <gingham/process.h>
 
 #include <CLI/CLI.hpp>
 
@@ -127,7 +128,7 @@ class Parser {
                   : verbosity_ > 1 ? LogLevel::Debug
                   : verbosity_ > 0 ? LogLevel::Info
                                    : LogLevel::Notice);
-    arguments_.device.probe_command = std::filesystem::read_symlink("/proc/self/exe");
+    arguments_.device.probe_command = executable_path();
     actions_.at(app_.get_subcommands().front())(arguments_);
     if (std::fflush(stdout) != 0 || std::ferror(stdout)) throw Error("cannot write to standard output");
     return kDone;
