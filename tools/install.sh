@@ -6,7 +6,7 @@ set -euo pipefail
 build=(
   g++ cmake ninja-build pkgconf
   libfmt-dev libspdlog-dev libxxhash-dev libcli11-dev libtinyxml2-dev nlohmann-json3-dev rapidjson-dev
-  libhdf5-dev libzip-dev libprotozero-dev libpng-dev libjpeg-dev libexif-dev
+  libhdf5-dev libzip-dev libprotozero-dev libpng-dev libjpeg-dev libexif-dev libcereal-dev libboost1.81-dev
   ocl-icd-opencl-dev opencl-clhpp-headers libvulkan-dev glslang-dev glslang-tools spirv-tools
   pocl-opencl-icd mesa-vulkan-drivers
   libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev libclblast-dev

@@ -7,52 +7,27 @@
 #include "support/os/system.h"
 
 namespace gingham::runtime {
-namespace {
-
-/// Whether the compiler has something to tell on its way, which a program from the cache would not.
-bool has_remarks(const codegen::Options& options) {
-  return log_enabled(LogLevel::Debug) || (options.choices && options.choices->launches);
-}
-
-/// Writes all that a program depends on. False if it is not one for the cache.
-bool write_key(FlatWriter& key, const ir::Graph& graph, const ir::Target& target, codegen::Options options) {
-  try {
-    key.write(std::tie(graph, target));
-    if (const auto* choices = std::exchange(options.choices, nullptr))
-      key.write(std::tie(choices->scope, choices->wanted, choices->by_lot));
-    key.write(options);
-    return true;
-  } catch (const NotFlat&) {
-    return false;
-  }
-}
-
-}  // namespace
 
 codegen::Program compile_cached(const ir::Graph& graph, const ir::Target& target,
                                 const codegen::Options& options, std::chrono::milliseconds worth_keeping) {
   constexpr size_t kLargestEntry = 32 << 20;
   const std::string build = build_identity();
-  FlatWriter key;
-  if (build.empty() || has_remarks(options) || !write_key(key, graph, target, options))
-    return codegen::compile(graph, target, options);
+  // A cached program would neither log the compiler's decisions nor offer a tuner its candidates.
+  const bool observed = log_enabled(LogLevel::Debug) || (options.choices && options.choices->launches);
+  const auto key = build.empty() || observed ? std::nullopt : make_key(graph, target, options);
+  if (!key) return codegen::compile(graph, target, options);
   const devices::KernelCache cache("plans/" + build);
-  const Hash name = hash_text(key.bytes);
-  if (const std::optional<std::string> entry = cache.load(name)) {
+  if (std::optional<std::string> entry = cache.load(key->hash)) {
     log_message(LogLevel::Info, "the plan is in the cache");
-    return FlatReader(*entry, key.constants).read<codegen::Program>();
+    return deserialize(std::move(*entry), key->constants);
   }
 
   const auto start = std::chrono::steady_clock::now();
   codegen::Program program = codegen::compile(graph, target, options);
   if (std::chrono::steady_clock::now() - start < worth_keeping) return program;
-  try {
-    FlatWriter entry(key.constants);
-    entry.write(program);
-    if (entry.bytes.size() <= kLargestEntry) cache.store(name, entry.bytes);
-  } catch (const NotFlat&) {
-    log_message(LogLevel::Info, "the plan is not one that can be cached");
-  }
+  const std::optional<std::string> entry = serialize(program, key->constants);
+  if (!entry) log_message(LogLevel::Info, "the plan is not one that can be cached");
+  if (entry && entry->size() <= kLargestEntry) cache.store(key->hash, *entry);
   return program;
 }
 

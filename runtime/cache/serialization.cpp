@@ -1,122 +1,245 @@
 #include "runtime/cache/serialization.h"
 
-#include <algorithm>
 #include <bit>
+#include <boost/pfr/core.hpp>
+#include <cereal/archives/binary.hpp>
+#include <cereal/types/array.hpp>
+#include <cereal/types/map.hpp>
+#include <cereal/types/optional.hpp>
+#include <cereal/types/set.hpp>
+#include <cereal/types/string.hpp>
+#include <cereal/types/utility.hpp>
+#include <cereal/types/variant.hpp>
+#include <cereal/types/vector.hpp>
+#include <sstream>
 
-#include "support/fail.h"
-#include "support/text.h"
+#include "codegen/schedule/ranking.h"
 
-// An expression or a node is written where it is first met, and after that only its number is.
+// cereal handles numbers and containers, and Boost.PFR the members of structs. The code here keeps
+// expressions and nodes shared: each is written where it first occurs, and by its number afterwards.
 
 namespace gingham::runtime {
 namespace {
+
+using Out = cereal::BinaryOutputArchive;
+using In = cereal::BinaryInputArchive;
+
+struct NotSerializable : std::exception {};
 
 constexpr size_t kNew = SIZE_MAX;
 
 enum class Mark : uint8_t { Node, SharedConstant, End };
 
+struct Writer final : Out {
+  using Out::Out;
+
+  void write(const ir::Expr& expr);
+  /// Writes the nodes behind `values` that have not been written yet.
+  void define(const ir::Values& values);
+
+  /// A key is never read back. It leaves out the elements of every constant, and collects them.
+  bool is_key = false;
+  SharedConstants constants;
+  std::unordered_map<Hash, size_t> exprs, nodes;
+};
+
+struct Reader final : In {
+  Reader(std::istream& stream, const SharedConstants& shared) : In(stream), constants(shared) {}
+
+  template <typename T>
+  T read();
+  ir::Expr read_expr();
+  ir::Value read_value();
+
+  const SharedConstants& constants;
+  std::vector<ir::Expr> exprs;
+  std::vector<std::shared_ptr<const ir::Node>> nodes;
+};
+
 }  // namespace
+}  // namespace gingham::runtime
 
-void FlatWriter::write(const std::string& text) {
-  write(text.size());
-  bytes += text;
-}
+// cereal finds these overloads through its archives' namespace.
+namespace cereal {
+using namespace gingham;
+using namespace gingham::runtime;
 
-void FlatWriter::write(const Tensor& tensor) {
-  write(std::tuple(tensor.dtype(), tensor.shape(), std::string(as_text(tensor.bytes()))));
-}
-
-void FlatWriter::write(const ir::Expr& expr) {
-  if (const auto found = exprs_.find(expr.hash()); found != exprs_.end()) return write(found->second);
-  if (expr->has_symbols) throw NotFlat();
-  // In a key, the number that a fresh variable gets below is identity enough.
-  auto value = std::bit_cast<int64_t>(expr->value);
-  if (!shared_ && expr.op() == ir::Op::Variable) value = std::min(value, ir::Axis::kFirstFresh);
-  write(std::tie(kNew, expr->op, expr->type, expr->args, value, expr->coefficients));
-  if (expr->source) write(ir::loaded(expr));
-  exprs_.emplace(expr.hash(), exprs_.size());
-}
-
-void FlatWriter::define(const ir::Values& values) {
-  const bool known =
-      std::ranges::all_of(values, [&](const ir::Value& value) { return nodes_.contains(value.node().hash); });
-  for (const auto& node : ir::topological_order(known ? ir::Values() : values)) {
-    if (nodes_.contains(node->hash)) continue;
-    if (std::holds_alternative<ir::Constant>(node->operation) &&
-        (!shared_ || shared_->contains(node->hash))) {
-      constants.emplace(node->hash, ir::Value(node));
-      write(std::tuple(Mark::SharedConstant, node->hash));
-    } else {
-      write(Mark::Node);
-      write(std::tie(node->operation, node->operands, node->types));
+template <typename T>
+  requires(std::is_aggregate_v<T> && !std::ranges::range<T>)
+void serialize(auto& archive, T& value) {
+  boost::pfr::for_each_field(value, [&]<typename Field>(Field& field) {
+    if constexpr (!std::is_pointer_v<Field> && !std::is_same_v<Field, ir::HostFunction>) {
+      archive(field);
+    } else if (field) {
+      throw NotSerializable();
     }
-    write(node->origin);
-    nodes_.emplace(node->hash, nodes_.size());
-  }
-  write(Mark::End);
+  });
 }
 
-void FlatWriter::write(const ir::Value& value) {
-  write(static_cast<bool>(value));
+// GCC 12 crashes when Boost.PFR counts the members of this struct. The binding stops compiling if one is
+// added.
+void serialize(auto& archive, codegen::Program::Launch& launch) {
+  auto& [kernel, bindings, scalars, groups, report, rounds] = launch;
+  archive(kernel, bindings, scalars, groups, report, rounds);
+}
+
+template <typename T>
+void serialize(auto&, std::shared_ptr<T>& pointer) {
+  if (pointer) throw NotSerializable();
+}
+
+static void save(Out& out, const Tensor& tensor) {
+  out(tensor.dtype(), tensor.shape(), binary_data(tensor.bytes().data(), tensor.bytes().size()));
+}
+
+static void load(In& in, Tensor& tensor) {
+  Reader& reader = static_cast<Reader&>(in);
+  const auto dtype = reader.read<DType>();
+  tensor = Tensor::uninitialized(dtype, reader.read<Shape>());
+  in(binary_data(tensor.mutable_bytes().data(), tensor.bytes().size()));
+}
+
+static void save(Out& out, const ir::Value& value) {
+  Writer& writer = static_cast<Writer&>(out);
+  out(static_cast<bool>(value));
   if (!value) return;
-  define({value});
-  write(std::tuple(nodes_.at(value.node().hash), value.result()));
+  writer.define({value});
+  out(writer.nodes.at(value.node().hash), value.result());
 }
 
-void FlatWriter::write(const ir::Graph& graph) {
-  // One walk serves all outputs.
-  if (!shared_) define(graph.outputs);
-  write(members_of(graph));
+static void load(In& in, ir::Value& value) { value = static_cast<Reader&>(in).read_value(); }
+
+static void save(Out& out, const ir::Expr& expr) { static_cast<Writer&>(out).write(expr); }
+static void load(In& in, ir::Expr& expr) { expr = static_cast<Reader&>(in).read_expr(); }
+
+// cereal's own code for vectors and variants needs default constructors, which axes, loops and steps lack.
+template <typename T>
+  requires(!std::default_initializable<T>)
+void load(In& in, std::vector<T>& items) {
+  Reader& reader = static_cast<Reader&>(in);
+  for (auto count = reader.read<size_type>(); count > 0; --count) items.push_back(reader.read<T>());
 }
 
-std::string_view FlatReader::take(size_t count) {
-  invariant(count <= rest_.size(), "a build reads what it wrote");
-  return std::exchange(rest_, rest_.substr(count)).substr(0, count);
+template <typename... T>
+void load(In& in, std::variant<T...>& variant) {
+  Reader& reader = static_cast<Reader&>(in);
+  auto index = reader.read<int32_t>();
+  ((index-- == 0 ? void(variant = reader.read<T>()) : void()), ...);
 }
 
-std::string FlatReader::read_special(std::type_identity<std::string>) {
-  return std::string(take(read<size_t>()));
+}  // namespace cereal
+
+namespace gingham::runtime {
+namespace {
+
+/// Any value of the type, to be read into.
+template <typename T>
+T blank() {
+  if constexpr (std::is_same_v<T, ir::Axis> || std::is_same_v<T, ir::Loop> ||
+                std::is_same_v<T, codegen::Program::Loop>) {
+    return T{ir::Axis(0, 1)};
+  } else {
+    return T();
+  }
 }
 
-Tensor FlatReader::read_special(std::type_identity<Tensor>) {
-  const auto dtype = read<DType>();
-  Tensor tensor = Tensor::uninitialized(dtype, read<Shape>());
-  std::ranges::copy(std::as_bytes(std::span(take(read<size_t>()))), tensor.mutable_bytes().begin());
-  return tensor;
+template <>
+codegen::Program::Step blank() {
+  return {codegen::Program::Launch()};
 }
 
-ir::Expr FlatReader::read_special(std::type_identity<ir::Expr>) {
-  if (const auto number = read<size_t>(); number != kNew) return exprs_.at(number);
-  ir::ExprNode node{.op = read<ir::Op>(),
-                    .type = read<DType>(),
-                    .args = read<ir::Dims>(),
-                    .value = std::bit_cast<ir::Scalar>(read<int64_t>()),
-                    .coefficients = read<std::vector<int64_t>>()};
-  if (node.op == ir::Op::Load) node.source = read<ir::Value>().shared_node();
-  return exprs_.emplace_back(ir::seal(std::move(node)));
+template <typename T>
+T Reader::read() {
+  T value = blank<T>();
+  (*this)(value);
+  return value;
 }
 
-ir::Axis FlatReader::read_special(std::type_identity<ir::Axis>) {
-  const auto variable = read<ir::Expr>();
-  return {variable->value.integer, variable.arg(0)};
+void Writer::write(const ir::Expr& expr) {
+  if (const auto found = exprs.find(expr.hash()); found != exprs.end()) return void((*this)(found->second));
+  if (expr->has_symbols) throw NotSerializable();
+  // A key identifies a fresh variable by its number in `exprs` alone.
+  auto value = std::bit_cast<int64_t>(expr->value);
+  if (is_key && expr.op() == ir::Op::Variable) value = std::min(value, ir::Axis::kFirstFresh);
+  (*this)(kNew, expr->op, expr->type, expr->args, value, expr->coefficients);
+  if (expr->source) (*this)(ir::loaded(expr));
+  exprs.emplace(expr.hash(), exprs.size());
 }
 
-ir::Value FlatReader::read_special(std::type_identity<ir::Value>) {
+ir::Expr Reader::read_expr() {
+  if (const auto number = read<size_t>(); number != kNew) return exprs.at(number);
+  ir::ExprNode node;
+  (*this)(node.op, node.type, node.args, node.value.integer, node.coefficients);
+  if (node.op == ir::Op::Load) node.source = read_value().shared_node();
+  return exprs.emplace_back(ir::seal(std::move(node)));
+}
+
+void Writer::define(const ir::Values& values) {
+  const bool known =
+      std::ranges::all_of(values, [&](const ir::Value& value) { return nodes.contains(value.node().hash); });
+  for (const auto& node : ir::topological_order(known ? ir::Values() : values)) {
+    if (nodes.contains(node->hash)) continue;
+    if (is_key && std::holds_alternative<ir::Constant>(node->operation))
+      constants.emplace(node->hash, ir::Value(node));
+    if (constants.contains(node->hash)) {
+      (*this)(Mark::SharedConstant, node->hash);
+    } else {
+      (*this)(Mark::Node, node->operation, node->operands, node->types);
+    }
+    (*this)(node->origin);
+    nodes.emplace(node->hash, nodes.size());
+  }
+  (*this)(Mark::End);
+}
+
+ir::Value Reader::read_value() {
   if (!read<bool>()) return {};
   for (Mark mark{}; (mark = read<Mark>()) != Mark::End;) {
-    ir::Value value;
     if (mark == Mark::SharedConstant) {
-      value = shared_.at(read<Hash>());
-    } else {
-      value = std::apply(ir::make_node,
-                         read<std::tuple<ir::Node::Operation, ir::Values, std::vector<ir::TensorType>>>())
-                  .at(0);
+      nodes.push_back(constants.at(read<Hash>()).shared_node());
+      read<std::string>();
+      continue;
     }
-    if (const auto origin = read<std::string>(); mark == Mark::Node) value.node().origin = origin;
-    nodes_.push_back(value.shared_node());
+    ir::Node node;
+    (*this)(node.operation, node.operands, node.types);
+    nodes.push_back(ir::make_node(std::move(node.operation), std::move(node.operands), std::move(node.types))
+                        .at(0)
+                        .shared_node());
+    (*this)(nodes.back()->origin);
   }
-  const auto [number, result] = read<std::tuple<size_t, int>>();
-  return ir::Value(nodes_.at(number), result);
+  const auto& node = nodes.at(read<size_t>());
+  return ir::Value(node, read<int>());
+}
+
+}  // namespace
+
+std::optional<ProgramKey> make_key(const ir::Graph& graph, const ir::Target& target,
+                                   codegen::Options options) try {
+  std::ostringstream bytes;
+  Writer writer(bytes);
+  writer.is_key = true;
+  writer.define(graph.outputs);  // One walk serves all outputs.
+  if (const auto* choices = std::exchange(options.choices, nullptr))
+    writer(choices->scope, choices->wanted, choices->by_lot);
+  writer(graph, target, options);
+  return ProgramKey{hash_text(bytes.view()), std::move(writer.constants)};
+} catch (const NotSerializable&) {
+  return {};
+}
+
+std::optional<std::string> serialize(const codegen::Program& program, const SharedConstants& constants) try {
+  std::ostringstream bytes;
+  Writer writer(bytes);
+  writer.constants = constants;
+  writer(program);
+  return std::move(bytes).str();
+} catch (const NotSerializable&) {
+  return {};
+}
+
+codegen::Program deserialize(std::string bytes, const SharedConstants& constants) {
+  std::istringstream stream(std::move(bytes));
+  return Reader(stream, constants).read<codegen::Program>();
 }
 
 }  // namespace gingham::runtime
