@@ -1,7 +1,9 @@
 #include "codegen/cpu/overlapped_tiling.h"
 
 #include <algorithm>
+#include <cmath>
 
+#include "codegen/affine_bounds.h"
 #include "codegen/cpu/cost_model.h"
 #include "codegen/schedule/axis_order.h"
 #include "ir/index/index_map.h"
@@ -11,15 +13,16 @@ namespace gingham::codegen {
 namespace {
 
 /// Along one dimension of a tensor, point i of its reader needs elements stride · i + [low, high].
-struct Reach {
+struct Halo {
   size_t dimension;
   int64_t stride, low, high;
 
   int64_t span(int64_t points) const { return (points - 1) * stride + high - low + 1; }
 };
 
-/// For the axis with this number in both stages, if no other dimension depends on it.
-std::optional<Reach> reach_along(const Stage& writer, const Stage& reader, size_t axis) {
+/// The halo along the axis that has this number in both stages. Absent if another dimension depends on that
+/// axis too.
+std::optional<Halo> infer_halo(const Stage& writer, const Stage& reader, size_t axis) {
   const Stage::Store& store = writer.stores[0];
   const auto only_use = [](const Dims& index, const Axis& variable) -> std::optional<size_t> {
     const auto has_it = [&](const Expr& part) { return uses(part, variable); };
@@ -28,19 +31,24 @@ std::optional<Reach> reach_along(const Stage& writer, const Stage& reader, size_
   };
   const auto dimension = only_use(store.index, writer.axes[axis]);
   if (!dimension || store.index[*dimension] != writer.axes[axis]) return {};
-  std::optional<Reach> reach;
+  std::optional<Halo> halo;
   for (const Expr& load : reader.loads()) {
     if (loaded(load) != store.target) continue;
     const Expr& index = load.arg(*dimension);
-    const auto stride = coefficient_of(index, reader.axes[axis]);
-    if (only_use(load.args(), reader.axes[axis]) != dimension || stride.value_or(0) < 1) return {};
-    const Expr rest = index - reader.axes[axis] * *stride;
-    if (rest->has_symbols || rest->has_loads || (reach && reach->stride != stride)) return {};
-    if (!reach) reach = Reach{*dimension, *stride, rest->range.low, rest->range.high};
-    reach->low = std::min(reach->low, rest->range.low);
-    reach->high = std::max(reach->high, rest->range.high);
+    const Axis& along = reader.axes[axis];
+    // The window must move by a whole stride, and be the same for all sizes and inputs.
+    if (only_use(load.args(), along) != dimension || coefficient_of(index, along).value_or(0) < 1 ||
+        index->has_loads || substitute(index, {along}, {0})->has_symbols)
+      return {};
+    const auto [slopes, low, high] = affine_bounds(index, {along});
+    const Halo own{*dimension, std::llround(slopes[0]), std::llround(std::ceil(low)),
+                   std::llround(std::floor(high))};
+    if (!halo) halo = own;
+    if (halo->stride != own.stride) return {};
+    halo->low = std::min(halo->low, own.low);
+    halo->high = std::max(halo->high, own.high);
   }
-  return reach;
+  return halo;
 }
 
 /// Long sums need splitting, and the windows of a contraction have algorithms of their own.
@@ -75,32 +83,32 @@ bool fills_tiles(const Stage& writer, const Stage& reader) {
   return true;
 }
 
-/// The reach of each stage but the first, if all line up along `axis` and agree exactly on the axes before
+/// The halo of each stage but the first, if all line up along `axis` and agree exactly on the axes before
 /// it.
-std::optional<std::vector<Reach>> line_up(std::span<const Stage* const> stages, size_t axis) {
+std::optional<std::vector<Halo>> aligned_halos(std::span<const Stage* const> stages, size_t axis) {
   for (const Stage* stage : stages) {
     if (stage->axes.size() <= axis + stage->stores[0].inner.empty() ||
         !points(Axes(stage->axes.begin() + axis, stage->axes.end()) + stage->stores[0].inner).as_integer())
       return {};
   }
-  std::vector<Reach> reaches;
+  std::vector<Halo> halos;
   for (size_t i = 1; i < stages.size(); ++i) {
     if (!fills_tiles(*stages[i - 1], *stages[i])) return {};
     for (size_t outer = 0; outer <= axis; ++outer) {
-      const auto reach = reach_along(*stages[i - 1], *stages[i], outer);
-      if (!reach) return {};
+      const auto halo = infer_halo(*stages[i - 1], *stages[i], outer);
+      if (!halo) return {};
       if (outer == axis) {
-        reaches.push_back(*reach);
-      } else if (reach->stride != 1 || reach->low != 0 || reach->high != 0 ||
+        halos.push_back(*halo);
+      } else if (halo->stride != 1 || halo->low != 0 || halo->high != 0 ||
                  stages[i - 1]->axes[outer].extent() != stages[i]->axes[outer].extent()) {
         return {};
       }
     }
   }
-  return reaches;
+  return halos;
 }
 
-/// Of one stage as a whole.
+/// The cost of a whole stage.
 struct Work {
   double cycles = 0, stored_bytes = 0, weight_bytes = 0;
 };
@@ -155,8 +163,8 @@ Banding choose_bands(std::span<const Stage* const> stages, const Context& contex
 
   Banding best;
   for (size_t axis = 0; axis < 2; ++axis) {
-    const auto reaches = line_up(stages, axis);
-    if (!reaches) continue;
+    const auto halos = aligned_halos(stages, axis);
+    if (!halos) continue;
     const Axes& last = stages.back()->axes;
     const int64_t outer = count_hint(Axes(last.begin(), last.begin() + axis)),
                   size = size_hint(last[axis].extent());
@@ -166,7 +174,7 @@ Banding choose_bands(std::span<const Stage* const> stages, const Context& contex
       for (size_t i = stages.size(); i-- > 0;) {
         const int64_t all = size_hint(stages[i]->axes[axis].extent());
         const bool passes_on = i + 1 < stages.size();
-        if (passes_on) own = std::min((*reaches)[i].span(own), all);
+        if (passes_on) own = std::min((*halos)[i].span(own), all);
         const double share = real(own) / real(outer * all);
         band += share * works[i].cycles + kCyclesToStart;
         if (passes_on) bytes += share * works[i].stored_bytes;
@@ -200,12 +208,11 @@ Pipeline in_bands(std::vector<Stage> stages, const Banding& banding, const Conte
     place[axis] = first + row;
     if (i > 0) {
       Stage::Store& store = stages[i - 1].stores[0];
-      const Reach reach = *reach_along(stages[i - 1], stage, axis);
-      const int64_t all = size_hint(store.target.shape()[reach.dimension]);
-      const bool pads = reach.low < 0 || reach.span(size_hint(stage.axes[axis].extent())) + reach.low > all;
-      rows = std::min(reach.span(rows), all);
-      first =
-          pads ? clamp(first * reach.stride + reach.low, 0, all - rows) : first * reach.stride + reach.low;
+      const Halo halo = *infer_halo(stages[i - 1], stage, axis);
+      const int64_t all = size_hint(store.target.shape()[halo.dimension]);
+      const bool pads = halo.low < 0 || halo.span(size_hint(stage.axes[axis].extent())) + halo.low > all;
+      rows = std::min(halo.span(rows), all);
+      first = pads ? clamp(first * halo.stride + halo.low, 0, all - rows) : first * halo.stride + halo.low;
 
       // The tile is laid out in the order of its writer's axes.
       const Axes order = stages[i - 1].axes + store.inner;

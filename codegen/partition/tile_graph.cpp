@@ -210,6 +210,8 @@ void TileGraph::add_reads(Step& step, const Expr& expr, const Axes& axes) const 
     Read& read = step.reads.emplace_back(Read{number(loaded(load))});
     for (const Expr& index : load.args()) {
       read.leaves.push_back(!inside({index}, {loaded(load).shape()[read.indices.size()]}).is(1));
+      // Tiles are cut for the present sizes only.
+      if (index->has_symbols) fixed(find_all(index, Op::Symbol));
       read.indices.push_back(affine_bounds(index, axes));
     }
   }

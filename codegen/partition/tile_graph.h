@@ -2,8 +2,8 @@
 
 #include <unordered_map>
 
+#include "codegen/affine_bounds.h"
 #include "codegen/memory/storage.h"
-#include "codegen/partition/affine_bounds.h"
 #include "codegen/partition/box.h"
 #include "codegen/partition/parallel_axes.h"
 

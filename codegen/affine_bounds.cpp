@@ -1,4 +1,4 @@
-#include "codegen/partition/affine_bounds.h"
+#include "codegen/affine_bounds.h"
 
 #include <algorithm>
 #include <cmath>
@@ -27,7 +27,7 @@ bool is_small_and_constant(const Value& table) {
 }
 
 /// The least-squares line through the values of an index that depends on one of `axes`.
-std::optional<AffineBounds> measure(const Expr& index, const Axes& axes) {
+std::optional<AffineBounds> fit_line(const Expr& index, const Axes& axes) {
   const Axes own = used_axes(index, axes);
   if (own.size() != 1) return {};
   Axes others;
@@ -63,7 +63,6 @@ std::optional<AffineBounds> measure(const Expr& index, const Axes& axes) {
 
 AffineBounds affine_bounds(const Expr& index, const Axes& axes) {
   AffineBounds result{std::vector<double>(axes.size())};
-  for (const Expr& symbol : index->has_symbols ? find_all(index, Op::Symbol) : Dims{}) fixed(symbol);
   const auto own = std::ranges::find_if(axes, [&](const Axis& axis) { return axis == index; });
   if (own != axes.end()) {
     result.slopes[own - axes.begin()] = 1;
@@ -71,11 +70,11 @@ AffineBounds affine_bounds(const Expr& index, const Axes& axes) {
     result.low = result.high = static_cast<double>(index->value.integer);
     for (size_t i = 0; i < index.args().size(); ++i)
       add(result, affine_bounds(index.arg(i), axes), static_cast<double>(index->coefficients[i]));
-  } else if (index.op() == Op::Div && index.arg(1).as_integer() > 0) {
+  } else if (index.op() == Op::Div && index.arg(1).as_integer() > 0 && !used_axes(index, axes).empty()) {
     const auto divisor = static_cast<double>(size_hint(index.arg(1)));
     add(result, affine_bounds(index.arg(0), axes), 1 / divisor);
     result.low -= (divisor - 1) / divisor;
-  } else if (const auto line = index.op() == Op::Mod ? std::nullopt : measure(index, axes)) {
+  } else if (const auto line = index.op() == Op::Mod ? std::nullopt : fit_line(index, axes)) {
     result = *line;
   } else {
     const bool known = !index->has_loads;
