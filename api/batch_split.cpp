@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "api/shape_trace.h"
 #include "frontend/model.h"
+#include "frontend/shape_inference.h"
 #include "ir/build.h"
 
 namespace gingham {
@@ -40,7 +40,7 @@ std::vector<std::optional<codegen::RowPlace>> follow(const Model& model, std::sp
     inputs.push_back(ir::input(input.name, {input.dtype, shape}));
     if (given.has_rows[i]) batch.inputs.push_back(inputs[i]);
   }
-  ShapeTrace trace(inputs);
+  frontend::ShapeTrace trace(inputs);
   ir::Values outputs = model.definition().lower(trace);
   const size_t count = outputs.size();
   for (const ir::Trace::StateVariable& state : trace.states()) {

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "frontend/layers/network.h"
 #include "frontend/ops/elementwise.h"
+#include "frontend/shape_inference.h"
 #include "support/error_context.h"
 
 namespace gingham::frontend {
@@ -16,7 +16,7 @@ ir::Values ModelReplacement::operator()(const ir::Values& inputs, const ir::Valu
     given.insert(given.end(), weights.begin(), weights.end());
     if (given.size() != wanted.size()) {
       std::vector<std::string> shapes;
-      for (const ir::Value& value : given) shapes.push_back(to_string(layers::declared_shape(value)));
+      for (const ir::Value& value : given) shapes.push_back(to_string(declared_shape(value)));
       fail("the replacement takes {} tensors, but the layer has {} inputs and {} weights ({})", wanted.size(),
            inputs.size(), weights.size(), fmt::join(shapes, ", "));
     }

@@ -1,4 +1,4 @@
-// From calls of layers to a network.
+// Builds a network from the calls of layers that lead from its inputs to its outputs.
 
 #include <algorithm>
 #include <set>
@@ -14,11 +14,11 @@ namespace core = frontend::layers;
 using core::Datum;
 using core::Link;
 
-class Joiner {
+class Connector {
  public:
-  explicit Joiner(Layer::State& state) : state_(state) {}
+  explicit Connector(Layer::State& state) : state_(state) {}
 
-  void join() {
+  void connect() {
     for (const Symbol& symbol : state_.inputs) {
       const Call* call = symbol.state().call.get();
       if (call->layer || !placed_.emplace(call, network_.nodes.size()).second) {
@@ -145,6 +145,6 @@ core::Node relinked(const core::Node& node, const std::function<Datum(int)>& ope
   return {node.layer, node.arguments.map_leaves(change), node.keywords.map_leaves(change)};
 }
 
-void join(Layer::State& network) { Joiner(network).join(); }
+void connect(Layer::State& network) { Connector(network).connect(); }
 
 }  // namespace gingham::layers

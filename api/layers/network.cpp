@@ -5,6 +5,7 @@
 #include "api/layers/state.h"
 #include "frontend/keras/weights.h"
 #include "frontend/layers/catalog.h"
+#include "frontend/shape_inference.h"
 #include "support/error_context.h"
 
 namespace gingham::layers {
@@ -16,9 +17,6 @@ using core::Link;
 
 /// The last release in which every recurrent layer passes its mask on.
 constexpr core::Release kRelease{{3, 15, 0}};
-
-/// A free batch, and any other free size, in each example. They are round, so that strides divide them.
-constexpr std::array<int64_t, kExamples> kBatches{2, 3}, kLengths{960, 1920};
 
 /// The weights of a layer that has been called.
 std::vector<core::Weight*> all_weights(const Layer& layer) {
@@ -85,16 +83,8 @@ std::shared_ptr<Layer::State> make_state(std::string_view class_name, const std:
   return std::make_shared<Layer::State>(Layer::State{layer, !name.empty()});
 }
 
-Shape Symbol::shape() const {
-  Shape shape = core::declared_shape(state_->examples[0].value);
-  const Shape other = core::declared_shape(state_->examples[1].value);
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (axis >= other.size() || shape[axis] != other[axis]) shape[axis] = -1;
-  }
-  return shape;
-}
-
-DType Symbol::dtype() const { return state_->examples[0].value.dtype(); }
+Shape Symbol::shape() const { return frontend::declared_shape(state_->tensor.value); }
+DType Symbol::dtype() const { return state_->tensor.value.dtype(); }
 
 Symbol Input(const Shape& shape, const InputOptions& options) {
   Shape declared = shape;
@@ -102,32 +92,34 @@ Symbol Input(const Shape& shape, const InputOptions& options) {
   if (std::ranges::any_of(declared, [](int64_t size) { return size == 0 || size < -1; })) {
     fail("the sizes of an Input must be positive, or -1 for a free one");
   }
-  Symbol::State state{std::make_shared<const Call>(Call{nullptr, {options.name, options.dtype, declared}})};
-  for (int example = 0; example < kExamples; ++example) {
-    Shape sizes = declared;
-    if (sizes[0] < 0) sizes[0] = kBatches[example];
-    std::ranges::replace(sizes, -1, kLengths[example]);
-    state.examples[example].value =
-        ir::input(options.name.empty() ? "input" : options.name, {options.dtype, ir::to_dims(sizes)});
-  }
-  return Symbol(std::make_shared<const Symbol::State>(std::move(state)));
+  // Every Input has the same two symbols, so that tensors from different ones can be combined. Their example
+  // values are round, so that strides divide them.
+  const auto symbols = std::make_shared<ir::Symbols>();
+  const ir::Expr batch = symbols->add(2, 1), length = symbols->add(960, 1);
+  const ir::Value value =
+      frontend::placeholder({options.name.empty() ? "input" : options.name, options.dtype, declared},
+                            [&](size_t axis) { return axis == 0 ? batch : length; });
+  const auto call = std::make_shared<const Call>(Call{nullptr, {options.name, options.dtype, declared}});
+  return Symbol(std::make_shared<const Symbol::State>(Symbol::State{call, 0, {value}}));
 }
 
 Symbols Layer::call(const Symbols& inputs, const CallOptions& options) const {
   const auto call = std::make_shared<const Call>(make_call(state_, inputs, options));
   Rollback rollback(*state_->layer);
-  std::array<core::MaskedTensors, kExamples> results;
-  for (int example = 0; example < kExamples; ++example) {
-    ir::Trace trace(std::vector<Tensor>{});
-    const auto flow = [&](int operand) { return call->operands[operand].state().examples[example]; };
-    results[example] = core::lower_call(relinked(call->node, flow), {trace, kRelease});
+  frontend::ShapeTrace trace;
+  const auto operand = [&](int position) { return call->operands[position].state().tensor; };
+  Symbols outputs;
+  for (const core::MaskedTensor& result : core::lower_call(relinked(call->node, operand), {trace, kRelease}))
+    outputs.emplace_back(
+        std::make_shared<const Symbol::State>(Symbol::State{call, static_cast<int>(outputs.size()), result}));
+  for (const core::Layer* layer : all_layers(*state_->layer)) {
+    for (const core::Weight& weight : layer->weights) {
+      if (weight.value && std::ranges::count(frontend::declared_shape(weight.value), -1) > 0)
+        fail("layer '{}' ({}): the shape of its {} would depend on a free size of its input", layer->name,
+             layer->class_name, weight.name);
+    }
   }
   rollback.keep();
-  Symbols outputs;
-  for (int i = 0; i < results[0].size(); ++i) {
-    outputs.emplace_back(
-        std::make_shared<const Symbol::State>(Symbol::State{call, i, {results[0][i], results[1][i]}}));
-  }
   return outputs;
 }
 
@@ -151,7 +143,7 @@ void Layer::set_weights(const std::vector<Tensor>& tensors) const {
   if (tensors.size() != weights.size())
     fail("layer '{}' has {} weights, but is given {}", name, weights.size(), tensors.size());
   for (size_t i = 0; i < weights.size(); ++i) {
-    const Shape shape = core::declared_shape(weights[i]->value);
+    const Shape shape = frontend::declared_shape(weights[i]->value);
     if (tensors[i].shape() == shape) continue;
     fail("layer '{}': weight {} ({}) has the shape {}, but is given {}", name, i, weights[i]->name,
          to_string(shape), to_string(tensors[i].shape()));
@@ -176,7 +168,7 @@ Functional::Functional(const Symbols& inputs, const Symbols& outputs, const Netw
   state()->seed = options.seed;
   state()->inputs = inputs;
   state()->outputs = outputs;
-  join(*state());
+  connect(*state());
 }
 
 Layer Functional::get_layer(std::string_view name) const {
@@ -248,7 +240,7 @@ Sequential& Sequential::add(const Layer& layer) {
   grown.outputs = {layer(grown.outputs[0])};
   if (std::ranges::count(all_states(*layer.state()), state().get()) > 0)
     fail("a network cannot be its own layer");
-  join(grown);
+  connect(grown);
   *state()->layer = *grown.layer;
   grown.layer = state()->layer;
   *state() = std::move(grown);

@@ -6,15 +6,12 @@
 
 namespace gingham::layers {
 
-/// Free sizes are followed by lowering each call for two made-up sets of them.
-constexpr int kExamples = 2;
-
 /// A call of a layer, or an input.
 struct Call {
   /// Null for an input.
   std::shared_ptr<Layer::State> layer;
   TensorInfo input;
-  /// Its links count in `operands`.
+  /// Its links are positions in `operands`.
   frontend::layers::Node node;
   Symbols operands;
 };
@@ -22,7 +19,8 @@ struct Call {
 struct Symbol::State {
   std::shared_ptr<const Call> call;
   int output = 0;
-  std::array<frontend::layers::MaskedTensor, kExamples> examples;
+  /// The call lowered over symbolic sizes, which gives its type and shape.
+  frontend::layers::MaskedTensor tensor;
 };
 
 /// Until a weight is drawn or set, its value is an Input node of its shape.
@@ -33,12 +31,14 @@ struct Layer::State {
   std::map<std::string, Initializer> initializers;
   /// Those of `layer->children`.
   std::vector<std::shared_ptr<State>> children;
-  /// Of the last network that it was put in, or else its own: the seed, and its first weight's place there.
+  /// The seed of the network that the layer was last added to, and the position of its first weight in that
+  /// network.
   uint64_t seed = 0, first_place = 0;
 
-  // Of a network.
+  // Only a network has the following.
   Symbols inputs, outputs;
-  /// A child's name in this network, as another may have renamed it since, and the shape of its first output.
+  /// A line of the summary: a child's name in this network (another network may have renamed it since), and
+  /// the shape of its first output.
   struct Row {
     std::string name;
     Shape shape;
@@ -57,9 +57,9 @@ frontend::layers::Node relinked(const frontend::layers::Node& node,
                                 const std::function<frontend::layers::Datum(int)>& operand);
 
 /// Gives a network its nodes and its layers, from its inputs and outputs.
-void join(Layer::State& network);
+void connect(Layer::State& network);
 
-/// The first values of a weight.
+/// Draws a weight's initial values.
 Tensor draw_weight(const Layer::State& owner, const frontend::layers::Weight& weight, uint64_t seed);
 
 }  // namespace gingham::layers

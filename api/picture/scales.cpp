@@ -5,9 +5,7 @@
 
 #include "api/picture/presets.h"
 #include "api/picture/range_analysis.h"
-#include "api/shape_trace.h"
-#include "frontend/model.h"
-#include "ir/build.h"
+#include "frontend/shape_inference.h"
 #include "support/log.h"
 #include "support/text.h"
 
@@ -27,15 +25,14 @@ std::optional<Sketch> sketch(const Model& model, size_t position) {
   // A multiple of the usual strides and patches.
   constexpr int64_t kSide = 448;
   ir::Values inputs;
-  for (const TensorInfo& input : model.info().inputs) {
-    Shape shape = input.shape.value_or(Shape{1, 3, -1, -1});
+  for (TensorInfo input : model.info().inputs) {
+    const Shape& shape = input.shape ? *input.shape : input.shape.emplace(Shape{1, 3, -1, -1});
     const bool lacks_batch = shape.size() == 3 && shape[1] < 0 && shape[2] > 0;
-    if (!shape.empty() && shape[0] < 0 && !lacks_batch) shape[0] = 1;
-    std::ranges::replace(shape, -1, kSide);
-    inputs.push_back(ir::input(input.name, {input.dtype, ir::to_dims(shape)}));
+    inputs.push_back(
+        frontend::placeholder(input, [&](size_t axis) { return axis == 0 && !lacks_batch ? 1 : kSide; }));
   }
   try {
-    ShapeTrace trace(inputs);
+    frontend::ShapeTrace trace(inputs);
     const ir::Values outputs = model.definition().lower(trace);
     return Sketch{inputs[position], outputs, {inputs[position], outputs}};
   } catch (const Error& error) {

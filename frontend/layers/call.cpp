@@ -1,4 +1,5 @@
 #include "frontend/layers/call.h"
+#include "frontend/shape_inference.h"
 
 #include <algorithm>
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frontend/layers/call.h"
+#include "frontend/shape_inference.h"
 #include "support/names.h"
 
 namespace gingham::frontend::layers {
@@ -159,42 +160,6 @@ Values lower_model(const Network& network, const Release& release, ir::Trace& tr
   return outputs;
 }
 
-/// An Input node with a new symbol for each free size: `batch` for the first axis, and `length` for others.
-ir::Value placeholder(const TensorInfo& input, int64_t batch, int64_t length, ir::Symbols& symbols) {
-  Dims dims;
-  for (const int64_t size : *input.shape) {
-    dims.push_back(size >= 0 ? Expr(size) : symbols.add(dims.empty() ? batch : length, 1));
-  }
-  return ir::input(input.name, {input.dtype, dims});
-}
-
-/// Lowers the model for made-up sizes, to learn its outputs and to meet its faults early.
-void describe_outputs(Model& model) {
-  bool sizes_known = true;
-  for (const TensorInfo& input : model.info.inputs) {
-    if (!input.shape) return;
-    for (size_t axis = 1; axis < input.shape->size(); ++axis) sizes_known &= (*input.shape)[axis] >= 0;
-  }
-  // A model may regroup its batch, so a fault counts only if it shows for a round batch and for a single
-  // item.
-  for (const int64_t batch : {240, 1}) {
-    const auto symbols = std::make_shared<ir::Symbols>();
-    Values inputs;
-    for (const TensorInfo& input : model.info.inputs)
-      inputs.push_back(placeholder(input, batch, 512, *symbols));
-    ir::Trace trace(inputs, std::vector<Tensor>(inputs.size()));
-    try {
-      for (size_t i = 0; const Value& output : model.lower(trace)) {
-        model.info.outputs[i].dtype = output.dtype();
-        model.info.outputs[i++].shape = declared_shape(output);
-      }
-      return;
-    } catch (const Error&) {
-      if (batch == 1 && sizes_known) throw;
-    }
-  }
-}
-
 /// Gives each weight its path, and lists them. A shared layer is named after the first place that has it.
 std::vector<NamedWeight> name_weights(Layer& root) {
   std::vector<NamedWeight> named;
@@ -270,7 +235,7 @@ Model make_model(const std::shared_ptr<Layer>& root, const Release& release) {
     return make_model(copy, release);
   };
   model.layers = std::make_shared<const Definition>(Definition{root, release});
-  describe_outputs(model);
+  infer_outputs(model);
   return model;
 }
 

@@ -91,10 +91,4 @@ std::shared_ptr<Layer> deep_copy(const std::shared_ptr<Layer>& root) {
   return copies.at(root.get());
 }
 
-Shape declared_shape(const ir::Value& value) {
-  Shape shape;
-  for (const ir::Expr& size : value.shape()) shape.push_back(size.as_integer().value_or(-1));
-  return shape;
-}
-
 }  // namespace gingham::frontend::layers

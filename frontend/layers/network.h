@@ -115,7 +115,4 @@ std::vector<Layer*> all_layers(Layer& layer);
 /// A copy of `root` and all layers inside it, which later changes of their weights do not reach.
 std::shared_ptr<Layer> deep_copy(const std::shared_ptr<Layer>& root);
 
-/// -1 for each size that is not a number.
-Shape declared_shape(const ir::Value& value);
-
 }  // namespace gingham::frontend::layers

@@ -29,5 +29,25 @@ TEST(Network, KeepsItsNamesWhenAnotherSharesALayer) {
   EXPECT_EQ(whole.model().info().layers.back().name, "dense_1");
 }
 
+TEST(Network, InfersShapesWithFreeSizes) {
+  const Symbol image = Input({-1, -1, 3}), other = Input({-1, -1, 8});
+  const Symbol features = Conv2D({.filters = 8, .kernel = 3, .padding = "same"})(image);
+  EXPECT_EQ(Add()({features, other}).shape(), (Shape{-1, -1, -1, 8}));
+  EXPECT_EQ(UpSampling2D(2, "bilinear")(MaxPooling2D()(features)).shape(), (Shape{-1, -1, -1, 8}));
+  EXPECT_EQ(Resizing(5, 7)(features).shape(), (Shape{-1, 5, 7, 8}));
+  EXPECT_EQ(GlobalAveragePooling2D()(features).shape(), (Shape{-1, 8}));
+  EXPECT_EQ(LSTM({.units = 6, .return_sequences = true})(Input({-1, 2}, {.batch_size = 4})).shape(),
+            (Shape{4, -1, 6}));
+}
+
+TEST(Network, RefusesWeightsThatDependOnAFreeSize) {
+  const Layer dense = Dense({.units = 2});
+  EXPECT_THAT(
+      [&] { dense(Flatten()(Input({-1, 3}))); },
+      ::testing::ThrowsMessage<Error>(::testing::HasSubstr("its kernel would depend on a free size")));
+  dense(Input({5}));
+  EXPECT_EQ(dense.count_params(), 12);
+}
+
 }  // namespace
 }  // namespace gingham::layers
