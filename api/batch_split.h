@@ -28,7 +28,7 @@ struct BatchInputs {
   std::optional<int64_t> fixed;
 };
 
-/// What a model does with the rows of a batch.
+/// Whether a model treats the rows of a batch independently, and where its outputs have them.
 struct RowUse {
   /// Whether a part may have that many rows.
   bool admits(int64_t rows) const { return obstacle.empty() && guards.admits({&rows, 1}); }
@@ -38,11 +38,11 @@ struct RowUse {
   std::vector<std::optional<codegen::RowPlace>> outputs;
   /// The model takes one row at a time, and each output is expected to have a first size of 1.
   bool one_row = false;
-  /// On the number of rows: all the above is true where they hold.
+  /// Conditions on the number of rows, under which all the above holds.
   ir::Symbols guards;
 };
 
-/// Looks at a model once for each shape of a row. Threads may share it.
+/// Caches the RowUse of a model for each shape of a row. Threads may share it.
 class RowUses {
  public:
   std::shared_ptr<const RowUse> find(const Model& model, std::span<const Tensor> inputs,

@@ -56,7 +56,7 @@ devices::Inventory take_inventory(DeviceOptions options, const devices::Settings
   refuse_inherited_drivers();
   driver_process = process_id();
   options.experimental = settings.experimental;
-  return {devices::Catalog::with_user_rules(), settings.experimental, guarded_sources(options)};
+  return {devices::Catalog::with_user_rules(), settings.experimental, probing_sources(options)};
 }
 
 /// What the option or else the environment names, and which of them it is.

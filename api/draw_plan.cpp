@@ -1,4 +1,3 @@
-#include <fmt/core.h>
 #include <gingham/session.h>
 
 #include "support/fail.h"

@@ -8,7 +8,6 @@
 #include "frontend/tile/parse.h"
 #include "frontend/weight_files.h"
 #include "io/file_kind.h"
-#include "io/gingham_container.h"
 #include "support/error_context.h"
 #include "support/os/files.h"
 #include "support/os/mapping.h"
@@ -20,7 +19,7 @@ namespace {
 /// Any kind of model but Keras's. `path` is empty for bytes in memory.
 frontend::Model read_bytes(const SharedBytes& bytes, const std::filesystem::path& path,
                            const LoadOptions& options) {
-  const bool compiled = io::is_gingham_file(bytes.bytes),
+  const bool compiled = io::kind_of(bytes.bytes) == io::FileKind::Gingham,
              tile = !compiled && frontend::tile::recognises(as_text(bytes.bytes));
   if (!compiled && !tile && !frontend::onnx::recognizes(bytes.bytes)) {
     fail("{}", path.empty()
@@ -58,14 +57,18 @@ frontend::Model read_keras(const std::filesystem::path& path, const LoadOptions&
 
 frontend::Model read_model(const std::filesystem::path& path, const LoadOptions& options) {
   SharedBytes file;
-  if (std::error_code ignored; !is_directory(path, ignored)) {
+  std::error_code ignored;
+  const bool is_folder = is_directory(path, ignored);
+  if (!is_folder) {
     file = map_file(path);
     refuse_mistaken_file(file.bytes);
   }
   MappedFiles files;
   files.add(file.bytes);
   return files.while_unchanged([&] {
-    const bool keras = !io::is_gingham_file(file.bytes) && frontend::keras::recognises(path);
+    using enum io::FileKind;
+    const io::FileKind kind = io::kind_of(file.bytes);
+    const bool keras = is_folder || kind == Zip || kind == Hdf5 || kind == Json;
     return keras ? read_keras(path, options) : read_bytes(file, path, options);
   });
 }

@@ -1,6 +1,5 @@
 #include "api/precision.h"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <gingham/session.h>
 

@@ -25,7 +25,7 @@ Backend::Backend(Description description)
       pool_(std::make_shared<BlockPool>(std::min(description_.memory_bytes / 16, int64_t{256} << 20))) {}
 
 template <typename Action>
-auto Backend::guarded(Action action) {
+auto Backend::call_driver(Action action) {
   std::string cause;
   try {
     if (!lost_) return action();
@@ -34,10 +34,10 @@ auto Backend::guarded(Action action) {
   } catch (const std::exception& error) {
     last_reads_.clear();
     staged_reads_.clear();
-    lost_ = means_lost(error);
+    lost_ = is_device_lost(error);
     const std::string message =
         fmt::format("{} ({}): {}", description_.id(), description_.name, explain(error));
-    if (means_out_of_memory(error)) throw OutOfMemory(message);
+    if (is_out_of_memory(error)) throw OutOfMemory(message);
     if (!lost_) throw DeviceError(message);
     cause = fmt::format(" ({})", explain(error));
   }
@@ -60,10 +60,10 @@ std::unique_ptr<Buffer> Backend::allocate(size_t bytes) {
   const auto too_many = [&] {
     return pool_->count() + 1 >= static_cast<size_t>(target().limits.allocations);
   };
-  // OpenCL drivers allocate lazily and would fail only at a launch, so the ledger is asked first.
+  // OpenCL drivers allocate lazily and would fail only at a launch, so the pool's own count is checked first.
   const auto fresh = [&]() -> std::unique_ptr<Block> {
     if (memory_use().reserved + wanted > description_.memory_bytes || too_many()) return nullptr;
-    return guarded([&] { return allocate_block(size); });
+    return call_driver([&] { return allocate_block(size); });
   };
   std::unique_ptr<Block> block = pool_->take(size);
   if (!block) block = fresh();
@@ -80,7 +80,7 @@ std::unique_ptr<Buffer> Backend::allocate(size_t bytes) {
                       description_.id(), description_.name, size_text(wanted),
                       size_text(memory_use().allocated), size_text(description_.memory_bytes));
   }
-  return pool_->lend(std::move(block), bytes);
+  return pool_->wrap(std::move(block), bytes);
 }
 
 MemoryUse Backend::memory_use() const {
@@ -97,33 +97,33 @@ void Backend::begin_queuing() {
 }
 
 std::span<std::byte> Backend::stage(size_t bytes) {
-  // Pieces are small enough for the device to move one while the host copies the next.
-  constexpr size_t kStagingBytes = 16 << 20, kPieceBytes = 2 << 20, kAlignment = 256;
+  // Chunks are small enough for the device to move one while the host copies the next.
+  constexpr size_t kStagingBytes = 16 << 20, kChunkBytes = 2 << 20, kAlignment = 256;
   if (!staging_) staging_ = allocate_staging(kStagingBytes);
   if (!*staging_) return {};
   if (staged_ == kStagingBytes) drain();
-  const std::span piece(staging().host + staged_, std::min({bytes, kPieceBytes, kStagingBytes - staged_}));
-  staged_ += (piece.size() + kAlignment - 1) / kAlignment * kAlignment;
-  return piece;
+  const std::span chunk(staging().host + staged_, std::min({bytes, kChunkBytes, kStagingBytes - staged_}));
+  staged_ += (chunk.size() + kAlignment - 1) / kAlignment * kAlignment;
+  return chunk;
 }
 
 void Backend::send(const Block& block, size_t offset, std::span<const std::byte> bytes) {
   for (size_t done = 0; done < bytes.size();) {
-    const std::span<std::byte> piece = stage(bytes.size() - done);
-    if (piece.empty()) return queue_write(block, offset, bytes);
-    copier_.copy(std::array{ParallelCopier::Copy{bytes.data() + done, piece}});
-    queue_write(block, offset + done, piece);
-    done += piece.size();
+    const std::span<std::byte> chunk = stage(bytes.size() - done);
+    if (chunk.empty()) return queue_write(block, offset, bytes);
+    copier_.copy(std::array{ParallelCopier::Copy{bytes.data() + done, chunk}});
+    queue_write(block, offset + done, chunk);
+    done += chunk.size();
   }
 }
 
 void Backend::receive(const Read& read) {
   for (size_t done = 0; done < read.bytes.size();) {
-    const std::span<std::byte> piece = stage(read.bytes.size() - done);
-    if (piece.empty()) return queue_read(*read.block, read.offset, read.bytes);
-    queue_read(*read.block, read.offset + done, piece);
-    staged_reads_.push_back({piece.data(), read.bytes.subspan(done, piece.size())});
-    done += piece.size();
+    const std::span<std::byte> chunk = stage(read.bytes.size() - done);
+    if (chunk.empty()) return queue_read(*read.block, read.offset, read.bytes);
+    queue_read(*read.block, read.offset + done, chunk);
+    staged_reads_.push_back({chunk.data(), read.bytes.subspan(done, chunk.size())});
+    done += chunk.size();
   }
 }
 
@@ -143,7 +143,7 @@ void Backend::write(Buffer& buffer, size_t offset, std::span<const std::byte> by
     std::memcpy(block.host + offset, bytes.data(), bytes.size());
     return;
   }
-  guarded([&] {
+  call_driver([&] {
     begin_queuing();
     send(block, offset, bytes);
   });
@@ -155,14 +155,14 @@ void Backend::read(const Buffer& buffer, size_t offset, std::span<std::byte> byt
   downloaded_ += std::ssize(bytes);
   const Block& block = block_of(buffer);
   last_reads_.push_back({&block, offset, bytes});
-  if (!block.host) guarded([&] { begin_queuing(); });
+  if (!block.host) call_driver([&] { begin_queuing(); });
 }
 
 void Backend::copy(const Buffer& from, size_t from_offset, Buffer& to, size_t to_offset, size_t length) {
   check_range(from, from_offset, length);
   check_range(to, to_offset, length);
   if (length == 0) return;
-  guarded([&] {
+  call_driver([&] {
     begin_queuing();
     queue_copy(block_of(from), from_offset, block_of(to), to_offset, length);
   });
@@ -188,7 +188,7 @@ std::vector<std::unique_ptr<Program>> Backend::compile(std::span<const KernelSou
     invariant(source.bindings <= target().limits.bindings,
               "a kernel has more buffers than the device allows");
   }
-  return guarded([&] { return build(sources); });
+  return call_driver([&] { return build(sources); });
 }
 
 void Backend::check(std::span<const Dispatch> dispatches) const {
@@ -211,19 +211,19 @@ std::unique_ptr<Commands> Backend::record(std::span<const Dispatch> dispatches) 
   check(dispatches);
   auto commands = std::make_unique<Submissions>();
   for (const Submission& submission : cut_into_submissions(dispatches, target()))
-    commands->parts.push_back(guarded([&] { return prepare(submission.dispatches); }));
+    commands->parts.push_back(call_driver([&] { return prepare(submission.dispatches); }));
   return commands;
 }
 
 void Backend::submit(Commands& commands) {
-  guarded([&] {
+  call_driver([&] {
     begin_queuing();
     for (const auto& part : static_cast<Submissions&>(commands).parts) queue_commands(*part);
   });
 }
 
 void Backend::wait() {
-  if (busy_) guarded([&] { drain(); });
+  if (busy_) call_driver([&] { drain(); });
   busy_ = false;
   for (const Read& read : last_reads_) {
     std::memcpy(read.bytes.data(), read.block->host + read.offset, read.bytes.size());
@@ -237,7 +237,7 @@ std::vector<double> Backend::time(std::span<const Dispatch> dispatches) {
   if (dispatches.empty()) return {};
   std::vector<double> seconds(dispatches.size());
   for (const Submission& submission : cut_into_submissions(dispatches, target())) {
-    const std::vector<double> each = guarded([&] { return profile(submission.dispatches); });
+    const std::vector<double> each = call_driver([&] { return profile(submission.dispatches); });
     for (size_t i = 0; i < each.size(); ++i) seconds[submission.origins[i]] += each[i];
   }
   return seconds;

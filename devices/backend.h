@@ -6,7 +6,7 @@
 
 namespace gingham::devices {
 
-/// What OpenCL and Vulkan share: the ledger, the reuse of blocks, checks against the limits, short
+/// What OpenCL and Vulkan share: memory accounting, the reuse of blocks, checks against the limits, short
 /// submissions, and transfers, which bypass the driver where the host reaches the device's memory and are
 /// staged where it does not.
 class Backend : public Device {
@@ -48,10 +48,10 @@ class Backend : public Device {
   virtual void queue_commands(Commands& commands) = 0;
   virtual void finish() = 0;
   virtual std::vector<double> profile(std::span<const Dispatch> dispatches) = 0;
-  /// Words for one of the driver's exceptions.
+  /// Describes one of the driver's exceptions.
   virtual std::string explain(const std::exception& error) const { return error.what(); }
-  virtual bool means_lost(const std::exception& error) const = 0;
-  virtual bool means_out_of_memory(const std::exception& error) const = 0;
+  virtual bool is_device_lost(const std::exception& error) const = 0;
+  virtual bool is_out_of_memory(const std::exception& error) const = 0;
 
   const Block& staging() const { return **staging_; }
 
@@ -63,10 +63,10 @@ class Backend : public Device {
   };
 
   template <typename Action>
-  auto guarded(Action action);
+  auto call_driver(Action action);
   /// To be called before anything is given to the driver's queue.
   void begin_queuing();
-  /// The next piece of the staging block, of at most `bytes`; empty if there is no such block. Waits for the
+  /// The next chunk of the staging block, of at most `bytes`; empty if there is no such block. Waits for the
   /// device when it is used up.
   std::span<std::byte> stage(size_t bytes);
   void send(const Block& block, size_t offset, std::span<const std::byte> bytes);

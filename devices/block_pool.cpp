@@ -4,11 +4,11 @@
 
 namespace gingham::devices {
 
-class BlockPool::Loan final : public Buffer {
+class BlockPool::PooledBuffer final : public Buffer {
  public:
-  Loan(std::shared_ptr<BlockPool> pool, std::unique_ptr<Block> block, size_t size)
+  PooledBuffer(std::shared_ptr<BlockPool> pool, std::unique_ptr<Block> block, size_t size)
       : pool_(std::move(pool)), block_(std::move(block)), size_(size) {}
-  ~Loan() override { pool_->give_back(std::move(block_), size_); }
+  ~PooledBuffer() override { pool_->recycle(std::move(block_), size_); }
 
   size_t size() const override { return size_; }
   const Block& block() const { return *block_; }
@@ -30,23 +30,25 @@ std::unique_ptr<Block> BlockPool::take(size_t bytes) {
   return block;
 }
 
-std::unique_ptr<Buffer> BlockPool::lend(std::unique_ptr<Block> block, size_t bytes) {
-  auto loan = std::make_unique<Loan>(shared_from_this(), std::move(block), bytes);
+std::unique_ptr<Buffer> BlockPool::wrap(std::unique_ptr<Block> block, size_t bytes) {
+  auto buffer = std::make_unique<PooledBuffer>(shared_from_this(), std::move(block), bytes);
   const std::lock_guard lock(mutex_);
-  lent_bytes_ += loan->block().size;
-  ++lent_blocks_;
+  live_bytes_ += buffer->block().size;
+  ++live_blocks_;
   allocated_ += static_cast<int64_t>(bytes);
   peak_ = std::max(peak_, allocated_);
-  return loan;
+  return buffer;
 }
 
-const Block& BlockPool::block_of(const Buffer& buffer) { return static_cast<const Loan&>(buffer).block(); }
+const Block& BlockPool::block_of(const Buffer& buffer) {
+  return static_cast<const PooledBuffer&>(buffer).block();
+}
 
-void BlockPool::give_back(std::unique_ptr<Block> block, size_t bytes) {
+void BlockPool::recycle(std::unique_ptr<Block> block, size_t bytes) {
   constexpr size_t kMostCachedBlocks = 64;
   const std::lock_guard lock(mutex_);
-  lent_bytes_ -= block->size;
-  --lent_blocks_;
+  live_bytes_ -= block->size;
+  --live_blocks_;
   allocated_ -= static_cast<int64_t>(bytes);
   if (block->size > most_cached_bytes_) return;
   cached_bytes_ += block->size;
@@ -57,12 +59,12 @@ void BlockPool::give_back(std::unique_ptr<Block> block, size_t bytes) {
 
 size_t BlockPool::count() const {
   const std::lock_guard lock(mutex_);
-  return lent_blocks_ + cached_.size();
+  return live_blocks_ + cached_.size();
 }
 
 MemoryUse BlockPool::use() const {
   const std::lock_guard lock(mutex_);
-  return {allocated_, peak_, static_cast<int64_t>(lent_bytes_ + cached_bytes_)};
+  return {allocated_, peak_, static_cast<int64_t>(live_bytes_ + cached_bytes_)};
 }
 
 void BlockPool::reset_peak() {

@@ -1,6 +1,5 @@
 #include "devices/memory_provider.h"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>

@@ -17,7 +17,7 @@ class MemoryProvider {
   MemoryProvider(Description device, std::string_view wanted, Machine machine = {});
 
   std::string_view name() const { return name_; }
-  /// `reserved` is what our own ledger says that we hold.
+  /// `reserved` is the memory that this process holds by its own count.
   Capacity capacity(int64_t reserved) const;
 
  private:

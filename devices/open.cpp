@@ -1,7 +1,5 @@
 #include "devices/open.h"
 
-#include "devices/opencl/discover.h"
-#include "devices/vulkan/discover.h"
 #include "support/fail.h"
 
 namespace gingham::devices {

@@ -4,6 +4,14 @@
 
 namespace gingham::devices {
 
+namespace opencl {
+Discovery discover(const DriverOptions& options);
+}
+namespace vulkan {
+Discovery discover(const DriverOptions& options);
+}
+
+/// Loads the drivers of one API, and lists their devices.
 Discovery discover(Api api, const DriverOptions& options = {});
 
 /// "opencl:0" or "vulkan:1" under the built-in catalog, with no self-test and no settings.

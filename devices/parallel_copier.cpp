@@ -9,7 +9,7 @@
 namespace gingham::devices {
 
 void ParallelCopier::copy(std::span<const Copy> copies) {
-  constexpr size_t kPiece = 64 << 10, kWorthSharing = 256 << 10, kMostThreads = 6;
+  constexpr size_t kChunk = 64 << 10, kWorthSharing = 256 << 10, kMostThreads = 6;
   size_t bytes = 0;
   for (const Copy& each : copies) bytes += each.to.size();
   if (bytes < kWorthSharing) {
@@ -20,15 +20,15 @@ void ParallelCopier::copy(std::span<const Copy> copies) {
     for (size_t i = std::min<size_t>(usable_cores(), kMostThreads); i > 1; --i)
       helpers_.emplace_back([this](const std::stop_token& stop) { help(stop); });
   }
-  pieces_.clear();
+  chunks_.clear();
   for (const auto& [from, to] : copies) {
-    for (size_t at = 0; at < to.size(); at += kPiece)
-      pieces_.push_back({from + at, to.subspan(at, std::min(kPiece, to.size() - at))});
+    for (size_t at = 0; at < to.size(); at += kChunk)
+      chunks_.push_back({from + at, to.subspan(at, std::min(kChunk, to.size() - at))});
   }
   {
     const std::lock_guard lock(mutex_);
-    unfinished_ = pieces_.size();
-    waiting_ = pieces_.size();
+    unfinished_ = chunks_.size();
+    waiting_ = chunks_.size();
   }
   wake_.notify_all();
   work();
@@ -38,7 +38,7 @@ void ParallelCopier::copy(std::span<const Copy> copies) {
 void ParallelCopier::work() {
   for (size_t count = waiting_; count > 0;) {
     if (!waiting_.compare_exchange_weak(count, count - 1)) continue;
-    const auto& [from, to] = pieces_[pieces_.size() - count];
+    const auto& [from, to] = chunks_[chunks_.size() - count];
     std::memcpy(to.data(), from, to.size());
     --unfinished_;
   }

@@ -26,8 +26,8 @@ class ParallelCopier {
 
   std::mutex mutex_;
   std::condition_variable_any wake_;
-  std::vector<Copy> pieces_;
-  /// How many pieces no thread has taken, and how many are not done.
+  std::vector<Copy> chunks_;
+  /// How many chunks no thread has taken, and how many are not done.
   std::atomic<size_t> waiting_ = 0, unfinished_ = 0;
   std::vector<std::jthread> helpers_;
 };

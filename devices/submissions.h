@@ -6,7 +6,7 @@ namespace gingham::devices {
 
 struct Submission {
   std::vector<Dispatch> dispatches;
-  /// For each: the place of the dispatch that it is, or is a slice of.
+  /// For each of those, the position of the original dispatch, of which it may be a slice.
   std::vector<size_t> origins;
 };
 

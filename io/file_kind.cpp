@@ -27,7 +27,12 @@ FileKind kind_of(std::span<const std::byte> bytes) {
   if (first_member(text).ends_with(".npy")) return FileKind::Npz;
   if (text.starts_with("PK\3\4")) return FileKind::Zip;
   if (text.starts_with("\x89PNG")) return FileKind::Png;
-  return text.starts_with("\xff\xd8\xff") ? FileKind::Jpeg : FileKind::Other;
+  if (text.starts_with("\xff\xd8\xff")) return FileKind::Jpeg;
+  if (text.starts_with("\x89HDF\r\n\x1a\n")) return FileKind::Hdf5;
+  // However soon such a file is cut short, the error should say so.
+  if (text.size() >= 2 && "\x89GINGHAM"sv.starts_with(text.substr(0, 8))) return FileKind::Gingham;
+  const size_t byte_order_mark = text.starts_with("\xef\xbb\xbf") ? 3 : 0;
+  return trim(text.substr(byte_order_mark, 4096)).starts_with('{') ? FileKind::Json : FileKind::Other;
 }
 
 std::string_view name_failed_download(std::span<const std::byte> bytes) {

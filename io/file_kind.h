@@ -5,9 +5,10 @@
 
 namespace gingham::io {
 
-enum class FileKind { Other, Npy, Npz, Zip, Png, Jpeg };
+enum class FileKind { Other, Gingham, Hdf5, Json, Npy, Npz, Zip, Png, Jpeg };
 
-/// Recognises a file by its first bytes. `Zip` is any archive that is not an .npz file.
+/// Recognises a file by its first bytes. `Zip` is any archive that is not an .npz file, and `Json` is a JSON
+/// object.
 FileKind kind_of(std::span<const std::byte> bytes);
 
 /// Describes a file that a failed download leaves in place of the real one, such as an HTML page, and gives

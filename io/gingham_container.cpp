@@ -8,7 +8,6 @@
 #include "support/fail.h"
 #include "support/hash.h"
 #include "support/parallel.h"
-#include "support/text.h"
 
 namespace gingham::io {
 namespace {
@@ -83,12 +82,6 @@ std::vector<Entry> read_table(Bytes bytes, const Header& header) {
 SharedBytes share(std::string text) {
   const auto owner = std::make_shared<const std::string>(std::move(text));
   return {std::as_bytes(std::span(*owner)), owner};
-}
-
-bool is_gingham_file(Bytes bytes) {
-  constexpr size_t kLeast = 2;
-  return bytes.size() >= kLeast &&
-         std::string_view(kMagic.data(), kMagic.size()).starts_with(as_text(bytes).substr(0, kMagic.size()));
 }
 
 std::vector<Section> read_sections(const SharedBytes& file) {

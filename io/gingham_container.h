@@ -14,12 +14,10 @@ struct Section {
   SharedBytes content;
 };
 
+/// Bytes that own `text`.
 SharedBytes share(std::string text);
 
-/// Whether the bytes start as such a file does, however soon they end.
-bool is_gingham_file(std::span<const std::byte> bytes);
-
-/// Views of `file`. Throws an Error if it is cut, damaged anywhere, or of a newer format.
+/// The sections are views of `file`. Throws an Error if it is cut, damaged anywhere, or of a newer format.
 std::vector<Section> read_sections(const SharedBytes& file);
 
 void write_sections(const std::filesystem::path& path, const std::vector<Section>& sections);

@@ -4,7 +4,8 @@
 
 #include "support/os/files.h"
 
-// The further files that a model names. Each must lie in the model's folder, also after links are followed.
+// Opens the other files that a model refers to, such as external weights. Each must lie in the model's
+// folder, also after links are followed.
 
 namespace gingham::io {
 

@@ -1,6 +1,5 @@
 #include "ir/print.h"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <cctype>

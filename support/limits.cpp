@@ -1,6 +1,5 @@
 #include "support/limits.h"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>

@@ -108,7 +108,7 @@ TestResult test(const Candidate& device, const DeviceOptions& options) {
 
 }  // namespace
 
-devices::Inventory::Sources guarded_sources(const DeviceOptions& options) {
+devices::Inventory::Sources probing_sources(const DeviceOptions& options) {
   return {[=](Api api) { return discover(api, options); },
           [=](const Candidate& device) { return test(device, options); }};
 }

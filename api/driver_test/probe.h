@@ -6,8 +6,8 @@
 
 namespace gingham {
 
-/// Discovery and the self-test, behind the cached results on disk and, if the options name a command, a child
-/// process.
-devices::Inventory::Sources guarded_sources(const DeviceOptions& options);
+/// Lists and tests devices for an Inventory. Results are cached on disk. If the options name a command, the
+/// tests run in a child process, so that a driver may crash or hang there.
+devices::Inventory::Sources probing_sources(const DeviceOptions& options);
 
 }  // namespace gingham

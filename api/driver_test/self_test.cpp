@@ -37,7 +37,7 @@ Tensor pattern(const Shape& shape, uint32_t state) {
 
 Value matmul(const Value& a, const Value& b) {
   const Axis m{a.dim(0)}, n{b.dim(1)}, k{a.dim(1)};
-  return compute({m, n}, sum({k}, a(m, k) * b(k, n)));
+  return compute({m, n}, sum({k}, cast(DType::Float32, a(m, k)) * cast(DType::Float32, b(k, n))));
 }
 
 /// A padded convolution, a sum over its columns, a matrix product and a softmax, on sizes that no tile
@@ -137,9 +137,7 @@ devices::TestResult test_matrix_units(const devices::Candidate& device) {
   // A driver may claim a shape that it gets wrong, or sum in float16, which this product is long enough to
   // show.
   const Lowering product = [](Trace& trace) -> Values {
-    const Value &a = trace.inputs()[0], &b = trace.inputs()[1];
-    const Axis m{a.dim(0)}, n{b.dim(1)}, k{a.dim(1)};
-    return {compute({m, n}, sum({k}, cast(DType::Float32, a(m, k)) * cast(DType::Float32, b(k, n))))};
+    return {matmul(trace.inputs()[0], trace.inputs()[1])};
   };
   const std::vector inputs{pattern({60, 120}, 6).cast(DType::Float16),
                            pattern({120, 56}, 7).cast(DType::Float16)};

@@ -14,7 +14,7 @@ devices::TestResult run_self_test(devices::Candidate device);
 /// Has a failure if the matrix units must not be used.
 devices::TestResult test_matrix_units(const devices::Candidate& device);
 
-/// Stands for the kernels that the self-test gives this target.
+/// A hash of the kernels that the self-test gives this target.
 Hash self_test_kernels(const ir::Target& target);
 
 }  // namespace gingham

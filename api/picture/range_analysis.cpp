@@ -28,42 +28,42 @@ double number_in(const Expr& literal) {
   return is_float(literal.type()) ? literal->value.real : static_cast<double>(literal->value.integer);
 }
 
-Level scaled(const Level& level, double factor) {
-  return {level.base, level.gain * factor, level.offset * factor};
+Scaling scaled(const Scaling& scaling, double factor) {
+  return {scaling.base, scaling.gain * factor, scaling.offset * factor};
 }
 
 }  // namespace
 
-Interval Level::of(Interval range) const {
+Interval Scaling::of(Interval range) const {
   return hull({range.low * gain + offset, range.high * gain + offset});
 }
 
-Levels::Levels(const Value& picture, const ir::Values& outputs) : picture_(picture) {
+RangeAnalysis::RangeAnalysis(const Value& picture, const ir::Values& outputs) : picture_(picture) {
   const auto note_entries = [&](const ir::Values& values) {
     for (const Value& value : values) {
-      if (const Value base = level(value).base; base && base == picture) entries_.push_back(level(value));
+      if (const Value base = scaling(value).base; base && base == picture) entries_.push_back(scaling(value));
     }
   };
   for (const auto& node : ir::topological_order(outputs)) {
     const Value value(node);
     if (value.as<ir::Constant>()) add_constant(value);
     if (value.as<ir::Compute>()) add_compute(value);
-    if (!levels_.contains(value)) note_entries(node->operands);
+    if (!scalings_.contains(value)) note_entries(node->operands);
   }
   note_entries(outputs);
 }
 
-Level Levels::level(const Value& value) const {
-  const auto found = levels_.find(value);
-  return found == levels_.end() ? Level{value, 1, 0} : found->second;
+Scaling RangeAnalysis::scaling(const Value& value) const {
+  const auto found = scalings_.find(value);
+  return found == scalings_.end() ? Scaling{value, 1, 0} : found->second;
 }
 
-Interval Levels::bounds(const Value& value) const {
+Interval RangeAnalysis::bounds(const Value& value) const {
   const auto found = bounds_.find(value);
   return found == bounds_.end() ? kUnbounded : found->second;
 }
 
-void Levels::add_constant(const Value& value) {
+void RangeAnalysis::add_constant(const Value& value) {
   constexpr int64_t kMostChannels = 4;
   constexpr double kMostSpread = 0.5;
   const Tensor& tensor = value.as<ir::Constant>()->tensor;
@@ -74,49 +74,49 @@ void Levels::add_constant(const Value& value) {
   bounds_[value] = range;
   // The means and deviations of colours are alike, and learned weights are not.
   const double middle = (range.low + range.high) / 2;
-  if (range.high - range.low <= kMostSpread * std::abs(middle)) levels_[value] = {{}, 0, middle};
+  if (range.high - range.low <= kMostSpread * std::abs(middle)) scalings_[value] = {{}, 0, middle};
 }
 
-void Levels::add_compute(const Value& value) {
+void RangeAnalysis::add_compute(const Value& value) {
   const ir::Compute& formula = *value.as<ir::Compute>();
   ir::Values sources = value.node().operands;
   const bool has_table =
       std::erase_if(sources, [&](const Value& operand) { return positional_[operand]; }) > 0;
   positional_[value] = sources.empty();
   const bool picks = formula.reducer == ir::Reducer::Max || formula.reducer == ir::Reducer::Min;
-  const std::optional<Level> found = !formula.reducer || picks ? level_of(formula.body) : std::nullopt;
+  const std::optional<Scaling> found = !formula.reducer || picks ? scaling_of(formula.body) : std::nullopt;
   if (!found && has_table && sources.size() == 1) {  // A resampling, whose weights add up to 1.
-    levels_[value] = level(sources[0]);
+    scalings_[value] = scaling(sources[0]);
     bounds_[value] = bounds(sources[0]);
     return;
   }
-  if (found) levels_[value] = *found;
+  if (found) scalings_[value] = *found;
   if (!formula.reducer || picks) bounds_[value] = bounds_of(formula.body);
 }
 
-std::optional<Level> Levels::level_of(const Expr& expr) {
-  if (const auto found = expression_levels_.find(expr); found != expression_levels_.end())
+std::optional<Scaling> RangeAnalysis::scaling_of(const Expr& expr) {
+  if (const auto found = expression_scalings_.find(expr); found != expression_scalings_.end())
     return found->second;
-  return expression_levels_[expr] = derive_level(expr);
+  return expression_scalings_[expr] = derive_scaling(expr);
 }
 
-Interval Levels::bounds_of(const Expr& expr) {
+Interval RangeAnalysis::bounds_of(const Expr& expr) {
   if (const auto found = expression_bounds_.find(expr); found != expression_bounds_.end())
     return found->second;
   return expression_bounds_[expr] = derive_bounds(expr);
 }
 
-std::optional<Level> Levels::derive_level(const Expr& expr) {
+std::optional<Scaling> RangeAnalysis::derive_scaling(const Expr& expr) {
   const Op op = expr.op();
-  if (op == Op::Literal) return Level{{}, 0, number_in(expr)};
-  if (op == Op::Load) return level(ir::loaded(expr));
+  if (op == Op::Literal) return Scaling{{}, 0, number_in(expr)};
+  if (op == Op::Load) return scaling(ir::loaded(expr));
   if (expr.type() == DType::Index || expr.type() == DType::Bool) return {};
   // A choice by position is a padding or a concatenation.
   if (op == Op::Select && expr.arg(0)->has_loads) return {};
-  const std::optional<Level> first = level_of(expr.arg(op == Op::Select)),
-                             last = level_of(expr.args().back());
+  const std::optional<Scaling> first = scaling_of(expr.arg(op == Op::Select)),
+                               last = scaling_of(expr.args().back());
   if (!first || !last) return {};
-  const Level &a = *first, &b = *last;
+  const Scaling &a = *first, &b = *last;
   const bool alike = !a.base || !b.base || a.base == b.base;
   switch (op) {
     case Op::Cast:
@@ -124,15 +124,15 @@ std::optional<Level> Levels::derive_level(const Expr& expr) {
     case Op::Trunc:
     case Op::RoundEven: return a;
     case Op::Neg: return scaled(a, -1);
-    case Op::Sqrt: return a.base ? std::nullopt : std::optional(Level{{}, 0, std::sqrt(a.offset)});
+    case Op::Sqrt: return a.base ? std::nullopt : std::optional(Scaling{{}, 0, std::sqrt(a.offset)});
     case Op::Mul:
       return a.base && b.base ? std::nullopt
                               : std::optional(a.base ? scaled(a, b.offset) : scaled(b, a.offset));
     case Op::Div: return b.base ? std::nullopt : std::optional(scaled(a, 1 / b.offset));
     case Op::Add:
     case Op::Sub: {
-      const Level term = scaled(b, op == Op::Sub ? -1 : 1);
-      if (alike) return Level{a.base ? a.base : b.base, a.gain + term.gain, a.offset + term.offset};
+      const Scaling term = scaled(b, op == Op::Sub ? -1 : 1);
+      if (alike) return Scaling{a.base ? a.base : b.base, a.gain + term.gain, a.offset + term.offset};
       // What a network adds to the picture is a correction on the picture's scale.
       return a.base == picture_ ? a : b.base == picture_ ? std::optional(term) : std::nullopt;
     }
@@ -148,16 +148,16 @@ std::optional<Level> Levels::derive_level(const Expr& expr) {
 }
 
 /// Whether it is a term over the sum of such terms, as in a softmax.
-bool Levels::is_share(const Expr& quotient) const {
+bool RangeAnalysis::is_normalized(const Expr& quotient) const {
   if (quotient.arg(0).op() != Op::Load || quotient.arg(1).op() != Op::Load) return false;
   const Value terms = ir::loaded(quotient.arg(0));
-  const Level total = level(ir::loaded(quotient.arg(1)));
+  const Scaling total = scaling(ir::loaded(quotient.arg(1)));
   const auto* sum = total.base && total.gain == 1 ? total.base.as<ir::Compute>() : nullptr;
   return sum && sum->reducer == ir::Reducer::Sum && sum->body.op() == Op::Load &&
          ir::loaded(sum->body) == terms && bounds(terms).low >= 0;
 }
 
-Interval Levels::derive_bounds(const Expr& expr) {
+Interval RangeAnalysis::derive_bounds(const Expr& expr) {
   const Op op = expr.op();
   if (op == Op::Literal) return {number_in(expr), number_in(expr)};
   if (expr.type() == DType::Bool) return {0, 1};
@@ -175,7 +175,7 @@ Interval Levels::derive_bounds(const Expr& expr) {
     case Op::Sub: return hull({a.low - b.high, a.high - b.low});
     case Op::Mul: return times(a, b);
     case Op::Div:
-      if (is_share(expr)) return {0, 1};
+      if (is_normalized(expr)) return {0, 1};
       return b.low > 0 || b.high < 0 ? times(a, {1 / b.high, 1 / b.low}) : kUnbounded;
     case Op::Min: return {std::min(a.low, b.low), std::min(a.high, b.high)};
     case Op::Max: return {std::max(a.low, b.low), std::max(a.high, b.high)};

@@ -15,13 +15,13 @@ namespace gingham {
 namespace {
 
 /// A model's graph for a picture of a typical size.
-struct Sketch {
+struct AnalysedGraph {
   ir::Value picture;
   ir::Values outputs;
-  Levels levels;
+  RangeAnalysis ranges;
 };
 
-std::optional<Sketch> sketch(const Model& model, size_t position) {
+std::optional<AnalysedGraph> analyse(const Model& model, size_t position) {
   // A multiple of the usual strides and patches.
   constexpr int64_t kSide = 448;
   ir::Values inputs;
@@ -34,7 +34,7 @@ std::optional<Sketch> sketch(const Model& model, size_t position) {
   try {
     frontend::ShapeTrace trace(inputs);
     const ir::Values outputs = model.definition().lower(trace);
-    return Sketch{inputs[position], outputs, {inputs[position], outputs}};
+    return AnalysedGraph{inputs[position], outputs, {inputs[position], outputs}};
   } catch (const Error& error) {
     log_message(LogLevel::Info, "the model's layers show no scale of pixels: {}", error.what());
     return {};
@@ -44,22 +44,22 @@ std::optional<Sketch> sketch(const Model& model, size_t position) {
 bool within(double value, double low, double high) { return value >= low && value <= high; }
 
 /// The preset whose pixels this scaling brings to a size near 1, or centres on zero.
-std::optional<Preprocess> preset_scaled_by(const Level& level) {
-  const auto spans_a_few_units = [&](double white) { return within(level.gain * white, 0.9, 12); };
-  const double centre = -level.offset / level.gain;
-  if (spans_a_few_units(255) || (within(level.gain, 0.9, 1.1) && within(centre, 90, 160)))
+std::optional<Preprocess> preset_scaled_by(const Scaling& scaling) {
+  const auto spans_a_few_units = [&](double white) { return within(scaling.gain * white, 0.9, 12); };
+  const double centre = -scaling.offset / scaling.gain;
+  if (spans_a_few_units(255) || (within(scaling.gain, 0.9, 1.1) && within(centre, 90, 160)))
     return Preprocess::EightBit;
   if (spans_a_few_units(65535)) return Preprocess::SixteenBit;
-  const bool centres_unit =
-      within(level.gain, 1.9, 12) ? within(centre, 0.1, 0.6) : level.gain == 1 && within(centre, 0.4, 0.5);
-  if (centres_unit || (within(level.gain, 254, 256) && within(centre, 0, 0.6))) return Preprocess::Unit;
+  const bool centres_unit = within(scaling.gain, 1.9, 12) ? within(centre, 0.1, 0.6)
+                                                          : scaling.gain == 1 && within(centre, 0.4, 0.5);
+  if (centres_unit || (within(scaling.gain, 254, 256) && within(centre, 0, 0.6))) return Preprocess::Unit;
   return {};
 }
 
 /// The scaling in the model's first layers, unless branches contradict each other.
-std::optional<Level> own_scaling(const Sketch& model) {
-  std::optional<Level> found;
-  for (const Level& entry : model.levels.entries()) {
+std::optional<Scaling> own_scaling(const AnalysedGraph& model) {
+  std::optional<Scaling> found;
+  for (const Scaling& entry : model.ranges.entries()) {
     if (!preset_scaled_by(entry)) continue;
     if (found && preset_scaled_by(*found) != preset_scaled_by(entry)) return {};
     if (!found) found = entry;
@@ -89,7 +89,8 @@ std::optional<Preprocess> preset_of_application(const Model& model) {
   return {};
 }
 
-std::optional<Preprocess> shown_preset(const Model& model, size_t input, const std::optional<Sketch>& graph) {
+std::optional<Preprocess> shown_preset(const Model& model, size_t input,
+                                       const std::optional<AnalysedGraph>& graph) {
   const DType dtype = model.info().inputs[input].dtype;
   if (dtype == DType::UInt8) return Preprocess::EightBit;
   if (const auto scaling = graph ? own_scaling(*graph) : std::nullopt) return preset_scaled_by(*scaling);
@@ -107,15 +108,15 @@ std::optional<PixelRange> usual_range(Interval ends) {
 }
 
 /// From the model's last layers, and the scale that its first ones work on.
-std::optional<PixelRange> shown_range(const Sketch& model, size_t output, Preprocess input) {
-  const Interval bounds = model.levels.bounds(model.outputs[output]);
+std::optional<PixelRange> shown_range(const AnalysedGraph& model, size_t output, Preprocess input) {
+  const Interval bounds = model.ranges.bounds(model.outputs[output]);
   if (const auto range = usual_range(bounds)) return range;
   if (bounds.low < bounds.high && bounds.high - bounds.low <= 2) return PixelRange{bounds.low, bounds.high};
 
-  const Level last = model.levels.level(model.outputs[output]);
+  const Scaling last = model.ranges.scaling(model.outputs[output]);
   const Interval given{preset(input).channels[1].black, preset(input).channels[1].white};
   if (last.base && last.base == model.picture) return usual_range(last.of(given));
-  const std::optional<Level> first = own_scaling(model);
+  const std::optional<Scaling> first = own_scaling(model);
   const Interval inner = first ? first->of(given) : given;
   if (const auto range = usual_range(last.of(inner))) return range;
   if (within(last.gain, 50, 256)) return PixelRange{0, 255};
@@ -130,7 +131,7 @@ void require_position(size_t position, const std::vector<TensorInfo>& tensors, s
 
 Preprocess find_preprocess(const Model& model, size_t input) {
   require_position(input, model.info().inputs, "input");
-  if (const auto shown = shown_preset(model, input, sketch(model, input))) return *shown;
+  if (const auto shown = shown_preset(model, input, analyse(model, input))) return *shown;
   fail("{}: the model does not show how the pixels of input '{}' were scaled in training; the presets are {}",
        model.source(), model.info().inputs[input].name, fmt::join(preprocess_names(), ", "));
 }
@@ -141,7 +142,7 @@ PixelScale find_output_scale(const Model& model, std::optional<Preprocess> prepr
   const DType declared = model.info().outputs[output].dtype;
   if (model.info().inputs.empty()) return range_of(declared);
   require_position(input, model.info().inputs, "input");
-  const std::optional<Sketch> graph = sketch(model, input);
+  const std::optional<AnalysedGraph> graph = analyse(model, input);
   if (const DType dtype = graph ? graph->outputs[output].dtype() : declared; !is_float(dtype))
     return range_of(dtype);
   if (!preprocess) preprocess = shown_preset(model, input, graph).value_or(Preprocess::Unit);

@@ -52,9 +52,9 @@ bool always_holds(const Expr& condition) {
 }
 
 /// Follows the rows from the inputs through each node.
-class RowFollower {
+class BatchAxisAnalysis {
  public:
-  explicit RowFollower(const Batch& batch) : batch_(batch), free_(has_symbol(batch.rows)) {
+  explicit BatchAxisAnalysis(const Batch& batch) : batch_(batch), free_(has_symbol(batch.rows)) {
     for (const Value& input : batch.inputs) places_[input] = {};
   }
 
@@ -75,9 +75,7 @@ class RowFollower {
     for (const Value& operand : node->operands) {
       const Place place = place_of(operand);
       if (!place) continue;
-      if (value.as<Host>() ||
-          place->dim == (value.as<Scan>() ? value.as<Scan>()->axis : value.as<Sort>()->axis))
-        refuse(value);
+      if (value.as<Host>() || place->dim == serial_axis(value)) refuse(value);
       places_[value] = *place;
     }
   }
@@ -234,7 +232,7 @@ class RowFollower {
 }  // namespace
 
 std::vector<std::optional<RowPlace>> follow_rows(const Values& outputs, const Batch& batch) {
-  return RowFollower(batch).follow(outputs);
+  return BatchAxisAnalysis(batch).follow(outputs);
 }
 
 }  // namespace gingham::codegen

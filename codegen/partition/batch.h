@@ -22,8 +22,9 @@ struct Batch {
   ir::Values counters;
 };
 
-/// Where each output has its rows; nothing for one that does not depend on them. Throws an Error that names a
-/// layer unless each row of the outputs can be shown to follow from the same row of the inputs alone.
+/// Finds the batch axis of each output, or nothing for an output that does not depend on the batch. Throws an
+/// Error that names a layer unless each row of the outputs can be shown to follow from the same row of the
+/// inputs alone.
 std::vector<std::optional<RowPlace>> follow_rows(const ir::Values& outputs, const Batch& batch);
 
 }  // namespace gingham::codegen

@@ -11,7 +11,7 @@ namespace {
 
 /// Sorts the dimensions of tensors into classes that must be cut alike, and finds those that cannot be cut.
 /// Weights are in no class: a tile reads its part of them where it lies.
-class Classes {
+class DimClasses {
  public:
   void add_control(const Values& results) {
     const Node& node = results[0].node();
@@ -29,7 +29,7 @@ class Classes {
     }
   }
 
-  /// The class of each dimension of each tensor, or Rows::kNone where it stays whole.
+  /// The class of each dimension of each tensor, or ParallelAxes::kNone where it stays whole.
   std::unordered_map<Value, std::vector<int>> finish() && {
     std::unordered_map<Value, std::vector<int>> all;
     std::set<int> whole;
@@ -37,7 +37,7 @@ class Classes {
     for (const auto& [value, first] : firsts_) {
       std::vector<int>& own = all[value];
       for (int i = 0; i < value.rank(); ++i) {
-        // Each row meets every other.
+        // Two dimensions of one class, as in x · xᵀ, combine each row with every other.
         if (std::ranges::count(own, root(first + i)) > 0) whole.insert(root(first + i));
         own.push_back(root(first + i));
       }
@@ -59,12 +59,12 @@ class Classes {
     if (formula) return add_reads(value, formula->axes, formula->body);
     if (const auto* scatter = value.as<Scatter>()) {
       join(value, node->operands[0]);
-      const Axes axes = axes_in_step(*scatter, value.shape());
+      const Axes axes = aligned_axes(*scatter, value.shape());
       for (const Expr& index : scatter->index) add_reads(value, axes, index);
       add_reads(value, axes, scatter->update);
-    } else if (value.as<Scan>() || value.as<Sort>()) {
+    } else if (const auto axis = serial_axis(value)) {
       join(value, node->operands[0]);
-      keep_whole(value, value.as<Scan>() ? value.as<Scan>()->axis : value.as<Sort>()->axis);
+      keep_whole(value, *axis);
     } else if (!bodies_of(*node).empty()) {
       add_control(results(node));
       for (size_t i = 0; i < node->operands.size(); ++i) {
@@ -114,7 +114,7 @@ class Classes {
 }  // namespace
 
 ParallelAxes::ParallelAxes(const Values& results) {
-  Classes classes;
+  DimClasses classes;
   classes.add_control(results);
   axes_ = std::move(classes).finish();
   std::map<int, int> numbers;
@@ -141,20 +141,25 @@ std::vector<const Graph*> bodies_of(const Node& node) {
   return {};
 }
 
+std::optional<int> serial_axis(const Value& value) {
+  if (const auto* scan = value.as<Scan>()) return scan->axis;
+  return value.as<Sort>() ? std::optional(value.as<Sort>()->axis) : std::nullopt;
+}
+
 Values parameters_for(const Node& node, size_t operand) {
   if (const auto* loop = std::get_if<Loop>(&node.operation)) return {loop->body.inputs[operand]};
   const If& branch = std::get<If>(node.operation);
   return operand == 0 ? Values{} : Values{branch.yes.inputs[operand - 1], branch.no.inputs[operand - 1]};
 }
 
-Axes axes_in_step(const Scatter& scatter, const Dims& shape) {
+Axes aligned_axes(const Scatter& scatter, const Dims& shape) {
   Axes axes;
   for (const Expr& index : scatter.index) {
     const Expr& size = shape[axes.size()];
     const auto own = std::ranges::find_if(scatter.axes, [&](const Axis& axis) { return axis == index; });
-    const bool in_step = own != scatter.axes.end() && fixed(own->extent()) == fixed(size) &&
+    const bool aligned = own != scatter.axes.end() && fixed(own->extent()) == fixed(size) &&
                          std::ranges::count(axes, *own) == 0;
-    axes.push_back(in_step ? *own : Axis(size));
+    axes.push_back(aligned ? *own : Axis(size));
   }
   return axes;
 }

@@ -29,11 +29,14 @@ class ParallelAxes {
 /// The graphs that a node runs: a loop's body, or the two of a branch.
 std::vector<const ir::Graph*> bodies_of(const ir::Node& node);
 
-/// What stands for an operand of a loop or a branch in its bodies. None for a branch's condition.
+/// The axis that a scan or a sort runs along. Absent for any other node.
+std::optional<int> serial_axis(const ir::Value& value);
+
+/// The inputs of the bodies that receive this operand of a loop or a branch. A branch's condition has none.
 ir::Values parameters_for(const ir::Node& node, size_t operand);
 
-/// For each dimension of a scatter's result, the axis of its points that goes through it in step; where there
-/// is none, a fresh axis.
-ir::Axes axes_in_step(const ir::Scatter& scatter, const ir::Dims& shape);
+/// For each dimension of a scatter's result, the axis of the updates that indexes it one to one, or else a
+/// fresh axis.
+ir::Axes aligned_axes(const ir::Scatter& scatter, const ir::Dims& shape);
 
 }  // namespace gingham::codegen

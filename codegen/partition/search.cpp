@@ -10,15 +10,15 @@ namespace gingham::codegen {
 namespace {
 
 /// As multiples of the cost with unlimited memory: what is good enough, and what is not worth running.
-constexpr double kGoodEnough = 1.1, kAbsurd = 30;
+constexpr double kGoodEnough = 1.1, kTooSlow = 30;
 
 struct Choice {
   Tiled tiled;
   TileGraph::Estimate estimate;
 };
-using ScheduleChoices = std::vector<Choice>;
+using Choices = std::vector<Choice>;
 
-double cost_of(const ScheduleChoices& choices) {
+double cost_of(const Choices& choices) {
   double cost = 0;
   for (const Choice& choice : choices) cost += choice.estimate.cost;
   return cost;
@@ -42,50 +42,50 @@ class Search {
   }
 
   /// Empty if nothing fits.
-  ScheduleChoices solve(StepRange range) const {
-    const Choice whole = rate(untiled(tile_graph_, range));
-    const ScheduleChoices together = tile(whole);
+  Choices solve(StepRange range) const {
+    const Choice whole = with_estimate(untiled(tile_graph_, range));
+    const Choices together = tile(whole);
     if (range.end - range.begin == 1 ||
         (!together.empty() && cost_of(together) <= kGoodEnough * whole.estimate.cost))
       return together;
     const int middle = narrowest_place(range);
-    ScheduleChoices apart = solve({range.begin, middle});
-    const ScheduleChoices rest = apart.empty() ? ScheduleChoices{} : solve({middle, range.end});
+    Choices apart = solve({range.begin, middle});
+    const Choices rest = apart.empty() ? Choices{} : solve({middle, range.end});
     if (rest.empty()) return together;
-    const ScheduleChoices seam =
-        tile(rate(untiled(tile_graph_, {apart.back().tiled.range.begin, rest[0].tiled.range.end})));
-    const bool joined = !seam.empty() && cost_of(seam) <= cost_of({apart.back(), rest[0]});
-    if (joined) apart.back() = seam[0];
+    const Choices merged =
+        tile(with_estimate(untiled(tile_graph_, {apart.back().tiled.range.begin, rest[0].tiled.range.end})));
+    const bool joined = !merged.empty() && cost_of(merged) <= cost_of({apart.back(), rest[0]});
+    if (joined) apart.back() = merged[0];
     apart.insert(apart.end(), rest.begin() + (joined ? 1 : 0), rest.end());
     return !together.empty() && cost_of(together) <= cost_of(apart) ? together : apart;
   }
 
  private:
-  Choice rate(const Tiled& tiled) const { return {tiled, tile_graph_.estimate(tiled, streaming_)}; }
+  Choice with_estimate(const Tiled& tiled) const { return {tiled, tile_graph_.estimate(tiled, streaming_)}; }
 
   Choice with_size(const Choice& choice, size_t dimension, int64_t size) const {
     Tiled tiled = choice.tiled;
     tiled.tile[dimension] = size;
-    return rate(tiled);
+    return with_estimate(tiled);
   }
 
   /// The place in the middle half that the fewest bytes cross, and before a reduction rather than its
   /// epilogue.
   int narrowest_place(StepRange range) const {
     const int margin = std::max((range.end - range.begin) / 4, 1);
-    const auto badness = [&](int place) {
+    const auto cut_cost = [&](int place) {
       const ir::Compute* next = tile_graph_.steps()[place].formula;
       return crossing_[place] * (next && !next->reducer ? 1.5 : 1);
     };
     int best = (range.begin + range.end) / 2;
     for (int place = range.begin + margin; place <= range.end - margin; ++place) {
-      if (badness(place) < badness(best)) best = place;
+      if (cut_cost(place) < cut_cost(best)) best = place;
     }
     return best;
   }
 
   /// One choice or none.
-  ScheduleChoices tile(const Choice& whole) const {
+  Choices tile(const Choice& whole) const {
     const auto [begin, end] = whole.tiled.range;
     if (whole.estimate.peak <= room_) return {whole};
     if (std::any_of(tile_graph_.steps().begin() + begin, tile_graph_.steps().begin() + end,
@@ -94,7 +94,7 @@ class Search {
     std::optional<Choice> best = whole;
     while (best && best->estimate.peak > room_) {
       best = halve(*best, whole.tiled.tile);
-      if (best && best->estimate.cost > kAbsurd * whole.estimate.cost) best.reset();
+      if (best && best->estimate.cost > kTooSlow * whole.estimate.cost) best.reset();
     }
     if (!best) return {};
     for (size_t i = 0; i < whole.tiled.tile.size(); ++i) best = even_out(*best, i, whole.tiled.tile[i]);
@@ -155,11 +155,11 @@ Tiled untiled(const TileGraph& tile_graph, StepRange range) {
 
 std::optional<std::vector<Tiled>> cut_to_fit(const TileGraph& tile_graph, StepRange range, int64_t room,
                                              bool streaming) {
-  std::vector<Tiled> pieces;
-  if (range.begin == range.end) return pieces;
+  std::vector<Tiled> partitions;
+  if (range.begin == range.end) return partitions;
   for (const Choice& choice : Search(tile_graph, room, streaming).solve(range))
-    pieces.push_back(choice.tiled);
-  return pieces.empty() ? std::nullopt : std::optional(pieces);
+    partitions.push_back(choice.tiled);
+  return partitions.empty() ? std::nullopt : std::optional(partitions);
 }
 
 }  // namespace gingham::codegen

@@ -4,12 +4,13 @@
 
 namespace gingham::codegen {
 
-/// Cuts a stretch into shorter ones, and those into tiles, so that each is expected to need at most `room`
-/// bytes and all together take the least time. Gives nothing if they would be absurdly small.
+/// Cuts a range of steps into shorter ranges, and those into tiles, so that each is expected to need at most
+/// `room` bytes and all together take the least time. Gives nothing if the tiles would be too small to be
+/// worth running.
 std::optional<std::vector<Tiled>> cut_to_fit(const TileGraph& tile_graph, StepRange range, int64_t room,
                                              bool streaming);
 
-/// The stretch as one tile.
+/// The range as one tile.
 Tiled untiled(const TileGraph& tile_graph, StepRange range);
 
 }  // namespace gingham::codegen

@@ -60,24 +60,24 @@ Values inline_all_views(const Values& outputs) {
   });
 }
 
-/// What a node takes, with all that is in its bodies.
-struct Effort {
-  explicit Effort(const Value& value) : calls_host(value.as<Host>()) {
+/// The work and memory of a node, its bodies included.
+struct NodeCost {
+  explicit NodeCost(const Value& value) : calls_host(value.as<Host>()) {
     constexpr double kPointwiseWork = 4;
     const auto* formula = value.as<Compute>();
     const double each =
         kPointwiseWork + (formula && formula->reducer ? 2 * real(fixed(points(formula->reduced))) : 0);
     for (const Value& result : results(value.shared_node())) size += real(count_hint(result));
     work = size * each;
-    // These go back and forth between two places.
-    if (value.as<Scan>() || value.as<Sort>()) scratch = size;
+    // Scans and sorts alternate between two buffers.
+    if (serial_axis(value)) scratch = size;
     const auto* loop = value.as<Loop>();
     for (int i = 0; loop && i < loop->carried; ++i) scratch += real(count_hint(loop->body.inputs[i]));
     double largest = 0;
     for (const Graph* body : bodies_of(value.node())) {
       for (const auto& node : topological_order(body->outputs)) {
         if (node->operands.empty() && !Value(node).as<Host>()) continue;
-        const Effort inner{Value(node)};
+        const NodeCost inner{Value(node)};
         work += inner.work * (loop ? real(fixed(loop->step.extent())) : 0.5);
         largest = std::max(largest, inner.size + inner.scratch);
         calls_host |= inner.calls_host;
@@ -91,7 +91,7 @@ struct Effort {
   bool calls_host;
 };
 
-/// An index that is one of `count` axes, or for Rows::kNone any in a dimension of that extent.
+/// An index that is one of `count` axes, or for ParallelAxes::kNone any in a dimension of that extent.
 AffineBounds along_axis(int axis, size_t count, int64_t extent) {
   AffineBounds index{std::vector<double>(count), 0, axis == ParallelAxes::kNone ? real(extent - 1) : 0};
   if (axis != ParallelAxes::kNone) index.slopes[axis] = 1;
@@ -163,7 +163,7 @@ int TileGraph::add(const Value& value, const Storage& storage) {
                       .shape = fixed(value.shape()),
                       .bytes = narrowed ? 2 : std::max(bytes, 4.0),
                       .outer_bytes = bytes});
-  for (int i = 0; i < value.rank(); ++i) tensors_.back().lineage.push_back(lineages_++);
+  for (int i = 0; i < value.rank(); ++i) tensors_.back().dim_classes.push_back(dim_class_count_++);
   return numbers_[value] = static_cast<int>(tensors_.size()) - 1;
 }
 
@@ -171,11 +171,12 @@ void TileGraph::add_step(const Values& results, const Storage& storage) {
   const auto place = static_cast<int>(steps_.size());
   const Value& first = results[0];
   const Values& operands = first.node().operands;
-  const Effort effort(first);
+  const NodeCost cost(first);
   Step step{.formula = first.as<Compute>(),
-            .calls_host = effort.calls_host,
-            .work = effort.work / std::max(effort.size, 1.0),
-            .scratch = sizeof(float) * effort.scratch / std::max(effort.size, 1.0)};
+            .whole_axis = serial_axis(first),
+            .calls_host = cost.calls_host,
+            .work = cost.work / std::max(cost.size, 1.0),
+            .scratch = sizeof(float) * cost.scratch / std::max(cost.size, 1.0)};
   std::vector<int> own(first.rank());
   std::iota(own.begin(), own.end(), 0);
   if (step.calls_host) {
@@ -185,23 +186,23 @@ void TileGraph::add_step(const Values& results, const Storage& storage) {
     add_reads(step, step.formula->body, step.formula->axes);
   } else if (const auto* scatter = first.as<Scatter>()) {
     add_read(step, operands[0], own, own.size());
-    const Axes axes = axes_in_step(*scatter, first.shape());
+    const Axes axes = aligned_axes(*scatter, first.shape());
     for (const Expr& index : scatter->index) add_reads(step, index, axes);
     add_reads(step, scatter->update, axes);
-  } else if (first.as<Scan>() || first.as<Sort>()) {
-    step.whole_axis = first.as<Scan>() ? first.as<Scan>()->axis : first.as<Sort>()->axis;
+  } else if (step.whole_axis) {
     add_read(step, operands[0], own, own.size());
   } else {
-    step.rows = std::make_shared<ParallelAxes>(results);
+    step.parallel = std::make_shared<ParallelAxes>(results);
     for (size_t i = 0; i < operands.size(); ++i) {
       const Values parameters = parameters_for(first.node(), i);
-      add_read(step, operands[i], parameters.empty() ? std::vector<int>() : step.rows->axes_of(parameters[0]),
-               step.rows->sizes().size());
+      add_read(step, operands[i],
+               parameters.empty() ? std::vector<int>() : step.parallel->axes_of(parameters[0]),
+               step.parallel->sizes().size());
     }
   }
   for (const Read& read : step.reads) tensors_[read.tensor].last_read = place;
   for (const Value& result : results) tensors_[step.results.emplace_back(add(result, storage))].made = place;
-  if (!step.calls_host) trace_lineage(step);
+  if (!step.calls_host) propagate_dim_classes(step);
   steps_.push_back(std::move(step));
 }
 
@@ -209,7 +210,7 @@ void TileGraph::add_reads(Step& step, const Expr& expr, const Axes& axes) const 
   for (const Expr& load : find_all(expr, Op::Load)) {
     Read& read = step.reads.emplace_back(Read{number(loaded(load))});
     for (const Expr& index : load.args()) {
-      read.leaves.push_back(!inside({index}, {loaded(load).shape()[read.indices.size()]}).is(1));
+      read.out_of_bounds.push_back(!inside({index}, {loaded(load).shape()[read.indices.size()]}).is(1));
       // Tiles are cut for the present sizes only.
       if (index->has_symbols) fixed(find_all(index, Op::Symbol));
       read.indices.push_back(affine_bounds(index, axes));
@@ -223,21 +224,21 @@ void TileGraph::add_read(Step& step, const Value& operand, const std::vector<int
     read.indices.push_back(along_axis(axes[read.indices.size()], count, extent));
 }
 
-void TileGraph::trace_lineage(const Step& step) {
+void TileGraph::propagate_dim_classes(const Step& step) {
   std::unordered_map<size_t, int> by_axis;
   for (const Read& read : step.reads) {
     for (size_t i = 0; i < read.indices.size() && !tensors_[read.tensor].weights; ++i) {
       const auto& [slopes, low, high] = read.indices[i];
       const size_t axis = std::ranges::find(slopes, 1.0) - slopes.begin();
-      if (axis < slopes.size() && low == high) by_axis.emplace(axis, tensors_[read.tensor].lineage[i]);
+      if (axis < slopes.size() && low == high) by_axis.emplace(axis, tensors_[read.tensor].dim_classes[i]);
     }
   }
   for (const int result : step.results) {
     Entry& entry = tensors_[result];
     for (int i = 0; i < std::ssize(entry.shape); ++i) {
-      const int axis = step.rows ? step.rows->axes_of(entry.value)[i] : i;
+      const int axis = step.parallel ? step.parallel->axes_of(entry.value)[i] : i;
       if (axis != ParallelAxes::kNone)
-        entry.lineage[i] = by_axis.emplace(axis, entry.lineage[i]).first->second;
+        entry.dim_classes[i] = by_axis.emplace(axis, entry.dim_classes[i]).first->second;
     }
   }
 }
@@ -253,14 +254,15 @@ std::vector<int> TileGraph::results(StepRange range) const {
   return found;
 }
 
-/// Other results than the largest are cut in proportion, along the dimension of the same lineage or place.
-Box TileGraph::delivered_box(int result, int largest, const Shape& tile) const {
+/// Other results than the largest are cut in proportion, along the dimension of the same class, or else at
+/// the same position.
+Box TileGraph::owned_box(int result, int largest, const Shape& tile) const {
   const Entry &own = tensors_[result], &model = tensors_[largest];
   Box box = whole_box(own.shape);
   for (size_t i = 0, k = 0; i < tile.size(); ++i) {
     if (tile[i] >= model.shape[i]) continue;
-    size_t j = std::ranges::find(own.lineage, model.lineage[i]) - own.lineage.begin();
-    if (j == box.size() || (i < box.size() && own.lineage[i] == model.lineage[i])) j = i;
+    size_t j = std::ranges::find(own.dim_classes, model.dim_classes[i]) - own.dim_classes.begin();
+    if (j == box.size() || (i < box.size() && own.dim_classes[i] == model.dim_classes[i])) j = i;
     if (j < box.size() && box[j].steps == PerGridAxis{} && own.shape[j] > 0 &&
         own.shape[j] * tile[i] % model.shape[i] == 0)
       box[j].steps[k] = box[j].size = own.shape[j] * tile[i] / model.shape[i];
@@ -269,20 +271,21 @@ Box TileGraph::delivered_box(int result, int largest, const Shape& tile) const {
   return box;
 }
 
-const Box& TileGraph::settle(int place, Boxes& boxes) const {
+const Box& TileGraph::widen_results(int place, Boxes& boxes) const {
   const Step& step = steps_[place];
-  if (!step.rows) {
-    for (const int result : step.results) boxes.held.try_emplace(result, whole_box(tensors_[result].shape));
-    Box& box = boxes.held.at(step.results[0]);
+  if (!step.parallel) {
+    for (const int result : step.results)
+      boxes.required.try_emplace(result, whole_box(tensors_[result].shape));
+    Box& box = boxes.required.at(step.results[0]);
     if (step.whole_axis) box[*step.whole_axis] = {0, tensors_[step.results[0]].shape[*step.whole_axis]};
     return box;
   }
-  const Shape& sizes = step.rows->sizes();
+  const Shape& sizes = step.parallel->sizes();
   Box& spans = boxes.spans[place] = Box(sizes.size());
   for (const int result : step.results) {
-    const auto wanted = boxes.held.find(result);
-    const std::vector<int> axes = step.rows->axes_of(tensors_[result].value);
-    for (int i = 0; i < std::ssize(axes) && wanted != boxes.held.end(); ++i) {
+    const auto wanted = boxes.required.find(result);
+    const std::vector<int> axes = step.parallel->axes_of(tensors_[result].value);
+    for (int i = 0; i < std::ssize(axes) && wanted != boxes.required.end(); ++i) {
       if (axes[i] != ParallelAxes::kNone)
         cover(spans[axes[i]], sizes[axes[i]], along_axis(i, axes.size(), 0), wanted->second, boxes.counts);
     }
@@ -291,7 +294,8 @@ const Box& TileGraph::settle(int place, Boxes& boxes) const {
     if (spans[i].size == 0) spans[i] = {0, sizes[i]};
   }
   for (const int result : step.results)
-    boxes.held[result] = box_along(tensors_[result].shape, step.rows->axes_of(tensors_[result].value), spans);
+    boxes.required[result] =
+        box_along(tensors_[result].shape, step.parallel->axes_of(tensors_[result].value), spans);
   return spans;
 }
 
@@ -303,12 +307,12 @@ TileGraph::Boxes TileGraph::boxes(const Tiled& tiled) const {
     if (tiled.tile[i] < largest[i]) boxes.counts.at(k++) = gingham::ceil_div(largest[i], tiled.tile[i]);
   }
   for (const int result : wanted)
-    boxes.held[result] = boxes.delivered[result] = delivered_box(result, wanted[0], tiled.tile);
+    boxes.required[result] = boxes.owned[result] = owned_box(result, wanted[0], tiled.tile);
   for (int place = tiled.range.end; place-- > tiled.range.begin;) {
-    const Box& reader = settle(place, boxes);
+    const Box& reader = widen_results(place, boxes);
     for (const Read& read : steps_[place].reads) {
       const Entry& entry = tensors_[read.tensor];
-      Box& box = boxes.held[read.tensor];
+      Box& box = boxes.required[read.tensor];
       box.resize(entry.shape.size());
       if (entry.weights && !entry.sliceable) {
         box = whole_box(entry.shape);
@@ -327,13 +331,15 @@ bool TileGraph::is_source(int tensor, const Box& box, StepRange range) const {
 }
 
 TileGraph::Estimate TileGraph::estimate(const Tiled& tiled, bool streaming) const {
+  // Rough prices in operations: of a byte that crosses to or from the host, of a launch, and of a tile's wait
+  // for the device.
   constexpr double kPerByteMoved = 100, kPerStep = 5e5, kPerTile = 2e7;
   const Boxes all = boxes(tiled);
-  const auto size = [&](int tensor) { return elements(all.held.at(tensor)); };
+  const auto size = [&](int tensor) { return elements(all.required.at(tensor)); };
   // From the last step back, a tensor is live from its last read until the step that makes it.
   std::unordered_map<int, double> live;
   double held = 0, moved = 0, work = 0;
-  for (const auto& [tensor, box] : all.delivered) {
+  for (const auto& [tensor, box] : all.owned) {
     held += live[tensor] = size(tensor) * std::max(tensors_[tensor].outer_bytes, 4.0);
     moved += live[tensor];
   }
@@ -344,7 +350,7 @@ TileGraph::Estimate TileGraph::estimate(const Tiled& tiled, bool streaming) cons
     for (const Read& read : step.reads) {
       if (live.contains(read.tensor)) continue;
       const Entry& entry = tensors_[read.tensor];
-      const bool source = is_source(read.tensor, all.held.at(read.tensor), tiled.range);
+      const bool source = is_source(read.tensor, all.required.at(read.tensor), tiled.range);
       const double bytes = size(read.tensor) * (source ? entry.outer_bytes : entry.bytes);
       if (entry.weights && !source) {
         streamed += streaming ? bytes : 0;

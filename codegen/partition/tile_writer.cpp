@@ -83,11 +83,11 @@ Value TileWriter::formula(const Compute& whole, const Box& box) const {
 /// others.
 Value TileWriter::scatter(const Value& whole, const Box& box) const {
   const Scatter& updates = *whole.as<Scatter>();
-  const Axes in_step = axes_in_step(updates, whole.shape());
+  const Axes aligned = aligned_axes(updates, whole.shape());
   Axes axes = fixed_axes(updates.axes);
   Dims point = position(axes), index;
   for (size_t k = 0; k < axes.size(); ++k) {
-    const size_t i = std::ranges::find(in_step, updates.axes[k]) - in_step.begin();
+    const size_t i = std::ranges::find(aligned, updates.axes[k]) - aligned.begin();
     if (i < box.size()) point[k] = start_of(box[i]) + (axes[k] = Axis(box[i].size));
   }
   for (const Span& span : box)

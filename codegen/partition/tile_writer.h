@@ -11,14 +11,14 @@ namespace gingham::codegen {
 /// which the number of the tile cancels wherever the index is linear.
 class TileWriter {
  public:
-  /// `number` is three Int32 that say which tile of the grid is at hand.
+  /// `number` is three Int32 that give the position of the current tile in the grid.
   TileWriter(const PerGridAxis& counts, ir::Value number);
 
-  /// From now on, `tile` stands for that box of `whole`. Tensors that have no tile are read whole.
+  /// Records that `tile` holds that box of `whole`. Tensors that have no tile are read whole.
   void set(const ir::Value& whole, ir::Value tile, Box box);
-  /// Any box of a tensor, from within its tile.
+  /// Slices a box of a tensor out of its tile.
   ir::Value part(const ir::Value& whole, const Box& box) const;
-  /// With zeros where the box reaches past the tensor's edge in these dimensions.
+  /// The same, with zeros where the box reaches past the tensor's edge in these dimensions.
   ir::Value padded(const ir::Value& whole, const Box& box, const std::vector<size_t>& dimensions) const;
 
   /// Sets the tile of a formula, a scatter, a scan or a sort. The last two must have their axis whole.

@@ -5,8 +5,8 @@
 
 namespace gingham::devices {
 
-/// Why GPUs of the machine are not among `listed`, or why nothing is, and what to do about it. A sentence
-/// each.
+/// Explains why any of the machine's GPUs are missing from `listed`, or why it is empty, and what to do about
+/// it. Each item is one sentence.
 std::vector<std::string> advise(std::span<const Candidate> listed, const Machine& machine = {});
 
 }  // namespace gingham::devices

@@ -1,6 +1,5 @@
 #include "devices/discovery/inventory.h"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <utility>

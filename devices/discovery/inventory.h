@@ -9,7 +9,7 @@ namespace gingham::devices {
 struct TestResult {
   /// Above 0 if it passed.
   double gflops = 0;
-  /// If it passed all the same, only its matrix units failed.
+  /// Why it failed. If `gflops` is above 0 too, only the matrix units failed.
   std::string failure;
 };
 

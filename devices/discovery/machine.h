@@ -6,7 +6,7 @@
 
 namespace gingham::devices {
 
-/// Where facts about the machine are read. Tests put a made-up machine here.
+/// Where the machine's hardware is described. Tests substitute a fake.
 struct Machine {
   /// Holds sys, dev and etc.
   std::filesystem::path root = "/";

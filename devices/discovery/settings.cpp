@@ -2,7 +2,6 @@
 
 #include "devices/discovery/xml.h"
 #include "devices/memory_provider.h"
-#include "support/fail.h"
 #include "support/os/files.h"
 #include "support/text.h"
 

@@ -1,6 +1,5 @@
 #include "devices/discovery/xml.h"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>

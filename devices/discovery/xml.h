@@ -8,7 +8,7 @@
 
 namespace gingham::devices {
 
-/// A catalog or a settings file. Every complaint about it starts with its name and the line.
+/// A catalog or a settings file. Every error about it starts with its name and the line.
 class XmlFile {
  public:
   using Element = tinyxml2::XMLElement;

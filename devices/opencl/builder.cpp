@@ -112,12 +112,12 @@ Sequencer Builder::build_sequencer(std::span<const KernelSource> sources) const 
   }
   sequencer.entry.program = build_program(pocl_context(device_), text);
   count_pocl_source(text.size());
-  if (sequencer.checksum) sequencer.checksum->renew();
+  if (sequencer.checksum) sequencer.checksum->update();
   return sequencer;
 }
 
 std::vector<Entry> Builder::build(std::span<const KernelSource> sources) const {
-  if (handle_.pocl_cache) handle_.pocl_cache->tend();
+  if (handle_.pocl_cache) handle_.pocl_cache->maintain();
   std::vector<Hash> keys;
   Kernels missing;
   for (const KernelSource& source : sources) missing[keys.emplace_back(hash_text(source.text))] = &source;

@@ -16,10 +16,11 @@ namespace gingham::devices::opencl {
 namespace {
 
 /// Where commands run: on the device proper, or on PoCL's serial device.
-enum LaneId { kMain, kSerial };
+enum StreamId { kMain, kSerial };
 
-struct Lane {
-  Lane(const cl::Device& on, const Description& description, const Handle& handle)
+/// An OpenCL device with its in-order queue.
+struct Stream {
+  Stream(const cl::Device& on, const Description& description, const Handle& handle)
       : device(on),
         context(handle.native ? pocl_context(on) : cl::Context(on)),
         queue(context, on),
@@ -33,15 +34,15 @@ struct Lane {
 
 struct ClBlock final : Block {
   std::shared_ptr<std::byte> pages;
-  /// For each lane, over the same pages.
+  /// For each stream, over the same pages.
   std::vector<cl::Buffer> buffers;
 };
 
 /// OpenCL has no call that pins memory. Drivers pin a buffer that they allocate on the host, and copy
 /// straight from and to its mapping.
 struct PinnedBlock final : Block {
-  PinnedBlock(const Lane& lane, size_t bytes)
-      : queue(lane.queue), buffer(lane.context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes) {
+  PinnedBlock(const Stream& stream, size_t bytes)
+      : queue(stream.queue), buffer(stream.context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes) {
     size = bytes;
     host = static_cast<std::byte*>(
         queue.enqueueMapBuffer(buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, bytes));
@@ -55,7 +56,7 @@ struct PinnedBlock final : Block {
   cl::Buffer buffer;
 };
 
-/// The kernels of one call of compile(), built for a lane when it first needs them.
+/// The kernels of one call of compile(), built for a stream when it first needs them.
 struct Batch {
   std::vector<KernelSource> sources;
   /// Whether a sequencer calls them.
@@ -75,7 +76,7 @@ struct ClProgram final : Program {
 
 /// What a launch of a sequencer works on.
 struct Sequence {
-  /// Before a launch: gives each binding with a stand-in its address of the moment.
+  /// Before a launch: writes the current address of each binding that has a host pointer.
   void place_host_pointers() const {
     for (const auto& [word, host_pointer] : host_pointers)
       table()[word] = *host_pointer ? reinterpret_cast<uintptr_t>(*host_pointer) : steps.words()[word];
@@ -83,7 +84,7 @@ struct Sequence {
   uint64_t* table() const { return reinterpret_cast<uint64_t*>(pages.get()); }
 
   SequenceTable steps;
-  /// The words of the table that hold the address of a binding with a stand-in.
+  /// The words of the table that hold the address of a binding with a host pointer.
   std::vector<std::pair<size_t, const std::byte* const*>> host_pointers;
   /// The copy of the steps that the kernel gets.
   std::shared_ptr<std::byte> pages;
@@ -106,20 +107,20 @@ void enqueue(const cl::CommandQueue& queue, const Launch& launch, cl::Event* eve
   if (launch.sequence) launch.sequence->place_host_pointers();
   PoclChecksum* checksum = launch.sequence ? launch.sequence->checksum : nullptr;
   const bool makes_code = checksum && !checksum->complete();
-  if (makes_code) checksum->cache().tend();
+  if (makes_code) checksum->cache().maintain();
   queue.enqueueNDRangeKernel(launch.kernel, launch.offset, launch.global, launch.local, nullptr, event);
   if (!makes_code) return;
   queue.finish();
-  checksum->renew();
+  checksum->update();
 }
 
 struct ClCommands final : Commands {
-  LaneId lane = kMain;
+  StreamId stream = kMain;
   std::vector<Launch> launches;
 };
 
-const cl::Buffer& buffer_of(const Block& block, LaneId lane) {
-  return static_cast<const ClBlock&>(block).buffers[lane];
+const cl::Buffer& buffer_of(const Block& block, StreamId stream) {
+  return static_cast<const ClBlock&>(block).buffers[stream];
 }
 
 bool out_of_memory(cl_int status) {
@@ -147,17 +148,17 @@ bool is_light(std::span<const Dispatch> dispatches) {
 
 /// Used by two threads at once, the serial device may run a command on the other's thread, and not wait for
 /// it.
-std::unique_lock<std::mutex> claim(LaneId lane) {
+std::unique_lock<std::mutex> lock_if_serial(StreamId stream) {
   static std::mutex serial_device;
-  return lane == kSerial ? std::unique_lock(serial_device) : std::unique_lock<std::mutex>();
+  return stream == kSerial ? std::unique_lock(serial_device) : std::unique_lock<std::mutex>();
 }
 
 class ClDevice final : public Backend {
  public:
   ClDevice(const Handle& handle, const Description& description)
       : Backend(description), native_(handle.native), pinned_(handle.pinned), pocl_cache_(handle.pocl_cache) {
-    lanes_.emplace_back(handle.device, description, handle);
-    if (handle.serial) lanes_.emplace_back(*handle.serial, description, handle);
+    streams_.emplace_back(handle.device, description, handle);
+    if (handle.serial) streams_.emplace_back(*handle.serial, description, handle);
     if (target().limits.local_memory_bytes <= handle.device.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>()) return;
     scratch_ = allocate_pages(target().family.compute_units * scratch_bytes());
     if (!scratch_) fail<OutOfMemory>("there is no memory left for the work-groups of {}", description.id());
@@ -181,7 +182,8 @@ class ClDevice final : public Backend {
     }
     const cl_mem_flags flags = CL_MEM_READ_WRITE | (native_ ? CL_MEM_USE_HOST_PTR : 0);
     try {
-      for (const Lane& lane : lanes_) block->buffers.emplace_back(lane.context, flags, bytes, block->host);
+      for (const Stream& stream : streams_)
+        block->buffers.emplace_back(stream.context, flags, bytes, block->host);
     } catch (const cl::Error& error) {
       if (out_of_memory(error.err()) || error.err() == CL_OUT_OF_RESOURCES) return nullptr;
       throw;
@@ -190,11 +192,11 @@ class ClDevice final : public Backend {
   }
 
   std::unique_ptr<Block> allocate_staging(size_t bytes) override {
-    return pinned_ ? std::make_unique<PinnedBlock>(lanes_[kMain], bytes) : nullptr;
+    return pinned_ ? std::make_unique<PinnedBlock>(streams_[kMain], bytes) : nullptr;
   }
 
   /// Nothing orders the work of two queues, so only one has any at a time.
-  const cl::CommandQueue& turn_to(const cl::CommandQueue& queue) {
+  const cl::CommandQueue& switch_to(const cl::CommandQueue& queue) {
     if (pending_() == queue()) return queue;
     finish();
     return pending_ = queue;
@@ -202,14 +204,14 @@ class ClDevice final : public Backend {
 
   void queue_write(const Block& block, size_t offset, std::span<const std::byte> bytes) override {
     if (block.host && !pending_()) return void(std::memcpy(block.host + offset, bytes.data(), bytes.size()));
-    turn_to(lanes_[kMain].queue)
+    switch_to(streams_[kMain].queue)
         .enqueueWriteBuffer(buffer_of(block, kMain), CL_FALSE, offset, bytes.size(), bytes.data());
     if (pinned_) pending_.flush();
   }
 
   void queue_read(const Block& block, size_t offset, std::span<std::byte> bytes) override {
     if (block.host && !pending_()) return void(std::memcpy(bytes.data(), block.host + offset, bytes.size()));
-    turn_to(lanes_[kMain].queue)
+    switch_to(streams_[kMain].queue)
         .enqueueReadBuffer(buffer_of(block, kMain), CL_FALSE, offset, bytes.size(), bytes.data());
   }
 
@@ -217,25 +219,25 @@ class ClDevice final : public Backend {
                   size_t length) override {
     if (from.host && to.host && !pending_())
       return void(std::memcpy(to.host + to_offset, from.host + from_offset, length));
-    turn_to(lanes_[kMain].queue)
+    switch_to(streams_[kMain].queue)
         .enqueueCopyBuffer(buffer_of(from, kMain), buffer_of(to, kMain), from_offset, to_offset, length);
   }
 
-  const std::vector<Entry>& entries(Batch& batch, LaneId lane) const {
-    if (!batch.entries[lane].empty()) return batch.entries[lane];
-    const std::vector<Entry> built = lanes_[lane].builder.build(batch.sources);
+  const std::vector<Entry>& entries(Batch& batch, StreamId stream) const {
+    if (!batch.entries[stream].empty()) return batch.entries[stream];
+    const std::vector<Entry> built = streams_[stream].builder.build(batch.sources);
     for (size_t i = 0; i < built.size(); ++i) {
       const cl::Kernel kernel(built[i].program, built[i].name.c_str());
       const int wanted = batch.sources[i].group_size,
-                most =
-                    static_cast<int>(kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(lanes_[lane].device));
+                most = static_cast<int>(
+                    kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(streams_[stream].device));
       if (wanted > most)
         throw GroupTooLarge(
             fmt::format("a kernel needs groups of {} work-items, but the driver can run it with only {}",
                         wanted, most),
             most);
     }
-    return batch.entries[lane] = built;
+    return batch.entries[stream] = built;
   }
 
   std::vector<std::unique_ptr<Program>> build(std::span<const KernelSource> sources) override {
@@ -249,36 +251,36 @@ class ClDevice final : public Backend {
       programs.push_back(std::move(program));
       if (!library) batch->sources.push_back(source);
       uses_library_ |= library;
-      if (library && pocl_cache_) pocl_cache_->tend();
+      if (library && pocl_cache_) pocl_cache_->maintain();
     }
     batch->sequenced =
         native_ && kHasSequencer && std::ranges::all_of(batch->sources, [](const KernelSource& source) {
           return source.scratch_bytes.has_value();
         });
-    if (lanes_.size() == 1 && !batch->sequenced && !batch->sources.empty()) entries(*batch, kMain);
+    if (streams_.size() == 1 && !batch->sequenced && !batch->sources.empty()) entries(*batch, kMain);
     return programs;
   }
 
-  Launch bind(const Dispatch& dispatch, LaneId lane) const {
+  Launch bind(const Dispatch& dispatch, StreamId stream) const {
     const ClProgram& program = program_of(dispatch);
     if (program.batch->library) {
       LibraryGemm gemm{.scalars = dispatch.scalars};
       for (const Binding& binding : dispatch.bindings) {
-        gemm.buffers.push_back(buffer_of(block_of(*binding.buffer), lane));
+        gemm.buffers.push_back(buffer_of(block_of(*binding.buffer), stream));
         gemm.offsets.push_back(binding.offset);
       }
-      return {.queue = lanes_[lane].queue, .gemm = std::move(gemm)};
+      return {.queue = streams_[stream].queue, .gemm = std::move(gemm)};
     }
-    const Entry& entry = entries(*program.batch, lane)[program.position];
+    const Entry& entry = entries(*program.batch, stream)[program.position];
     const size_t group_size = program.batch->sources[program.position].group_size;
-    Launch launch{lanes_[lane].queue,
+    Launch launch{streams_[stream].queue,
                   cl::Kernel(entry.program, entry.name.c_str()),
                   {dispatch.groups[0] * group_size, dispatch.groups[1], dispatch.groups[2]},
                   {group_size, 1, 1}};
     if (const auto& [x, y, z] = dispatch.first_group; x + y + z > 0) launch.offset = {x * group_size, y, z};
     cl_uint argument = 0;
     for (const Binding& binding : dispatch.bindings) {
-      launch.kernel.setArg(argument++, buffer_of(block_of(*binding.buffer), lane));
+      launch.kernel.setArg(argument++, buffer_of(block_of(*binding.buffer), stream));
       launch.kernel.setArg(argument++, cl_ulong{binding.offset});
     }
     for (const cl_int scalar : dispatch.scalars) launch.kernel.setArg(argument++, scalar);
@@ -307,10 +309,10 @@ class ClDevice final : public Backend {
 
   /// One launch for dispatches of one sequenced batch. It reaches memory by host addresses, so its context
   /// need not be that of the blocks.
-  Launch bind_sequence(std::span<const Dispatch> dispatches, LaneId id) const {
-    const Lane& lane = lanes_[id];
+  Launch bind_sequence(std::span<const Dispatch> dispatches, StreamId id) const {
+    const Stream& stream = streams_[id];
     Batch& batch = *program_of(dispatches[0]).batch;
-    if (!batch.sequencers[id]) batch.sequencers[id].emplace(lane.builder.build_sequencer(batch.sources));
+    if (!batch.sequencers[id]) batch.sequencers[id].emplace(stream.builder.build_sequencer(batch.sources));
     auto& [entry, checksum] = *batch.sequencers[id];
     const cl::Context context = entry.program.getInfo<CL_PROGRAM_CONTEXT>();
     const int workers = id == kSerial ? 1 : target().family.compute_units;
@@ -324,7 +326,7 @@ class ClDevice final : public Backend {
     sequence.checksum = checksum ? &*checksum : nullptr;
     cl::Kernel kernel(entry.program, entry.name.c_str());
     kernel.setArg(0, sequence.buffer);
-    return {.queue = context() == lane.context() ? lane.queue : cl::CommandQueue(context, lane.device),
+    return {.queue = context() == stream.context() ? stream.queue : cl::CommandQueue(context, stream.device),
             .kernel = std::move(kernel),
             .global = {static_cast<size_t>(workers)},
             .local = {1},
@@ -333,14 +335,14 @@ class ClDevice final : public Backend {
 
   std::unique_ptr<Commands> prepare(std::span<const Dispatch> dispatches) override {
     auto commands = std::make_unique<ClCommands>();
-    commands->lane = lanes_.size() > kSerial && is_light(dispatches) ? kSerial : kMain;
+    commands->stream = streams_.size() > kSerial && is_light(dispatches) ? kSerial : kMain;
     while (!dispatches.empty()) {
       const auto& batch = program_of(dispatches[0]).batch;
       size_t count = 1;
       while (batch->sequenced && count < dispatches.size() && program_of(dispatches[count]).batch == batch)
         ++count;
-      commands->launches.push_back(batch->sequenced ? bind_sequence(dispatches.first(count), commands->lane)
-                                                    : bind(dispatches[0], commands->lane));
+      commands->launches.push_back(batch->sequenced ? bind_sequence(dispatches.first(count), commands->stream)
+                                                    : bind(dispatches[0], commands->stream));
       dispatches = dispatches.subspan(count);
     }
     return commands;
@@ -348,12 +350,12 @@ class ClDevice final : public Backend {
 
   void queue_commands(Commands& recorded) override {
     const auto& commands = static_cast<const ClCommands&>(recorded);
-    if (commands.lane == kSerial) finish();
-    const auto lock = claim(commands.lane);
-    for (const Launch& launch : commands.launches) enqueue(turn_to(launch.queue), launch);
-    if (commands.lane == kSerial) finish();
+    if (commands.stream == kSerial) finish();
+    const auto lock = lock_if_serial(commands.stream);
+    for (const Launch& launch : commands.launches) enqueue(switch_to(launch.queue), launch);
+    if (commands.stream == kSerial) finish();
     // A driver would otherwise gather all that is queued into one submission.
-    if (!native_) lanes_[kMain].queue.flush();
+    if (!native_) streams_[kMain].queue.flush();
   }
 
   void finish() override {
@@ -363,7 +365,7 @@ class ClDevice final : public Backend {
   std::vector<double> profile(std::span<const Dispatch> dispatches) override {
     const std::unique_ptr<Commands> recorded = prepare(dispatches);
     const auto& commands = static_cast<const ClCommands&>(*recorded);
-    const auto lock = claim(commands.lane);
+    const auto lock = lock_if_serial(commands.stream);
     // For each of the launches' queues, one that keeps times.
     std::map<cl_command_queue, cl::CommandQueue> timed;
     std::vector<cl::Event> events;
@@ -372,10 +374,10 @@ class ClDevice final : public Backend {
     for (const Launch& launch : commands.launches) {
       cl::CommandQueue& queue = timed[launch.queue()];
       if (!queue()) {
-        queue = cl::CommandQueue(launch.queue.getInfo<CL_QUEUE_CONTEXT>(), lanes_[commands.lane].device,
+        queue = cl::CommandQueue(launch.queue.getInfo<CL_QUEUE_CONTEXT>(), streams_[commands.stream].device,
                                  CL_QUEUE_PROFILING_ENABLE);
       }
-      turn_to(queue);
+      switch_to(queue);
       if (launch.gemm) queue.enqueueMarkerWithWaitList(nullptr, &markers[events.size()]);
       enqueue(queue, launch, &events.emplace_back());
     }
@@ -400,24 +402,24 @@ class ClDevice final : public Backend {
   }
 
   /// OpenCL has no status for it. Drivers answer a wait after a reset with one of many, their own included.
-  bool means_lost(const std::exception& error) const override {
+  bool is_device_lost(const std::exception& error) const override {
     const auto* status = dynamic_cast<const cl::Error*>(&error);
     if (!status || out_of_memory(status->err())) return false;
     return error.what() == std::string_view("clFinish") || status->err() == CL_DEVICE_NOT_AVAILABLE ||
            status->err() == CL_INVALID_COMMAND_QUEUE;
   }
 
-  bool means_out_of_memory(const std::exception& error) const override {
+  bool is_out_of_memory(const std::exception& error) const override {
     const auto* status = dynamic_cast<const cl::Error*>(&error);
     return status && out_of_memory(status->err());
   }
 
   bool native_, pinned_;
   PoclCache* pocl_cache_;
-  std::vector<Lane> lanes_;
-  /// Stands in for local memory where the driver has less of that than the target; else null.
+  std::vector<Stream> streams_;
+  /// Replaces local memory where the driver has less of that than the target; else null.
   std::shared_ptr<std::byte> scratch_;
-  /// The queue that may have work, or null. The serial lane never has any between calls.
+  /// The queue that may have work, or null. The serial stream never has any between calls.
   cl::CommandQueue pending_;
   bool uses_library_ = false;
 };

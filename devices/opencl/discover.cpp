@@ -1,12 +1,10 @@
-#include "devices/opencl/discover.h"
-
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <mutex>
 #include <utility>
 
+#include "devices/open.h"
 #include "devices/pocl/cache.h"
 #include "devices/pocl/sequencer.h"
 #include "devices/pocl/setup.h"

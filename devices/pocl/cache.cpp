@@ -1,6 +1,5 @@
 #include "devices/pocl/cache.h"
 
-#include <fmt/core.h>
 #include <gingham/error.h>
 
 #include <algorithm>
@@ -17,8 +16,8 @@ namespace gingham::devices::opencl {
 namespace fs = std::filesystem;
 namespace {
 
-/// Of the seals: enough for twice the programs that the cache holds.
-constexpr int64_t kSealBytes = 512 << 10;
+/// The size of the cache of checksums: enough for twice the programs that the cache holds.
+constexpr int64_t kChecksumBytes = 512 << 10;
 
 std::vector<CacheEntry> list_programs(const fs::path& cache) {
   std::vector<CacheEntry> programs;
@@ -57,7 +56,7 @@ SharedBytes content(const fs::path& file) {
 
 /// Adds up a program's files, and says whether they look sound. PoCL writes each elsewhere and then moves it
 /// into place, so none is younger than its folder.
-bool survey(CacheEntry& program) {
+bool check_files(CacheEntry& program) {
   return std::ranges::all_of(list_code(program.path), [&](const fs::path& file) {
     std::error_code error;
     const uintmax_t size = fs::file_size(file, error);
@@ -91,18 +90,18 @@ PoclCache::PoclCache(fs::path folder, int64_t limit) : folder_(std::move(folder)
   }
 }
 
-void PoclCache::tend() {
+void PoclCache::maintain() {
   // This keeps the programs few enough to look at.
   constexpr int64_t kLeastBytes = 256 << 10;
   const std::lock_guard lock(mutex_);
   std::error_code ignored;
   if (fs::create_directories(folder_, ignored)) fs::permissions(folder_, fs::perms::owner_all, ignored);
   const auto now = std::chrono::steady_clock::now();
-  if (now < next_survey_) return;
-  next_survey_ = now + std::chrono::minutes(1);
+  if (now < next_scan_) return;
+  next_scan_ = now + std::chrono::minutes(1);
   std::vector<CacheEntry> sound;
   for (CacheEntry& program : list_programs(folder_)) {
-    if (survey(program)) {
+    if (check_files(program)) {
       program.bytes = std::max(program.bytes, kLeastBytes);
       sound.push_back(std::move(program));
     } else {
@@ -114,7 +113,7 @@ void PoclCache::tend() {
 }
 
 PoclChecksum::PoclChecksum(PoclCache& cache, Hash program)
-    : cache_(cache), checksums_("seals", kSealBytes, cache.folder() / "gingham"), program_(program) {
+    : cache_(cache), checksums_("seals", kChecksumBytes, cache.folder() / "gingham"), program_(program) {
   const std::string stored = checksums_.load(program).value_or("");
   if (const std::vector<std::string_view> lines = split(stored, '\n'); lines.size() == 3) {
     kernel_name_ = lines[0];
@@ -127,7 +126,7 @@ PoclChecksum::PoclChecksum(PoclCache& cache, Hash program)
   kernel_name_ = fmt::format("sequence_{:016x}", mix(process, hash_text(stored)).low);
   folder_.reset();
   complete_ = false;
-  cache.tend();
+  cache.maintain();
 }
 
 std::string PoclChecksum::examine() {
@@ -140,7 +139,7 @@ std::string PoclChecksum::examine() {
   return fmt::format("{}\n{}\n{}", kernel_name_, folder_->string(), checksum.hex());
 }
 
-void PoclChecksum::renew() {
+void PoclChecksum::update() {
   if (complete_) return;
   if (!folder_) folder_ = find_program(cache_.folder(), kernel_name_);
   checksums_.store(program_, examine());

@@ -17,24 +17,25 @@ class PoclCache {
 
   const std::filesystem::path& folder() const { return folder_; }
 
-  /// To be called before PoCL may write there, or read what has no seal. Makes the folder if it is gone. At
-  /// most once a minute, it also removes the programs with a file that is empty or was changed after PoCL had
-  /// written it, and then those used longest ago, down to the limit.
-  void tend();
+  /// To be called before PoCL may write there, or read files that have no checksum. Makes the folder if it is
+  /// gone. At most once a minute, it also removes the programs with a file that is empty or was changed after
+  /// PoCL had written it, and then those used longest ago, down to the limit.
+  void maintain();
 
  private:
   std::filesystem::path folder_;
   int64_t limit_;
   std::mutex mutex_;
-  std::chrono::steady_clock::time_point next_survey_;
+  std::chrono::steady_clock::time_point next_scan_;
 };
 
-/// A checksum of what PoCL has cached for a program of one kernel. It gives the kernel its name: the last one
-/// if the files are as they were, and otherwise a new one, so that PoCL starts afresh in another folder.
-/// Nothing is removed, since another process may be using it.
+/// Protects against damage to what PoCL has cached for a program of one kernel. PoCL's folder for a program
+/// depends on its source, so the kernel keeps its previous name while the files match their checksum, and
+/// otherwise gets a new name, which makes PoCL compile into another folder. Nothing is removed, since another
+/// process may be using it.
 class PoclChecksum {
  public:
-  /// `program` stands for the text and the device.
+  /// `program` is a hash of the source and the device.
   PoclChecksum(PoclCache& cache, Hash program);
 
   const std::string& kernel_name() const { return kernel_name_; }
@@ -42,8 +43,8 @@ class PoclChecksum {
   bool complete() const { return complete_; }
   PoclCache& cache() const { return cache_; }
 
-  /// Takes in what PoCL has written, after the build and after the first launch.
-  void renew();
+  /// Records the checksum of what PoCL has written. Call it after the build and after the first launch.
+  void update();
 
  private:
   /// Reads the program's files, and gives the text that is stored for them.

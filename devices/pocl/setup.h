@@ -29,8 +29,8 @@ std::optional<cl::Device> take_serial_device(std::vector<cl::Device>& devices);
 /// one.
 cl::Context pocl_context(const cl::Device& device);
 
-/// Tells of the bytes of source that were built there. A context keeps some memory of each of its programs
-/// for as long as it lasts, so after very many it gives way to a new one.
+/// Counts the bytes of source built in that context. A context leaks memory for each of its programs, so it
+/// is replaced after very many.
 void count_pocl_source(size_t bytes);
 
 }  // namespace gingham::devices::opencl

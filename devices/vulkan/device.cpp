@@ -174,7 +174,7 @@ class VulkanDevice final : public Backend {
 
   void queue_write(const Block& block, size_t offset, std::span<const std::byte> bytes) override {
     queue_copy(staging(), bytes.data() - staging().host, block, offset, bytes.size());
-    // The card takes a large piece while the host stages the next.
+    // The card takes a large chunk while the host stages the next.
     if (bytes.size() >= 1 << 20) send({}, {});
   }
 
@@ -322,11 +322,11 @@ class VulkanDevice final : public Backend {
     return seconds;
   }
 
-  bool means_lost(const std::exception& error) const override {
+  bool is_device_lost(const std::exception& error) const override {
     return dynamic_cast<const vk::DeviceLostError*>(&error) != nullptr;
   }
 
-  bool means_out_of_memory(const std::exception& error) const override {
+  bool is_out_of_memory(const std::exception& error) const override {
     return dynamic_cast<const vk::OutOfDeviceMemoryError*>(&error) != nullptr;
   }
 

@@ -1,10 +1,8 @@
-#include "devices/vulkan/discover.h"
-
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 
+#include "devices/open.h"
 #include "devices/vulkan/vk.h"
 #include "support/fail.h"
 #include "support/log.h"
@@ -20,11 +18,11 @@ bool lists(const std::vector<vk::ExtensionProperties>& extensions, std::string_v
 
 /// The parameters are C types in older headers, and C++ types in newer ones.
 template <typename Severity, typename Kinds, typename Message>
-VkBool32 note_complaint(Severity /*severity*/, Kinds /*kinds*/, const Message* message, void* user) {
+VkBool32 on_validation_message(Severity /*severity*/, Kinds /*kinds*/, const Message* message, void* user) {
   Instance& instance = *static_cast<Instance*>(user);
   log_message(LogLevel::Warning, "Vulkan validation: {}", message->pMessage);
   const std::lock_guard lock(instance.mutex);
-  instance.complaints.append("\n").append(message->pMessage);
+  instance.messages.append("\n").append(message->pMessage);
   return VK_FALSE;
 }
 
@@ -229,7 +227,7 @@ Instance::Instance(const DriverOptions& driver_options) : options(driver_options
     using Severity = vk::DebugUtilsMessageSeverityFlagBitsEXT;
     vk::DebugUtilsMessengerCreateInfoEXT listener({}, Severity::eWarning | Severity::eError,
                                                   vk::DebugUtilsMessageTypeFlagBitsEXT::eValidation);
-    listener.pfnUserCallback = note_complaint;
+    listener.pfnUserCallback = on_validation_message;
     listener.pUserData = this;
     messenger = vk::raii::DebugUtilsMessengerEXT(handle, listener);
   }
@@ -238,8 +236,7 @@ Instance::Instance(const DriverOptions& driver_options) : options(driver_options
 void Instance::check_validation() {
   if (!options.validate) return;
   const std::lock_guard lock(mutex);
-  if (!complaints.empty())
-    fail<DeviceError>("the validation layer objects:{}", std::exchange(complaints, {}));
+  if (!messages.empty()) fail<DeviceError>("the validation layer objects:{}", std::exchange(messages, {}));
 }
 
 bool has_extension(const vk::raii::PhysicalDevice& device, std::string_view extension) {

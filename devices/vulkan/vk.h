@@ -28,7 +28,7 @@ struct Instance {
 
   DriverOptions options;
   std::mutex mutex;
-  std::string complaints;
+  std::string messages;
   vk::raii::Context loader;
   vk::raii::Instance handle = nullptr;
   vk::raii::DebugUtilsMessengerEXT messenger = nullptr;

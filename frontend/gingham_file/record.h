@@ -16,7 +16,7 @@ namespace gingham::frontend::gingham_file {
 using frontend::layers::Datum;
 using frontend::layers::Setting;
 
-/// The sections that hold a model's bulk, which its record refers to by number.
+/// The sections that hold a model's large data, which its record refers to by number.
 class Data {
  public:
   Data() = default;
@@ -35,7 +35,7 @@ class Data {
 std::string encode(const Datum& record, Data& data);
 Datum decode(std::string_view bytes, const Data& data);
 
-/// What reading a record needs besides.
+/// What a reader needs besides the record.
 struct ReadContext {
   const Data& data;
   const HostOperators& operators;

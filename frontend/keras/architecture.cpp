@@ -81,7 +81,8 @@ class Reader {
         ((layer->class_name == "Functional" || layer->class_name == "Model") && config["layers"])) {
       layer->config = Datum::Dict{{"trainable", config["trainable"].datum()}};
       const auto read_layer = [this](const Setting& inner) { return read(inner); };
-      (sequential ? read_sequential : read_functional)(*layer, record, release_, read_layer);
+      sequential ? read_sequential(*layer, record, read_layer)
+                 : read_functional(*layer, record, release_, read_layer);
       layers::check_nesting(*layer);
       return layer;
     }

@@ -4,8 +4,8 @@
 
 namespace gingham::frontend::keras {
 
-/// Reads a model's configuration as a layer that has a network, and places for its weights. Every layer that
-/// the outputs need and that cannot be computed is listed in one Error.
+/// Reads a model's configuration as a layer that has a network, and weights that have no values yet. Every
+/// layer that the outputs need and that cannot be computed is listed in one Error.
 std::shared_ptr<layers::Layer> read_architecture(const layers::Setting& model, const layers::Release& release,
                                                  const layers::Replacements& replacements);
 

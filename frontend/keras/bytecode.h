@@ -9,7 +9,7 @@ namespace gingham::frontend::keras {
 
 struct Instruction {
   enum class Kind {
-    /// `argument` is a place among the code's constants, locals or names.
+    /// `argument` is a position among the code's constants, locals or names.
     Constant,
     Load,
     Store,

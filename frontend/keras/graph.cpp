@@ -70,7 +70,7 @@ class FunctionalReader {
       for (const Setting& call : entry.record["inbound_nodes"].items())
         entry.calls.push_back(read_call(entry, call));
     }
-    const auto inputs = read_ends(config["input_layers"]), outputs = read_ends(config["output_layers"]);
+    const auto inputs = read_ports(config["input_layers"]), outputs = read_ports(config["output_layers"]);
     if (outputs.empty()) fail("the model '{}' has no outputs", model_.name);
 
     model_.network = std::make_shared<Network>();
@@ -94,7 +94,7 @@ class FunctionalReader {
     Setting record;
     /// Null for an input.
     std::shared_ptr<Layer> layer;
-    /// Their links count in `references_`.
+    /// Their links are positions in `references_`.
     std::vector<Node> calls;
     int lowest_reference = std::numeric_limits<int>::max();
   };
@@ -165,7 +165,7 @@ class FunctionalReader {
   }
 
   /// The model's inputs or outputs in Keras's order, each named after its key or else its layer.
-  std::vector<std::pair<std::string, Link>> read_ends(const Setting& given) {
+  std::vector<std::pair<std::string, Link>> read_ports(const Setting& given) {
     if (is_reference(given)) {
       const Link link = refer(given);
       // Keras 3 counts a nested Functional's calls from 1 here, but from 0 everywhere else.
@@ -177,13 +177,13 @@ class FunctionalReader {
     std::vector<std::pair<std::string, Link>> ends;
     if (const auto* dict = given.datum().as<Datum::Dict>()) {
       for (const auto& [key, item] : *dict) {
-        for (const auto& end : read_ends(given[key]))
+        for (const auto& end : read_ports(given[key]))
           ends.emplace_back(is_reference(given[key]) ? key : end.first, end.second);
       }
       return ends;
     }
     if (!given.is<Datum::List>()) given.reject("references to layers");
-    for (const Setting& item : given.items()) std::ranges::copy(read_ends(item), std::back_inserter(ends));
+    for (const Setting& item : given.items()) std::ranges::copy(read_ports(item), std::back_inserter(ends));
     return ends;
   }
 
@@ -244,8 +244,7 @@ class FunctionalReader {
 
 }  // namespace
 
-void read_sequential(Layer& model, const Setting& record, const layers::Release&,
-                     const ReadLayer& read_layer) {
+void read_sequential(Layer& model, const Setting& record, const ReadLayer& read_layer) {
   const Setting config = record["config"];
   const std::vector<Setting> records = (config.is<Datum::List>() ? config : config["layers"]).items();
   if (records.empty()) fail("the model '{}' has no layers", model.name);

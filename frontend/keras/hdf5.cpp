@@ -4,6 +4,7 @@
 #include <protozero/pbf_reader.hpp>
 
 #include "frontend/keras/hdf5_listing.h"
+#include "io/file_kind.h"
 #include "support/fail.h"
 #include "support/os/process.h"
 #include "support/text.h"
@@ -93,12 +94,8 @@ class Hdf5File::Reader {
   protozero::pbf_reader listing_;
 };
 
-bool Hdf5File::has_signature(std::span<const std::byte> bytes) {
-  return as_text(bytes).starts_with("\x89HDF\r\n\x1a\n");
-}
-
 Hdf5File::Hdf5File(const SharedBytes& file) {
-  if (!has_signature(file.bytes)) fail("the weights are not in HDF5 format");
+  if (io::kind_of(file.bytes) != io::FileKind::Hdf5) fail("the weights are not in HDF5 format");
   try {
     Reader(file).read(*this);
   } catch (const protozero::exception&) {

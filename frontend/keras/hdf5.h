@@ -9,11 +9,10 @@
 
 namespace gingham::frontend::keras {
 
-/// An HDF5 file in memory, which another process has listed. Nothing in it can lead to another file.
+/// An HDF5 file in memory, whose contents a helper process has listed, so that libhdf5 never parses it in
+/// this one. Links to other files are not followed.
 class Hdf5File {
  public:
-  static bool has_signature(std::span<const std::byte> bytes);
-
   explicit Hdf5File(const SharedBytes& file);
 
   /// Paths have no leading slash, and the root's is empty.

@@ -72,7 +72,7 @@ hid_t open_image(std::span<const std::byte> bytes) {
 std::optional<DType> element_type(hid_t type) {
   const H5T_class_t family = H5Tget_class(type);
   const size_t size = H5Tget_size(type);
-  // h5py stores bool as an enumeration, and bfloat16 as two opaque bytes.
+  // h5py stores bool as an enumeration, and bfloat16 as two customs bytes.
   if (family == H5T_ENUM && size == 1) return DType::Bool;
   if (family == H5T_OPAQUE && size == 2) return DType::BFloat16;
   if (family != H5T_FLOAT && family != H5T_INTEGER) return std::nullopt;

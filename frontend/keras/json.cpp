@@ -74,11 +74,6 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
 
 }  // namespace
 
-bool looks_like_json(std::string_view text) {
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
-  return trim(text.substr(0, 4096)).starts_with('{');
-}
-
 Datum parse_json(std::string_view text, std::string_view what) {
   if (std::ranges::count(text, ',') >= kMostValues) fail("{} has more values than the limit of 2^26", what);
   rapidjson::MemoryStream bytes(text.data(), text.size());

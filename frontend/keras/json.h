@@ -4,9 +4,6 @@
 
 namespace gingham::frontend::keras {
 
-/// Whether the text starts like a JSON object.
-bool looks_like_json(std::string_view text);
-
 /// Parses JSON as Keras writes it: with bare NaN and Infinity, and with tuples and arrays wrapped in records,
 /// which become plain lists. `what` names the text in errors.
 layers::Datum parse_json(std::string_view text, std::string_view what);

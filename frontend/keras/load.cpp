@@ -91,20 +91,15 @@ Described read_json(std::string_view text, const LoadOptions& options) {
 Described read(const fs::path& path, const LoadOptions& options) {
   if (fs::is_directory(path)) return read_archive(path, options);
   const SharedBytes file = map_file(path);
-  if (io::kind_of(file.bytes) == io::FileKind::Zip) return read_archive(path, options);
-  if (Hdf5File::has_signature(file.bytes)) return read_hdf5(file, options);
-  if (looks_like_json(as_text(file.bytes))) return read_json(as_text(file.bytes), options);
-  fail("this is no Keras model: it is neither a zip, HDF5 nor JSON");
+  switch (io::kind_of(file.bytes)) {
+    case io::FileKind::Zip: return read_archive(path, options);
+    case io::FileKind::Hdf5: return read_hdf5(file, options);
+    case io::FileKind::Json: return read_json(as_text(file.bytes), options);
+    default: fail("this is no Keras model: it is neither a zip, HDF5 nor JSON");
+  }
 }
 
 }  // namespace
-
-bool recognises(const fs::path& path) {
-  if (fs::is_directory(path)) return true;
-  const SharedBytes file = map_file(path);
-  return io::kind_of(file.bytes) == io::FileKind::Zip || Hdf5File::has_signature(file.bytes) ||
-         looks_like_json(as_text(file.bytes));
-}
 
 Model load(const fs::path& path, const LoadOptions& options) {
   const Described described = read(path, options);

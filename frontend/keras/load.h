@@ -13,9 +13,6 @@ struct LoadOptions {
   layers::Replacements replacements;
 };
 
-/// Whether this is for load(), going by its first bytes: a folder, a zip, HDF5 or a JSON object.
-bool recognises(const std::filesystem::path& path);
-
 /// Reads a Keras model. Errors name the cause and the layer at fault; the caller adds the file's name.
 Model load(const std::filesystem::path& path, const LoadOptions& options = {});
 

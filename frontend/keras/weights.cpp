@@ -1,7 +1,6 @@
 #include "frontend/keras/weights.h"
 
 #include "frontend/keras/json.h"
-#include "frontend/keras/weights_layouts.h"
 #include "io/file_kind.h"
 #include "io/sidecar_files.h"
 #include "support/fail.h"
@@ -43,9 +42,10 @@ void bind_weights(Layer& model, const Release& release, const std::filesystem::p
   std::error_code ignored;
   const bool is_folder = is_directory(path, ignored);
   const SharedBytes file = is_folder ? SharedBytes{} : map_file(path);
-  if (Hdf5File::has_signature(file.bytes)) return bind_weights(model, release, Hdf5File(file));
-  if (looks_like_json(as_text(file.bytes))) return bind_shards(model, release, path, as_text(file.bytes));
-  if (io::kind_of(file.bytes) != io::FileKind::Zip && !is_folder) {
+  const io::FileKind kind = io::kind_of(file.bytes);
+  if (kind == io::FileKind::Hdf5) return bind_weights(model, release, Hdf5File(file));
+  if (kind == io::FileKind::Json) return bind_shards(model, release, path, as_text(file.bytes));
+  if (kind != io::FileKind::Zip && !is_folder) {
     fail("{} holds no Keras weights: it is neither HDF5, a .keras model nor an index of shards",
          path.string());
   }

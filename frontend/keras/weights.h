@@ -1,8 +1,11 @@
 #pragma once
 
+#include <algorithm>
+
 #include "frontend/keras/archive.h"
 #include "frontend/keras/hdf5.h"
 #include "frontend/layers/network.h"
+#include "support/text.h"
 
 // Gives each weight of a model its value. One that is missing or left over is an Error. Shapes are checked
 // when the model is lowered.
@@ -15,5 +18,22 @@ void bind_weights(layers::Layer& model, const layers::Release& release, const Hd
 
 /// From a file of any kind that holds weights: HDF5, a `.keras` model, or the JSON index of shards.
 void bind_weights(layers::Layer& model, const layers::Release& release, const std::filesystem::path& path);
+
+// The two ways in which Keras lays out weights in HDF5.
+
+/// `.h5` files: below the group `root`, a group for each layer of the model, with a flat list of weights.
+void bind_by_position(layers::Layer& model, const layers::Release& release, const Hdf5File& file,
+                      const std::string& root);
+
+/// `.keras` and `.weights.h5` files: a tree that follows Python's attributes, perhaps in several shards.
+void bind_by_path(layers::Layer& model, const layers::Release& release,
+                  const std::vector<const Hdf5File*>& files, const Archive* archive);
+
+/// A custom layer: nothing tells what weights it has but the file.
+inline bool is_custom(const layers::Layer* layer) { return !layer->kind && !layer->network; }
+
+inline bool has_part(std::string_view path, std::string_view part) {
+  return std::ranges::count(split(path, '/'), part) > 0;
+}
 
 }  // namespace gingham::frontend::keras

@@ -1,6 +1,6 @@
 #include "frontend/keras/json.h"
+#include "frontend/keras/weights.h"
 #include "frontend/keras/weights_conversion.h"
-#include "frontend/keras/weights_layouts.h"
 #include "frontend/layers/call.h"
 
 namespace gingham::frontend::keras {
@@ -55,7 +55,7 @@ class Tree {
 
   void visit(Layer& layer, const std::string& path) {
     visited_.insert(&layer);
-    if (is_opaque(&layer)) return take_all(layer, path);
+    if (is_custom(&layer)) return take_all(layer, path);
     const std::string_view kind = layer.kind ? std::string_view(layer.kind->name) : "";
     if (kind == "IntegerLookup") read_vocabulary(layer, path);
     // These save something first that the layer's result does not depend on.

@@ -1,7 +1,7 @@
 #include <list>
 
+#include "frontend/keras/weights.h"
 #include "frontend/keras/weights_conversion.h"
-#include "frontend/keras/weights_layouts.h"
 #include "frontend/layers/call.h"
 
 namespace gingham::frontend::keras {
@@ -11,12 +11,12 @@ using layers::Layer;
 using layers::Release;
 using layers::Weight;
 
-/// A long list is saved in numbered pieces.
+/// A long list is saved in numbered chunks.
 std::vector<std::string> read_list(const Hdf5File& file, const std::string& group, const std::string& name) {
   if (const auto whole = file.strings(group, name)) return *whole;
   std::vector<std::string> list;
-  for (int i = 0; const auto piece = file.strings(group, name + std::to_string(i)); ++i) {
-    list.insert(list.end(), piece->begin(), piece->end());
+  for (int i = 0; const auto chunk = file.strings(group, name + std::to_string(i)); ++i) {
+    list.insert(list.end(), chunk->begin(), chunk->end());
   }
   return list;
 }
@@ -57,12 +57,12 @@ struct Group {
 
 void bind_group(Layer& layer, const std::vector<Weight*>& wanted, const Hdf5File& file, Group group) {
   const auto read = [&](const std::string& name) { return ir::constant(file.read(group.path + "/" + name)); };
-  std::vector<Layer*> opaque = all_layers(layer);
-  std::erase_if(opaque, std::not_fn(is_opaque));
-  for (Layer* custom : opaque) {
+  std::vector<Layer*> customs = all_layers(layer);
+  std::erase_if(customs, std::not_fn(is_custom));
+  for (Layer* custom : customs) {
     custom->weights.clear();
     std::erase_if(group.weights, [&](const std::string& name) {
-      const bool its_own = (wanted.empty() && opaque.size() == 1) || has_part(name, custom->name);
+      const bool its_own = (wanted.empty() && customs.size() == 1) || has_part(name, custom->name);
       if (its_own) custom->weights.push_back({name, "", true, read(name)});
       return its_own;
     });
@@ -108,7 +108,7 @@ void bind_groups(Layer& model, const Release& release, const Hdf5File& file, std
   for (size_t i = 0; i < wanted.size(); ++i) {
     Layer& layer = *model.children[i].layer;
     const bool custom_weights = !groups.empty() && groups.front().name == layer.name &&
-                                std::ranges::any_of(all_layers(layer), is_opaque);
+                                std::ranges::any_of(all_layers(layer), is_custom);
     if (wanted[i].empty() && !custom_weights) continue;
     if (groups.empty())
       fail("layer '{}' ({}): the file holds no weights for it", layer.name, layer.class_name);

@@ -2,14 +2,15 @@
 
 #include "frontend/layers/network.h"
 
-// Weights that are stored otherwise than the layers take them: by Keras 1, for Theano, and for cuDNN.
+// Converts weights whose stored layout is not the one that the layers take: those of Keras 1, Theano and
+// cuDNN.
 
 namespace gingham::frontend::keras {
 
 /// The library that computed the model. Keras 1 does not name it, and some files leave no sign of it.
 enum class Backend { TensorFlow, Theano, Unknown };
 
-/// Keras 1 mostly stores each gate of a recurrent layer apart. Gives such layers a place for each part.
+/// Keras 1 mostly stores each gate of a recurrent layer apart. Gives such layers one weight for each part.
 void expect_separate_gates(layers::Layer& model);
 
 /// Brings the weights of Keras 1, once they are bound, into the layouts of Keras 2.

@@ -3,7 +3,7 @@
 #include "frontend/tile/domain.h"
 #include "ir/graph.h"
 
-// A domain holds more points than its contraction has terms. `valid` says which of them count.
+// A domain may hold points that are not terms of its contraction. The mask `valid` selects those that are.
 
 namespace gingham::frontend::tile {
 

@@ -23,10 +23,10 @@ struct Pixels {
   float white() const { return bits == 8 ? 255 : 65535; }
 };
 
-/// Turned upright.
+/// Decodes a PNG or a JPEG into that many channels, rotated as its EXIF orientation says.
 Pixels decode_picture(std::span<const std::byte> bytes, int channels);
 
-/// Bilinear, and averaging when it shrinks.
+/// Resizes bilinearly, with antialiasing when the picture shrinks.
 Pixels resized(Pixels pixels, int64_t height, int64_t width);
 
 /// Rounds and clips. A JPEG takes 8 bits.

@@ -3,10 +3,8 @@
 #include <gingham/error.h>
 
 #include <algorithm>
-#include <bit>
 
 #include "ir/index/algebra.h"
-#include "ir/index/symbols.h"
 #include "support/numbers.h"
 
 namespace gingham::ir {

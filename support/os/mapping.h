@@ -26,27 +26,22 @@ class MappedFiles {
   template <typename Read>
   auto while_unchanged(Read read) const {
     require_unchanged();
-    if constexpr (std::is_void_v<decltype(read())>) {
-      explaining_errors(read);
-      require_unchanged();
-    } else {
-      auto result = explaining_errors(read);
-      require_unchanged();
-      return result;
-    }
-  }
-
- private:
-  template <typename Read>
-  auto explaining_errors(Read& read) const {
     try {
-      return read();
+      if constexpr (std::is_void_v<decltype(read())>) {
+        read();
+        require_unchanged();
+      } else {
+        auto result = read();
+        require_unchanged();
+        return result;
+      }
     } catch (const std::exception&) {
       require_unchanged();
       throw;
     }
   }
 
+ private:
   std::set<std::shared_ptr<const Mapping>> mappings_;
 };
 

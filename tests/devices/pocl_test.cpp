@@ -22,9 +22,9 @@ class PoclCacheTest : public ::testing::Test {
     PoclChecksum seal(cache, hash_text("program"));
     const fs::path program = home.path() / "AA" / seal.kernel_name();
     if (!fs::exists(program)) home.write(program / "program.bc", "code of " + seal.kernel_name());
-    seal.renew();
+    seal.update();
     if (!seal.complete()) home.write(program / "kernel/1-1-1/kernel.so", "code");
-    seal.renew();
+    seal.update();
     EXPECT_TRUE(seal.complete());
     return program;
   }
@@ -46,7 +46,7 @@ TEST_F(PoclCacheTest, KeepsItsLatestSoundPrograms) {
   home.write("AA/B/program.bc", "");
   fs::last_write_time(changed / "kernel/1-1-1/kernel.so",
                       fs::file_time_type::clock::now() + std::chrono::seconds(1));
-  cache.tend();
+  cache.maintain();
   for (const fs::path& gone : {oldest, empty, changed}) EXPECT_FALSE(fs::exists(gone)) << gone;
   for (const fs::path& kept : {older, newest})
     EXPECT_TRUE(fs::exists(kept / "kernel/1-1-1/kernel.so")) << kept;

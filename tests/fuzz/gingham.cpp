@@ -5,13 +5,14 @@
 
 #include "frontend/gingham_file/model_file.h"
 #include "harness.h"
+#include "io/file_kind.h"
 #include "io/gingham_container.h"
 
 namespace gingham::fuzz {
 
 void try_input(std::string_view input) {
   const std::filesystem::path path = scratch_file(input);
-  if (!io::is_gingham_file(std::as_bytes(std::span(input)))) {
+  if (io::kind_of(std::as_bytes(std::span(input))) != io::FileKind::Gingham) {
     std::vector<io::Section> sections;
     try {
       for (protozero::pbf_reader message(input.data(), input.size()); message.next();) {

@@ -17,7 +17,7 @@ class ProbeTest : public CommandTest {
   devices::TestResult result_of(const std::string& script) const {
     const std::filesystem::path child = scratch.write("child", "#!/bin/sh\nulimit -c 0\n" + script + "\n");
     permissions(child, std::filesystem::perms::owner_all);
-    return guarded_sources({.probe_command = child}).test(device);
+    return probing_sources({.probe_command = child}).test(device);
   }
 
   ScopedVariable cache{"XDG_CACHE_HOME", scratch.path()};

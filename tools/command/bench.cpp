@@ -4,7 +4,7 @@
 #include "console.h"
 #include "destination.h"
 #include "inputs.h"
-#include "kernels.h"
+#include "reports.h"
 
 namespace gingham::command {
 namespace {

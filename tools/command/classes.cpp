@@ -1,8 +1,5 @@
 #include "classes.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <cmath>
 
@@ -30,8 +27,8 @@ std::optional<size_t> Classes::find(const std::vector<Tensor>& outputs) const {
     shapes.push_back(to_string(outputs[i].shape()));
   }
   if (!labelled()) return std::nullopt;
-  throw Error(fmt::format("{}: there are {} labels, but no output has that many classes (the model gives {})",
-                          file_, labels_.size(), fmt::join(shapes, ", ")));
+  fail("{}: there are {} labels, but no output has that many classes (the model gives {})", file_,
+       labels_.size(), fmt::join(shapes, ", "));
 }
 
 std::vector<std::pair<int64_t, double>> Classes::best(const Tensor& output, int64_t row, int64_t count) {

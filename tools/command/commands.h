@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fmt/ranges.h>
 #include <gingham/gingham.h>
 
 namespace gingham::command {
@@ -9,6 +10,11 @@ class UsageError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
+
+template <typename E = Error, typename... Args>
+[[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
+  throw E(fmt::format(format, std::forward<Args>(args)...));
+}
 
 /// The options of all commands. Each command accepts only those that it reads.
 struct Arguments {

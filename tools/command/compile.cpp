@@ -1,4 +1,3 @@
-#include <fmt/core.h>
 #include <gingham/process.h>
 
 #include <utility>
@@ -11,9 +10,7 @@ namespace gingham::command {
 namespace {
 
 void emit(const std::vector<Listing>& listings, const std::filesystem::path& folder) {
-  if (std::error_code error; !create_directories(folder, error) && error) {
-    throw Error(fmt::format("{}: cannot make the folder: {}", folder.string(), error.message()));
-  }
+  make_folder(folder);
   for (const Listing& listing : listings) write_text(folder / listing.file_name, listing.text);
   fmt::print("wrote {} files to {}\n", listings.size(), folder.string());
 }
@@ -66,7 +63,7 @@ void save(const auto& saved, const std::filesystem::path& path) {
 
 void compile(const Arguments& arguments) {
   if (!arguments.output.empty() && extension(arguments.output) != ".gingham")
-    throw UsageError(fmt::format("-o: the name '{}' must end in .gingham", arguments.output));
+    fail<UsageError>("-o: the name '{}' must end in .gingham", arguments.output);
   if (!arguments.output.empty()) check_place(arguments.output);  // A model may be saved over itself.
   const Model model = load_model(arguments);
   const std::vector<Tensor> inputs = gather_inputs(model, arguments, Missing::MakeUp);

@@ -12,6 +12,9 @@ void check_place(const std::filesystem::path& path);
 /// Also refuses a file that the command reads.
 void check_destination(const std::filesystem::path& path, const Arguments& arguments);
 
+/// Creates a folder and any that are missing above it.
+void make_folder(const std::filesystem::path& path);
+
 /// The file's extension in lower case, with its dot.
 std::string extension(const std::filesystem::path& path);
 

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <gingham/process.h>
 
 #include <algorithm>
@@ -7,7 +5,7 @@
 
 #include "commands.h"
 #include "console.h"
-#include "json.h"
+#include "reports.h"
 
 namespace gingham::command {
 namespace {

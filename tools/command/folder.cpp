@@ -1,7 +1,5 @@
 #include "folder.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <deque>
 
@@ -91,7 +89,7 @@ void Folder::run(const Session& session, const Consumer& consume) {
 void Folder::conclude(const Session& session) const {
   notice(fmt::format("ran {} pictures on {} ({})", pictures_.size() - failures_, session.device().info().id,
                      session.device().info().name));
-  if (failures_ > 0) throw Error(fmt::format("{} of {} pictures failed", failures_, pictures_.size()));
+  if (failures_ > 0) fail("{} of {} pictures failed", failures_, pictures_.size());
 }
 
 void run_folder(const Model& model, const fs::path& folder, const Arguments& arguments) {

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <set>
 
 #include "destination.h"
@@ -31,28 +29,23 @@ std::vector<fs::path> result_names(const std::vector<fs::path>& pictures, const 
 void refuse_to_overwrite(const Folder& folder, const fs::path& results, const std::vector<fs::path>& names) {
   std::error_code ignored;
   if (equivalent(folder.path(), results, ignored))
-    throw UsageError(fmt::format("{} is the folder of the inputs; write to another", results.string()));
+    fail<UsageError>("{} is the folder of the inputs; write to another", results.string());
   std::set<fs::path> sources;
   for (const fs::path& picture : folder.pictures())
     sources.insert(canonical(folder.path() / picture, ignored));
   for (const fs::path& name : names) {
     if (const fs::path old = canonical(results / name, ignored); !old.empty() && sources.contains(old)) {
-      throw UsageError(fmt::format("{} is one of the command's inputs; write to a folder outside {}",
-                                   (results / name).string(), folder.path().string()));
+      fail<UsageError>("{} is one of the command's inputs; write to a folder outside {}",
+                       (results / name).string(), folder.path().string());
     }
   }
-}
-
-void make_folder(const fs::path& path) {
-  if (std::error_code error; !create_directories(path, error) && error)
-    throw Error(fmt::format("{}: cannot make the folder: {}", path.string(), error.message()));
 }
 
 }  // namespace
 
 void write_pictures(const Model& model, const fs::path& path, const Arguments& arguments) {
   if (const size_t count = model.info().outputs.size(); count != 1)
-    throw Error(fmt::format("{}: the model has {} outputs, and a picture holds one", model.source(), count));
+    fail("{}: the model has {} outputs, and a picture holds one", model.source(), count);
   if (!arguments.labels.empty()) throw UsageError("--labels does not apply if -o writes pictures");
   Folder folder(model, path, arguments);
   const fs::path results = arguments.output;

@@ -1,11 +1,9 @@
-#include <fmt/ranges.h>
-
 #include "classes.h"
 #include "console.h"
 #include "destination.h"
 #include "folder.h"
 #include "inputs.h"
-#include "json.h"
+#include "reports.h"
 
 namespace gingham::command {
 namespace {

@@ -1,8 +1,5 @@
 #include "inputs.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <charconv>
 
@@ -20,7 +17,7 @@ Shape parse_shape(std::string_view text) {
     at = stop;
     if (error != std::errc{} || shape.back() < 0 ||
         (at != text.end() && *at != 'x' && *at != 'X' && *at != ',')) {
-      throw UsageError(fmt::format("--shape: '{}' is not a shape such as 1x224x224x3", text));
+      fail<UsageError>("--shape: '{}' is not a shape such as 1x224x224x3", text);
     }
     if (at == text.end()) return shape;
   }
@@ -32,7 +29,7 @@ Tensor array_called(const std::string& name, const fs::path& path) {
   const auto found =
       arrays.size() == 1 ? arrays.begin() : std::ranges::find(arrays, name, &NamedTensor::name);
   if (found == arrays.end())
-    throw Error(fmt::format("{}: none of its {} arrays is called '{}'", path.string(), arrays.size(), name));
+    fail("{}: none of its {} arrays is called '{}'", path.string(), arrays.size(), name);
   return found->tensor;
 }
 
@@ -74,9 +71,8 @@ class Bindings {
     for (size_t i = 0; i < inputs_.size(); ++i) {
       const TensorInfo& wanted = inputs_[i];
       if (!tensors_[i] && (missing_ == Missing::Refuse || !unused.empty())) {
-        throw Error(fmt::format("{}: input '{}' ({}) is missing; {}", model_.source(), wanted.name,
-                                describe(wanted.dtype, wanted.shape),
-                                unused.empty() ? "give it with -i" : unused));
+        fail("{}: input '{}' ({}) is missing; {}", model_.source(), wanted.name,
+             describe(wanted.dtype, wanted.shape), unused.empty() ? "give it with -i" : unused);
       }
       tensors.push_back(tensors_[i] ? *tensors_[i]
                                     : model_.sample_input(i, wanted.shape, arguments_.session.seed));
@@ -100,7 +96,7 @@ class Bindings {
   size_t next_free(const fs::path& path) const {
     const auto found = std::ranges::find_if(tensors_, [](const auto& tensor) { return !tensor; });
     if (found == tensors_.end()) {
-      throw Error(fmt::format("{}: one input too many; the model takes {}", path.string(), tensors_.size()));
+      fail("{}: one input too many; the model takes {}", path.string(), tensors_.size());
     }
     return found - tensors_.begin();
   }
@@ -116,14 +112,14 @@ class Bindings {
     const TensorInfo& wanted = inputs_[position];
     Tensor tensor = given.array ? *given.array : read_as_picture(position, given.path);
     try {
-      if (tensors_[position]) throw Error(fmt::format("input '{}' is given twice", wanted.name));
+      if (tensors_[position]) fail("input '{}' is given twice", wanted.name);
       tensor = model_.fit_input(position, std::move(tensor));
       if (wanted.shape != model_.info().inputs[position].shape && tensor.shape() != wanted.shape) {
-        throw Error(fmt::format("--shape says {} for input '{}', but the file has {}",
-                                to_string(*wanted.shape), wanted.name, to_string(tensor.shape())));
+        fail("--shape says {} for input '{}', but the file has {}", to_string(*wanted.shape), wanted.name,
+             to_string(tensor.shape()));
       }
     } catch (const Error& error) {
-      throw Error(fmt::format("{}: {}", given.path.string(), error.what()));
+      fail("{}: {}", given.path.string(), error.what());
     }
     tensors_[position] = std::move(tensor);
   }
@@ -144,11 +140,10 @@ Model load_model(const Arguments& arguments) {
   LoadOptions options{.weights = arguments.weights};
   for (const std::string& text : arguments.replacements) {
     const size_t equals = text.find('=');
-    if (equals == 0 || equals == text.npos)
-      throw UsageError(fmt::format("--custom: '{}' is not NAME=FILE.tile", text));
+    if (equals == 0 || equals == text.npos) fail<UsageError>("--custom: '{}' is not NAME=FILE.tile", text);
     const std::string name = text.substr(0, equals);
     if (!options.replacements.emplace(name, load(text.substr(equals + 1))).second)
-      throw UsageError(fmt::format("--custom: '{}' is given twice", name));
+      fail<UsageError>("--custom: '{}' is given twice", name);
   }
   return load(arguments.model, options);
 }
@@ -179,8 +174,7 @@ std::vector<TensorInfo> shaped_inputs(const Model& model, const Arguments& argum
 std::pair<std::optional<size_t>, fs::path> split_input(const Model& model, const std::string& text) {
   const std::vector<TensorInfo>& inputs = model.info().inputs;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (text == inputs[i].name + '=')
-      throw UsageError(fmt::format("-i {}: the file's name is missing", text));
+    if (text == inputs[i].name + '=') fail<UsageError>("-i {}: the file's name is missing", text);
     if (text.starts_with(inputs[i].name + '=')) return {i, text.substr(inputs[i].name.size() + 1)};
   }
   // A file's own name may hold an equals sign.

@@ -1,9 +1,7 @@
-#include <fmt/format.h>
-
 #include "console.h"
 #include "destination.h"
 #include "inputs.h"
-#include "kernels.h"
+#include "reports.h"
 
 namespace gingham::command {
 namespace {

@@ -1,7 +1,5 @@
 #include "pictures.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <sstream>
 
@@ -21,7 +19,7 @@ PictureInput choose_preset(const Model& model, size_t position, const Arguments&
     return {position, preset};
   } catch (const Error& error) {
     if (!matters) return {position, Preprocess::Raw};
-    throw Error(fmt::format("{}; choose one with --preprocess", error.what()));
+    fail("{}; choose one with --preprocess", error.what());
   }
 }
 
@@ -33,9 +31,8 @@ PixelScale parse_scale(const std::string& text) {
   if (numbers >> range.black >> comma >> range.white && comma == ',' && numbers.eof() &&
       range.black != range.white)
     return range;
-  throw UsageError(
-      fmt::format("--output-range: '{}' is neither two different numbers such as -1,1 nor one of {}", text,
-                  fmt::join(preprocess_names(), ", ")));
+  fail<UsageError>("--output-range: '{}' is neither two different numbers such as -1,1 nor one of {}", text,
+                   fmt::join(preprocess_names(), ", "));
 }
 
 PixelScale choose_output_scale(const Model& model, const std::optional<PictureInput>& input,

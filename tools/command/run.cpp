@@ -1,6 +1,3 @@
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <cmath>
 
 #include "classes.h"
@@ -48,11 +45,10 @@ void print_classes(const Classes& classes, const Tensor& scores) {
 void check_output(const Model& model, const Arguments& arguments) {
   const std::string kind = extension(arguments.output);
   if (kind != ".npz" && kind != ".npy" && !has_picture_name(arguments.output)) {
-    throw UsageError(fmt::format("-o {}: the name must end in .npz, .npy, .png or .jpg", arguments.output));
+    fail<UsageError>("-o {}: the name must end in .npz, .npy, .png or .jpg", arguments.output);
   }
   if (const size_t count = model.info().outputs.size(); count != 1 && kind != ".npz") {
-    throw Error(fmt::format("{}: the model has {} outputs, and a {} file holds one; use .npz", model.source(),
-                            count, kind));
+    fail("{}: the model has {} outputs, and a {} file holds one; use .npz", model.source(), count, kind);
   }
   check_destination(arguments.output, arguments);
 }

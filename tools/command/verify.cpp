@@ -1,11 +1,8 @@
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
 
 #include "console.h"
 #include "inputs.h"
-#include "kernels.h"
+#include "reports.h"
 
 namespace gingham::command {
 namespace {
@@ -60,14 +57,14 @@ void verify(const Arguments& arguments) {
   if (const auto first = std::ranges::find_if_not(checks, &KernelCheck::passed); first != checks.end()) {
     std::fflush(stdout);
     const std::vector<std::string>& layers = first->layers;
-    throw Error(fmt::format(
+    fail(
         "{}: the first to diverge on {} is kernel {}, {}: it gave {:.7g} for {:.7g}, and its error of {:.1e} "
         "is above {:.1e}",
         model.source(), device, kernels_of(*first),
         layers.empty()
             ? "a copy"
             : fmt::format("of layer{} '{}'", layers.size() > 1 ? "s" : "", fmt::join(layers, "', '")),
-        first->got, first->want, first->error, first->tolerance));
+        first->got, first->want, first->error, first->tolerance);
   }
   if (!arguments.json)
     fmt::print("Every kernel that ran on {} agrees with the reference evaluator.\n", device);

@@ -1,8 +1,10 @@
 #pragma once
 
-#include <fmt/core.h>
-
 #include <nlohmann/json.hpp>
+
+#include "commands.h"
+
+// What the reports of several commands share: JSON, and how a kernel is shown.
 
 namespace gingham::command {
 
@@ -12,5 +14,10 @@ using Json = nlohmann::ordered_json;
 inline std::string to_text(const Json& json, int indent = 2) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace) + '\n';
 }
+
+Json to_json(const KernelReport& kernel);
+
+/// The names of a kernel's layers, or the first and the last of many.
+std::string layer_list(const KernelReport& kernel);
 
 }  // namespace gingham::command

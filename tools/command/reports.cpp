@@ -1,7 +1,4 @@
-#include "kernels.h"
-
-#include <fmt/format.h>
-#include <fmt/ranges.h>
+#include "reports.h"
 
 namespace gingham::command {
 

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "devices/description.h"
-
-namespace gingham::devices::opencl {
-
-Discovery discover(const DriverOptions& options);
-
-}  // namespace gingham::devices::opencl
