@@ -8,8 +8,9 @@
 #include <numeric>
 #include <random>
 
+#include "frontend/carry.h"
 #include "frontend/gingham_file/model_file.h"
-#include "frontend/model.h"
+#include "frontend/onnx/file.h"
 #include "frontend/weight_files.h"
 #include "support/error_context.h"
 #include "support/limits.h"
@@ -173,8 +174,32 @@ Model Model::with_weights(std::map<std::string, Tensor> replacements) const {
         files_of(definition()).while_unchanged([&] { return definition().with_weights(replacements); });
     model.info = info();
     model.tuned = definition().tuned;
+    if (definition().whole) {
+      model.info = definition().whole->info;
+      model =
+          frontend::with_carry(std::make_shared<const frontend::Model>(watching_its_files(std::move(model))),
+                               definition().carried_names);
+    }
     return Model(std::make_shared<const frontend::Model>(watching_its_files(std::move(model))), source_);
   });
+}
+
+std::map<std::string, std::string> Model::usual_carry() const {
+  return naming(source_, [&] { return frontend::usual_carried_names(info()); });
+}
+
+Model Model::with_carry(const std::map<std::string, std::string>& pairs) const {
+  if (pairs.empty()) return *this;
+  return naming(source_, [&] {
+    return Model(std::make_shared<const frontend::Model>(frontend::with_carry(definition_, pairs)), source_);
+  });
+}
+
+ModelMetadata Model::metadata() const {
+  if (!definition_->onnx) return {};
+  const frontend::onnx::File& file = *definition_->onnx;
+  return {file.producer,          file.domain,  file.description,
+          file.graph.description, file.version, file.properties};
 }
 
 void Model::save(const std::filesystem::path& path) const {

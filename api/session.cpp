@@ -128,11 +128,12 @@ Session::Session(Model model, const SessionOptions& options)
               open_devices({.device = options.device, .experimental = options.experimental}), options) {}
 
 Session::Session(Model model, const SessionOptions& options, std::vector<Device> devices)
-    : state_(new State{std::move(model), std::move(devices)}, DeleteWhileDriversLast()) {
+    : state_(new State{model.with_carry(options.carry), std::move(devices)}, DeleteWhileDriversLast()) {
   if (state_->devices.empty()) fail("a session needs a device");
   if (options.memory_budget < 0) fail("the memory budget cannot be {} bytes", options.memory_budget);
   const std::vector<runtime::Parameter> parameters =
       naming(state_->model.source(), [&] { return state_->add_parameters(options.parameters); });
+  const frontend::Model& definition = state_->model.definition();
   for (const Device& device : state_->devices) {
     const auto lock = device.state_->claim();
     ir::Target target = device.state_->device->target();
@@ -144,7 +145,7 @@ Session::Session(Model model, const SessionOptions& options, std::vector<Device>
     const size_t place = state_->executors.size();
     if (place == 0) std::tie(state_->target, state_->floats) = std::pair(target, floats);
     const runtime::TuningCache& tuned = state_->tuning_caches.emplace_back(
-        state_->model.info(), state_->model.definition().tuned, device.info().name, target);
+        state_->model.info(), definition.tuned, device.info().name, target);
     // Devices that share a batch must not draw the same numbers for their rows.
     const uint64_t seed = place == 0 ? options.seed : mix(Hash{options.seed}, place).low;
     const runtime::Options settings{.target = target,
@@ -153,9 +154,10 @@ Session::Session(Model model, const SessionOptions& options, std::vector<Device>
                                     .floats = floats,
                                     .memory_budget = options.memory_budget,
                                     .free_memory = [device] { return device.memory().free; },
-                                    .parameters = parameters};
+                                    .parameters = parameters,
+                                    .carries = definition.carries};
     state_->executors.push_back(std::make_unique<runtime::Executor>(
-        device.state_->device, state_->model.definition().lower, settings));
+        device.state_->device, (definition.whole ? *definition.whole : definition).lower, settings));
   }
 }
 

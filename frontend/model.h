@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "ir/carry.h"
 #include "ir/trace.h"
 
 namespace gingham::frontend {
@@ -39,6 +40,12 @@ struct Model {
   std::shared_ptr<const tile::Function> tile;
   /// The tuned schedules that came with it, as text.
   std::string tuned;
+
+  /// If some outputs are carried into inputs, `info` lacks both, and only `whole`, which has them, can be
+  /// lowered.
+  std::map<std::string, std::string> carried_names;
+  std::vector<ir::Carry> carries;
+  std::shared_ptr<const Model> whole;
 
   /// Makes the model anew with some of `weights` replaced by tensors of the same types and shapes.
   std::function<Model(const std::map<std::string, Tensor>&)> with_weights;

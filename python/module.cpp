@@ -15,6 +15,26 @@ std::vector<Output> to_arrays(std::vector<Tensor> tensors) {
   return arrays;
 }
 
+std::vector<nb::str> to_strs(const std::vector<std::string>& texts) {
+  std::vector<nb::str> strings;
+  for (const std::string& text : texts) strings.push_back(to_str(text));
+  return strings;
+}
+
+nb::dict describe_metadata(const Model& model) {
+  const ModelMetadata metadata = model.metadata();
+  nb::dict fields, properties;
+  for (const auto& [key, value] : metadata.properties) properties[to_str(key)] = to_str(value);
+  fields["producer_name"] = to_str(metadata.producer);
+  fields["graph_name"] = to_str(model.info().name);
+  fields["domain"] = to_str(metadata.domain);
+  fields["description"] = to_str(metadata.description);
+  fields["graph_description"] = to_str(metadata.graph_description);
+  fields["version"] = metadata.version;
+  fields["custom_metadata_map"] = properties;
+  return fields;
+}
+
 template <typename Action>
 auto without_gil(Action action) {
   const nb::gil_scoped_release release;
@@ -90,7 +110,7 @@ void bind_devices(nb::module_& module) {
         return nb::str("MemoryStats(allocated={}, peak={}, reserved={}, free={}, total={}, provider={!r})")
             .format(m.allocated, m.peak, m.reserved, m.free, m.total, m.provider);
       });
-  nb::class_<Device>(module, "Device")
+  nb::class_<Device>(module, "Device", nb::is_weak_referenceable())
       .def_prop_ro("info", &Device::info)
       .def("memory", &Device::memory, NoGil())
       .def("reset_peak_memory", &Device::reset_peak_memory, NoGil())
@@ -116,20 +136,15 @@ void bind_devices(nb::module_& module) {
 }
 
 void bind_reports(nb::module_& module) {
-  const auto layers = [](const auto& report) {
-    std::vector<nb::str> names;
-    for (const std::string& layer : report.layers) names.push_back(to_str(layer));
-    return names;
-  };
   nb::class_<KernelReport>(module, "KernelReport")
       .def_ro("kind", &KernelReport::kind)
-      .def_prop_ro("layers", [=](const KernelReport& report) { return layers(report); })
+      .def_prop_ro("layers", [](const KernelReport& report) { return to_strs(report.layers); })
       .def_ro("schedule", &KernelReport::schedule)
       .def_ro("reads", &KernelReport::reads)
       .def_ro("operations", &KernelReport::operations)
       .def_ro("bytes_moved", &KernelReport::bytes_moved)
-      .def("__repr__", [=](const KernelReport& report) {
-        return nb::str("<{} of {}>").format(report.kind, layers(report));
+      .def("__repr__", [](const KernelReport& report) {
+        return nb::str("<{} of {}>").format(report.kind, to_strs(report.layers));
       });
   nb::class_<PlanReport>(module, "PlanReport")
       .def_ro("kernels", &PlanReport::kernels)
@@ -142,16 +157,16 @@ void bind_reports(nb::module_& module) {
   nb::class_<KernelCheck>(module, "KernelCheck")
       .def_ro("first_kernel", &KernelCheck::first_kernel)
       .def_ro("last_kernel", &KernelCheck::last_kernel)
-      .def_prop_ro("layers", [=](const KernelCheck& check) { return layers(check); })
+      .def_prop_ro("layers", [](const KernelCheck& check) { return to_strs(check.layers); })
       .def_ro("samples", &KernelCheck::samples)
       .def_ro("error", &KernelCheck::error)
       .def_ro("tolerance", &KernelCheck::tolerance)
       .def_ro("got", &KernelCheck::got)
       .def_ro("want", &KernelCheck::want)
       .def_prop_ro("passed", &KernelCheck::passed)
-      .def("__repr__", [=](const KernelCheck& check) {
+      .def("__repr__", [](const KernelCheck& check) {
         return nb::str("<{} {}: error {:.1e}>")
-            .format(check.passed() ? "passed" : "FAILED", layers(check), check.error);
+            .format(check.passed() ? "passed" : "FAILED", to_strs(check.layers), check.error);
       });
 }
 
@@ -160,12 +175,16 @@ void bind_sessions(nb::module_& module) {
       .def_prop_ro("name", [](const TensorInfo& info) { return to_str(info.name); })
       .def_prop_ro("dtype", [](const TensorInfo& info) { return name(info.dtype); })
       .def_ro("shape", &TensorInfo::shape)
+      .def_prop_ro("size_names", [](const TensorInfo& info) { return to_strs(info.size_names); })
       .def("__repr__", [](const TensorInfo& info) {
         return nb::str("<{} {} {}>").format(to_str(info.name), name(info.dtype), info.shape);
       });
   nb::class_<Model>(module, "Model")
       .def_prop_ro("inputs", [](const Model& model) { return model.info().inputs; })
       .def_prop_ro("outputs", [](const Model& model) { return model.info().outputs; })
+      .def("metadata", &describe_metadata)
+      .def("usual_carry", &Model::usual_carry)
+      .def("with_carry", &Model::with_carry)
       .def("input_position", &Model::input_position)
       .def("save", &Model::save, NoGil());
   module.def("load_from_memory", [](const nb::bytes& bytes) {

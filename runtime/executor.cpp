@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "runtime/memory/carried_values.h"
 #include "runtime/specialize/retry_policy.h"
 
 namespace gingham::runtime {
@@ -18,6 +19,7 @@ struct Executor::Parts {
       {*device, options.memory_budget, options.free_memory},
       options.parameters};
   Dispatcher dispatcher;
+  CarriedValues carried{options.carries};
 
   Parts(std::shared_ptr<devices::Device> on, ir::Lowering lowering, Options given)
       : device(std::move(on)), options(std::move(given)), dispatcher(context, std::move(lowering)) {}
@@ -31,7 +33,52 @@ struct Executor::Parts {
     return all;
   }
 
-  std::vector<Operand> run(Call call) {
+  /// Returns the outputs that go to the host. Only with `commit` does it assign the states and other
+  /// variables.
+  std::vector<Tensor> run(Call call, bool commit = false) {
+    if (!carried.empty()) return run_carrying(call, commit);
+    return finish(call, run_with_retries(call), commit);
+  }
+
+  std::vector<Tensor> run_carrying(Call call, bool commit) {
+    const std::span<const Operand> given = call.inputs;
+    const std::vector<Destination> destinations = carried.among(call.destinations);
+    call.destinations = destinations;
+    for (std::exception_ptr first_failure;;) {
+      const std::vector<Operand> inputs = carried.among(given, *device);
+      call.inputs = inputs;
+      try {
+        std::vector<Tensor> outputs = finish(call, run_with_retries(call), commit);
+        if (commit) carried.commit(context.budget);
+        return outputs;
+      } catch (const DeviceError&) {
+        throw;
+      } catch (const Error&) {
+        if (!first_failure) first_failure = std::current_exception();
+        if (!carried.guess_again()) std::rethrow_exception(first_failure);
+      }
+    }
+  }
+
+  std::vector<Tensor> finish(const Call& call, std::vector<Operand> outputs, bool commit) {
+    const auto& states = dispatcher.latest().states;
+    const size_t count = outputs.size() - states.size();
+    std::vector<Tensor> tensors;
+    std::vector<TensorInfo> reported;
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      Variable* variable = i >= count                     ? &context.states[states[i - count].name]
+                           : i < call.destinations.size() ? call.destinations[i].variable
+                                                          : nullptr;
+      if (variable && commit) variable->assign(std::move(outputs[i]));
+      if (variable) continue;
+      tensors.push_back(std::move(outputs[i].tensor));
+      if (call.report) reported.push_back(call.report->outputs[i]);
+    }
+    if (call.report) call.report->outputs = std::move(reported);
+    return tensors;
+  }
+
+  std::vector<Operand> run_with_retries(Call call) {
     call.poison = options.poison;
     std::vector<Operand> inputs;
     if (!context.parameters.empty()) call.inputs = inputs = with_parameters(call.inputs);
@@ -57,27 +104,12 @@ Executor::~Executor() {
 
 std::vector<Tensor> Executor::run(std::span<const Operand> inputs,
                                   std::span<const Destination> destinations) {
-  std::vector<Operand> outputs = parts_->run({inputs, destinations});
-  const auto& states = parts_->dispatcher.latest().states;
-  for (auto state = states.rbegin(); state != states.rend(); ++state) {
-    parts_->context.states[state->name].assign(std::move(outputs.back()));
-    outputs.pop_back();
-  }
-  std::vector<Tensor> tensors;
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (i < destinations.size() && destinations[i].variable) {
-      destinations[i].variable->assign(std::move(outputs[i]));
-    } else {
-      tensors.push_back(std::move(outputs[i].tensor));
-    }
-  }
-  return tensors;
+  return parts_->run({inputs, destinations}, true);
 }
 
 PlanReport Executor::prepare(std::span<const Tensor> inputs) {
   PlanReport report;
   parts_->run({.inputs = on_host(inputs), .report = &report, .dry = true});
-  report.outputs.resize(report.outputs.size() - parts_->dispatcher.latest().states.size());
   report.compilations = parts_->dispatcher.compilations();
   return report;
 }
@@ -121,7 +153,10 @@ Parameter& Executor::parameter(std::string_view name) {
   return *std::ranges::find(parts_->context.parameters, name, &Parameter::name);
 }
 
-void Executor::reset_states() { parts_->context.states.clear(); }
+void Executor::reset_states() {
+  parts_->context.states.clear();
+  parts_->carried.reset();
+}
 
 std::unique_ptr<Executor> Executor::trial(std::shared_ptr<codegen::ScheduleChoices> choices) const {
   Options options = parts_->options;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "codegen/compile.h"
+#include "ir/carry.h"
 #include "ir/trace.h"
 #include "runtime/execute/call.h"
 #include "runtime/memory/parameters.h"
@@ -23,6 +24,8 @@ struct Options {
   int64_t memory_budget = 0;
   std::function<int64_t()> free_memory;
   std::vector<Parameter> parameters;
+  /// Callers neither pass nor get these inputs and outputs.
+  std::vector<ir::Carry> carries;
 };
 
 /// Runs one model on one device. This is the way of a run:
@@ -53,7 +56,7 @@ class Executor {
   /// One of those in the options. Its variable may be replaced between runs.
   Parameter& parameter(std::string_view name);
 
-  /// Returns every state to its initial value.
+  /// Returns every state and carried value to its initial value.
   void reset_states();
 
   /// Another executor of the model, with other schedules and poisoned activations.

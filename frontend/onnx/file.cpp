@@ -34,19 +34,32 @@ void read_opset(Message message, Opsets& opsets) {
 }
 
 void read_metadata(Message entry, File& file) {
-  if (!entry.next(1, protozero::pbf_wire_type::length_delimited)) return;
-  const std::string key = entry.get_string();
+  std::string key, value;
+  while (entry.next()) {
+    switch (entry.tag_and_type()) {
+      case bytes_field(1): key = entry.get_string(); break;
+      case bytes_field(2): value = entry.get_string(); break;
+      default: entry.skip();
+    }
+  }
   if (key.starts_with(kParameterKey)) file.parameters.insert(key.substr(kParameterKey.size()));
+  file.properties[key] = value;
 }
 
-Shape read_shape(Message message) {
-  Shape shape;
+void read_shape(Message message, TensorInfo& info) {
+  info.shape.emplace();
+  info.size_names.clear();
   while (message.next(1, protozero::pbf_wire_type::length_delimited)) {
-    Message axis = message.get_message();
-    shape.push_back(axis.next(1, protozero::pbf_wire_type::varint) ? std::max<int64_t>(axis.get_int64(), -1)
-                                                                   : -1);
+    int64_t& size = info.shape->emplace_back(-1);
+    std::string& name = info.size_names.emplace_back();
+    for (Message axis = message.get_message(); axis.next();) {
+      switch (axis.tag_and_type()) {
+        case number_field(1): size = std::max<int64_t>(axis.get_int64(), -1); break;
+        case bytes_field(2): name = axis.get_string(); break;
+        default: axis.skip();
+      }
+    }
   }
-  return shape;
 }
 
 class Parser {
@@ -55,12 +68,14 @@ class Parser {
 
   File file(Message message) {
     File file;
-    std::string version;
     bool has_graph = false;
     while (message.next()) {
       switch (message.tag_and_type()) {
         case bytes_field(2): file.producer = message.get_string(); break;
-        case bytes_field(3): version = message.get_string(); break;
+        case bytes_field(3): file.producer_version = message.get_string(); break;
+        case bytes_field(4): file.domain = message.get_string(); break;
+        case number_field(5): file.version = message.get_int64(); break;
+        case bytes_field(6): file.description = message.get_string(); break;
         case bytes_field(7):
           file.graph = graph(message.get_message(), 0);
           has_graph = true;
@@ -72,7 +87,6 @@ class Parser {
       }
     }
     if (!has_graph) fail("there is no graph in this file; it is not an ONNX model, or it is cut short");
-    file.producer = trim(file.producer + " " + version);
     file.unsupported_types = tensors_.unsupported_types();
     file.external = tensors_.external_files();
     return file;
@@ -89,6 +103,7 @@ class Parser {
         case bytes_field(2): graph.name = message.get_string(); break;
         case bytes_field(5): initialize(tensors_.dense(message.get_message())); break;
         case bytes_field(15): initialize(tensors_.sparse(message.get_message())); break;
+        case bytes_field(10): graph.description = message.get_string(); break;
         case bytes_field(11): graph.inputs.push_back(port(message.get_message())); break;
         case bytes_field(12): graph.outputs.push_back(port(message.get_message())); break;
         default: message.skip();
@@ -214,7 +229,7 @@ class Parser {
           if (const int64_t code = message.get_int64())
             info.dtype = tensors_.element_type(code).value_or(info.dtype);
           break;
-        case bytes_field(2): info.shape = read_shape(message.get_message()); break;
+        case bytes_field(2): read_shape(message.get_message(), info); break;
         default: message.skip();
       }
     }

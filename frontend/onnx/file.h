@@ -58,6 +58,7 @@ struct Graph {
   std::vector<Node> nodes;
   /// The names that it reads from enclosing graphs.
   std::set<std::string> captures;
+  std::string description;
 };
 
 /// Versions by domain.
@@ -77,7 +78,9 @@ constexpr std::string_view kOwnDomain = "gingham", kReadState = "gingham.ReadSta
                            kWriteState = "gingham.WriteState";
 
 struct File {
-  std::string producer;
+  std::string producer, producer_version, domain, description;
+  int64_t version = 0;
+  std::map<std::string, std::string> properties;
   Opsets opsets;
   Graph graph;
   /// The initializers that every session may change.

@@ -6,6 +6,7 @@
 #include "frontend/onnx/operators/table.h"
 #include "io/sidecar_files.h"
 #include "support/limits.h"
+#include "support/text.h"
 
 namespace gingham::frontend::onnx {
 namespace {
@@ -77,7 +78,8 @@ void require_supported(const File& file, const HostOperators& custom) {
 ModelInfo describe_model(const File& file) {
   ModelInfo info{file.graph.name, "ONNX"};
   if (file.opsets.contains("")) info.format += fmt::format(" opset {}", file.opsets.at(""));
-  if (!file.producer.empty()) info.format += ", from " + file.producer;
+  const std::string producer(trim(file.producer + " " + file.producer_version));
+  if (!producer.empty()) info.format += ", from " + producer;
   for (const Port& input : file.graph.inputs) info.inputs.push_back(input.info);
   for (const Port& output : file.graph.outputs) info.outputs.push_back(output.info);
   std::set<std::string> counted;

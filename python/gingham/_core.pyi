@@ -1,5 +1,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
+from typing import Any
 
 import numpy as np
 
@@ -61,10 +62,14 @@ class TensorInfo:
     name: str
     dtype: str
     shape: list[int] | None
+    size_names: list[str]
 
 class Model:
     inputs: list[TensorInfo]
     outputs: list[TensorInfo]
+    def metadata(self) -> dict[str, Any]: ...
+    def usual_carry(self) -> dict[str, str]: ...
+    def with_carry(self, pairs: Mapping[str, str], /) -> Model: ...
     def input_position(self, name: str, /) -> int: ...
     def weights(self) -> dict[str, np.ndarray]: ...
     def with_weights(self, arrays: dict[str, np.ndarray], /) -> Model: ...

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -37,6 +37,7 @@ class _Recipe(NamedTuple):
     precision: str
     memory_budget: int
     parameters: tuple[str, ...] = ()
+    carry: Mapping[str, str] | str = {}
     # What the parameters held when the session was last closed or pickled.
     values: Mapping[str, np.ndarray] = {}
 
@@ -77,6 +78,8 @@ class Session:
     session stays within what the device has free.
     `parameters` names the weights that `set_parameter` may change. A name that ends in "*" stands for all float weights
     whose names start so.
+    `carry` maps outputs to the inputs that they become in the next run, as a key-value cache does; "auto" pairs the
+    usual names. They stay on the device, and callers neither pass nor get them.
     """
 
     def __init__(
@@ -90,6 +93,7 @@ class Session:
         precision: str = "fp32",
         memory_budget: int | str | None = None,
         parameters: str | Sequence[str] = (),
+        carry: Mapping[str, str] | Literal["auto"] | None = None,
         experimental: bool = False,
         memory_provider: str | None = None,
     ) -> None:
@@ -107,12 +111,14 @@ class Session:
         weights = None if weights is None else Path(weights).absolute()
         budget = 0 if memory_budget is None else _core.parse_size(str(memory_budget))
         names = (parameters,) if isinstance(parameters, str) else tuple(parameters)
+        if not isinstance(carry, Mapping | None) and carry != "auto":
+            raise TypeError(f'carry takes "auto" or a dict from outputs to inputs, not {carry!r}')
+        pairs = carry if isinstance(carry, str) else dict(carry or {})
         name = device.info.id if isinstance(device, _core.Device) else device
         self.__setstate__(
-            (source, weights, name, experimental, memory_provider, target, seed, precision, budget, names)
+            (source, weights, name, experimental, memory_provider, target, seed, precision, budget, names, pairs)
         )
-        if isinstance(device, _core.Device):
-            self._shared = [device]
+        self._shared: list[_core.Device] = [device] if isinstance(device, _core.Device) else []
 
     def __getstate__(self) -> tuple[Any, ...]:
         return tuple(self._present_recipe())
@@ -125,7 +131,7 @@ class Session:
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self._recipe = _Recipe(*state)
         self._opening = threading.Lock()
-        self._shared: list[_core.Device] = []
+        self._shared = []
         self._session: _core.Session | None = None
         source, weights = self._recipe.source, self._recipe.weights
         _follow_log_level()
@@ -141,6 +147,8 @@ class Session:
                 self._model = _core.load(Path(folder, "model.keras"), weights)
         else:
             self._model = _core.load_from_memory(source)
+        carry = self._recipe.carry
+        self._model = self._model.with_carry(self._model.usual_carry() if isinstance(carry, str) else carry)
 
     def _open(self) -> _core.Session:
         with self._opening:
@@ -178,13 +186,18 @@ class Session:
                 self._session = None
 
     def _order(self, ordered: Sequence[Any], named: Mapping[str, Any]) -> Sequence[Any]:
+        if len(ordered) == 1 and isinstance(ordered[0], Mapping):
+            return self._order((), {**ordered[0], **named})
         for name in named:
             if self._model.input_position(name) < len(ordered):
                 raise _core.Error(f"input '{name}' is given twice")
+        for info in self.inputs[len(ordered) :] if named else ():
+            if info.name not in named:
+                raise _core.Error(f"input '{info.name}' is missing")
         return [*ordered, *(named[info.name] for info in self.inputs if info.name in named)]
 
     def _arrange(self, ordered: Sequence[Any], named: Mapping[str, Any]) -> list[np.ndarray]:
-        return [as_array(value) for value in (self._order(ordered, named) if named else ordered)]
+        return [as_array(value) for value in self._order(ordered, named)]
 
     @property
     def inputs(self) -> list[_core.TensorInfo]:
@@ -205,14 +218,14 @@ class Session:
         return self.devices[0]
 
     def run(self, /, *inputs: Any, **named: Any) -> list[np.ndarray]:
-        """Runs once on NumPy arrays, DLPack arrays or `DeviceTensor`s, in the model's order or by name. Returns the
-        outputs in its order.
+        """Runs once on NumPy arrays, DLPack arrays or `DeviceTensor`s, in the model's order, by name or in a dict.
+        Returns the outputs in its order.
         """
         ordered = self._order(inputs, named) if named else inputs
         arrays = []
         for value in ordered:
-            if type(value) is DeviceTensor:
-                return self.run_on_device(ordered)
+            if type(value) is not np.ndarray and isinstance(value, DeviceTensor | Mapping):
+                return self.run_on_device(self._order(inputs, named))
             arrays.append(as_array(value))
         return (self._session or self._open()).run(arrays)
 
@@ -293,5 +306,5 @@ class Session:
         (self._open() if self._recipe.values else self._session or self._model).save(Path(path))
 
     def reset_states(self) -> None:
-        """Returns stateful layers to their initial states."""
+        """Returns stateful layers to their initial states, and empties the carried outputs."""
         self._open().reset_states()

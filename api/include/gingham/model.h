@@ -12,6 +12,14 @@ namespace frontend {
 struct Model;
 }
 
+/// The descriptive fields of an ONNX file.
+struct ModelMetadata {
+  std::string producer, domain, description, graph_description;
+  int64_t version = 0;
+  /// The entries that the model's author added, such as an alphabet or a sample rate.
+  std::map<std::string, std::string> properties;
+};
+
 /// A network and its weights, tied to no device and no input size. Immutable; copies share everything.
 class GINGHAM_API Model {
  public:
@@ -46,6 +54,16 @@ class GINGHAM_API Model {
   /// Error for an unknown name, or for a tensor whose type or shape is not the weight's.
   Model with_weights(std::map<std::string, Tensor> replacements) const;
 
+  /// The outputs that exporters name like the next values of inputs, with those inputs: "present.0.key" and
+  /// "past_key_values.0.key", or "stateN" and "state". Throws an Error if there are none.
+  std::map<std::string, std::string> usual_carry() const;
+  /// A model in which each of these outputs stays on the device and is the named input of the next run. It
+  /// has neither among its inputs and outputs. SessionOptions::carry does the same.
+  Model with_carry(const std::map<std::string, std::string>& pairs) const;
+
+  /// What an ONNX file says about itself. It is empty for other models.
+  ModelMetadata metadata() const;
+
   /// Writes a `.gingham` file, which holds the whole model. An older file is replaced in one step.
   void save(const std::filesystem::path& path) const;
 
@@ -54,6 +72,7 @@ class GINGHAM_API Model {
   std::string source_;
 };
 
+/// What some formats need besides the model's own file.
 struct LoadOptions {
   /// For Keras: the weights of an architecture JSON, or others than the file's own.
   std::filesystem::path weights;

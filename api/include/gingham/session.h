@@ -12,6 +12,7 @@
 
 namespace gingham {
 
+/// Where and how a session runs its model.
 struct SessionOptions {
   /// As in DeviceOptions. A comma list splits a batch of independent rows between the devices, by their
   /// speed.
@@ -28,12 +29,17 @@ struct SessionOptions {
   /// The weights that set_parameter() may change, by their names in Model::weights(). A name that ends in `*`
   /// stands for all float weights whose names start so. A GraphBuilder's parameters need not be listed.
   std::vector<std::string> parameters;
+  /// Outputs that stay on the device, each with the input that it becomes in the next run; see
+  /// Model::usual_carry(). Callers neither pass nor get them. One starts as zeros, and empty along its free
+  /// length.
+  std::map<std::string, std::string> carry;
 };
 
 /// A model on a device. It compiles when inputs come that no earlier plan fits. Any number of threads may
 /// call it; runs on one device take turns. Its device memory is returned when its last copy goes.
 class GINGHAM_API Session {
  public:
+  /// Opens the devices that the options name.
   explicit Session(Model model, const SessionOptions& options = {});
   /// On devices that are open already, which other sessions may share. It is a template so that braces which
   /// fit both, as two strings do, mean options.
@@ -93,11 +99,14 @@ class GINGHAM_API Session {
   /// Makes `tensor` the one that holds the parameter, so that sessions on one Device can share it.
   void set_parameter(const std::string& name, const DeviceTensor& tensor) const;
 
-  /// Returns stateful layers and random operators to where they started.
+  /// Returns stateful layers, carried outputs and random operators to where they started.
   void reset_states() const;
 
+  /// The model as callers see it, without the carried inputs and outputs.
   const Model& model() const;
+  /// All of its devices.
   const std::vector<Device>& devices() const;
+  /// The first device.
   const Device& device() const { return devices().front(); }
 
  private:
