@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(gingham VERSION 0.1.3 LANGUAGES C CXX)
+project(gingham VERSION 0.1.4 LANGUAGES C CXX)
 
 option(GINGHAM_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(GINGHAM_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})

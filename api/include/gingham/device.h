@@ -10,6 +10,7 @@
 
 namespace gingham {
 
+/// What is known about one device under one driver.
 struct DeviceInfo {
   /// "opencl:0", "vulkan:1".
   std::string id;
@@ -35,6 +36,7 @@ struct DeviceInfo {
   bool selected = false;
 };
 
+/// Which device to open, and how.
 struct DeviceOptions {
   /// "opencl:0", or "vulkan" for the best device of that API. Empty: GINGHAM_DEVICE, then the saved settings,
   /// then the automatic choice.
@@ -50,6 +52,7 @@ struct DeviceOptions {
   std::filesystem::path probe_command;
 };
 
+/// The result of list_devices().
 struct DeviceList {
   std::vector<DeviceInfo> devices;
   /// Why a driver or a GPU of the machine is missing from the list, and what to do.
@@ -99,8 +102,11 @@ class GINGHAM_API Device {
 
   const DeviceInfo& info() const;
 
+  /// How much memory is in use now. It does not wait for a run.
   MemoryStats memory() const;
+  /// Starts MemoryStats::peak again from what is allocated now.
   void reset_peak_memory() const;
+  /// Returns the blocks that were kept for reuse to the driver.
   void release_cached_memory() const;
 
   /// Takes a fraction of a second, and up to 256 MiB that count toward the peak of memory.
