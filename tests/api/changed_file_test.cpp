@@ -82,6 +82,8 @@ TEST(ChangedFile, IsAnErrorWhenItIsCutWhileItIsRead) {
     return std::ranges::count(bytes, std::byte{'x'});
   };
   EXPECT_THAT([&] { read_mapped(path, cut_and_read); }, kRefuses);
+  // In a new process, since a driver that an earlier test has loaded may handle the signal itself.
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
   EXPECT_DEATH(raise(SIGBUS), "");
 }
 
