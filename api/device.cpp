@@ -1,6 +1,5 @@
 #include <gingham/device.h>
 
-#include <algorithm>
 #include <atomic>
 #include <cstdlib>
 
@@ -8,6 +7,7 @@
 #include "api/driver_test/probe.h"
 #include "devices/discovery/ranking.h"
 #include "devices/peaks.h"
+#include "support/containers.h"
 #include "support/fail.h"
 #include "support/log.h"
 #include "support/os/process.h"
@@ -129,7 +129,7 @@ DeviceList list_devices(const DeviceOptions& options) {
     const bool usable = all[i].tier != devices::Tier::Unusable;
     DeviceInfo info = describe(all[i], {all[i], usable ? settings.memory_provider : "ledger"});
     info.card = static_cast<int>(cards[i]);
-    info.selected = std::ranges::count(chosen, info.id, &Candidate::id) > 0;
+    info.selected = contains(chosen, info.id, &Candidate::id);
     list.devices.push_back(std::move(info));
   }
   return list;
@@ -200,7 +200,7 @@ DevicePeaks Device::measure_peaks() const {
 
 std::vector<Device> open_devices(const DeviceOptions& options) {
   const Request request(options);
-  if (request.ids.find(',') == std::string::npos) return {Device(options)};
+  if (!contains(request.ids, ',')) return {Device(options)};
   std::vector<Device> opened;
   for (const std::string_view id : split(request.ids, ',')) {
     if (trim(id).empty())

@@ -3,6 +3,7 @@
 #include "frontend/tile/functions.h"
 #include "frontend/tile/lower.h"
 #include "frontend/tile/parse.h"
+#include "support/containers.h"
 #include "support/fail.h"
 
 namespace gingham::tile {
@@ -11,11 +12,7 @@ namespace {
 namespace syntax = frontend::tile;
 using Kind = syntax::Node::Kind;
 
-syntax::Terms nodes(const Terms& terms) {
-  syntax::Terms all;
-  for (const Term& term : terms) all.push_back(term.node());
-  return all;
-}
+syntax::Terms nodes(const Terms& terms) { return map_to_vector(terms, &Term::node); }
 
 Term contract(std::optional<ir::Reducer> reducer, const Terms& indices, const Terms& sizes, const Term& term,
               const ContractionOptions& options) {

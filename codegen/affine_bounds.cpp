@@ -6,7 +6,9 @@
 #include "codegen/stage.h"
 #include "ir/build.h"
 #include "ir/index/algebra.h"
+#include "ir/index/index_map.h"
 #include "ir/reference.h"
+#include "support/containers.h"
 
 namespace gingham::codegen {
 namespace {
@@ -30,10 +32,7 @@ bool is_small_and_constant(const Value& table) {
 std::optional<AffineBounds> fit_line(const Expr& index, const Axes& axes) {
   const Axes own = used_axes(index, axes);
   if (own.size() != 1) return {};
-  Axes others;
-  for (const Expr& variable : find_all(index, Op::Variable)) {
-    if (variable != own[0]) others.emplace_back(variable->value.integer, variable.arg(0));
-  }
+  const Axes others = other_axes(index, own);
   if (count_hint(own + others) > kMostEvaluated) return {};
   const Values extremes{compute(own, Reduction{Reducer::Min, others, index}),
                         compute(own, Reduction{Reducer::Max, others, index})};
@@ -43,18 +42,18 @@ std::optional<AffineBounds> fit_line(const Expr& index, const Axes& axes) {
   const int64_t count = values[0].size();
   double moment = 0, spread = 0;
   for (int64_t i = 0; i < count; ++i) {
-    const double centred = static_cast<double>(2 * i - count + 1) / 2;
+    const double centred = real(2 * i - count + 1) / 2;
     moment += centred * (values[0].real(i) + values[1].real(i)) / 2;
     spread += centred * centred;
   }
   const double slope = spread > 0 ? moment / spread : 0;
   AffineBounds line{std::vector<double>(axes.size()), HUGE_VAL, -HUGE_VAL};
-  line.slopes[std::ranges::find(axes, own[0]) - axes.begin()] = slope;
+  line.slopes[index_in(axes, own[0])] = slope;
   // A device may round a float coordinate the other way.
   const double margin = index->has_loads || !find_all(index, Op::Cast).empty() ? 1 : 0;
   for (int64_t i = 0; i < count; ++i) {
-    line.low = std::min(line.low, values[0].real(i) - slope * static_cast<double>(i) - margin);
-    line.high = std::max(line.high, values[1].real(i) - slope * static_cast<double>(i) + margin);
+    line.low = std::min(line.low, values[0].real(i) - slope * real(i) - margin);
+    line.high = std::max(line.high, values[1].real(i) - slope * real(i) + margin);
   }
   return count > 0 ? std::optional(line) : std::nullopt;
 }
@@ -63,23 +62,23 @@ std::optional<AffineBounds> fit_line(const Expr& index, const Axes& axes) {
 
 AffineBounds affine_bounds(const Expr& index, const Axes& axes) {
   AffineBounds result{std::vector<double>(axes.size())};
-  const auto own = std::ranges::find_if(axes, [&](const Axis& axis) { return axis == index; });
+  const auto own = std::ranges::find(axes, index);
   if (own != axes.end()) {
     result.slopes[own - axes.begin()] = 1;
   } else if (index.op() == Op::Linear) {
-    result.low = result.high = static_cast<double>(index->value.integer);
+    result.low = result.high = real(index->value.integer);
     for (size_t i = 0; i < index.args().size(); ++i)
-      add(result, affine_bounds(index.arg(i), axes), static_cast<double>(index->coefficients[i]));
+      add(result, affine_bounds(index.arg(i), axes), real(index->coefficients[i]));
   } else if (index.op() == Op::Div && index.arg(1).as_integer() > 0 && !used_axes(index, axes).empty()) {
-    const auto divisor = static_cast<double>(size_hint(index.arg(1)));
+    const auto divisor = real(size_hint(index.arg(1)));
     add(result, affine_bounds(index.arg(0), axes), 1 / divisor);
     result.low -= (divisor - 1) / divisor;
   } else if (const auto line = index.op() == Op::Mod ? std::nullopt : fit_line(index, axes)) {
     result = *line;
   } else {
     const bool known = !index->has_loads;
-    result.low = static_cast<double>(known ? size_hint(bound(index, false)) : index->range.low);
-    result.high = static_cast<double>(known ? size_hint(bound(index, true)) : index->range.high);
+    result.low = real(known ? size_hint(bound(index, false)) : index->range.low);
+    result.high = real(known ? size_hint(bound(index, true)) : index->range.high);
   }
   return result;
 }

@@ -5,6 +5,8 @@
 
 #include "codegen/algorithms/filters.h"
 #include "ir/build.h"
+#include "ir/index/index_map.h"
+#include "support/containers.h"
 
 namespace gingham::codegen {
 namespace {
@@ -27,8 +29,7 @@ std::optional<Expr> sole_parent(const Expr& part, const std::vector<Stage::Store
   for (const Stage::Store& store : stores) {
     if (store.value == part) return {};
     visit(store.value, [&](const Expr& node) {
-      if (std::ranges::count(node.args(), part) > 0 && std::ranges::count(parents, node) == 0)
-        parents.push_back(node);
+      if (contains(node.args(), part)) append_unique(parents, node);
       return node->has_loads;
     });
   }
@@ -80,14 +81,8 @@ Rewriter Constants::folding(const Axes& axes) {
     if (!expr->has_loads) return expr;
     if (expr.type() == DType::Index || !contains(expr)) return {};
     // The variables of enclosing loops come first.
-    Axes used;
-    for (const Expr& variable : find_all(expr, Op::Variable)) {
-      const Axis axis(variable->value.integer, variable.arg(0));
-      if (std::ranges::count(axes, axis) == 0) used.push_back(axis);
-    }
-    used = used + used_axes(expr, axes);
-    Values sources;
-    for (const Expr& load : find_all(expr, Op::Load)) sources.push_back(loaded(load));
+    const Axes used = other_axes(expr, axes) + used_axes(expr, axes);
+    const Values sources = map_to_vector(find_all(expr, Op::Load), loaded);
     if (!stays_small(count_hint(used), expr.type(), sources)) return {};
     return add(used, expr).at(position(used));
   });

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/containers.h"
+
 namespace gingham::codegen {
 namespace {
 
@@ -59,7 +61,7 @@ std::optional<Contraction> as_contraction(const Stage& stage, const Constants& c
 }
 
 Axes with_columns_last(Axes axes, const Contraction& contraction) {
-  std::erase_if(axes, [&](const Axis& axis) { return std::ranges::count(contraction.columns, axis) > 0; });
+  std::erase_if(axes, [&](const Axis& axis) { return contains(contraction.columns, axis); });
   return axes + contraction.columns;
 }
 
@@ -85,8 +87,7 @@ State masked_term(const Stage::Reduction& reduction, const Expr& condition) {
 bool can_vectorize(const Stage& stage, const Axis& axis) {
   bool narrow = true;
   std::vector<Expr> roots = stage.expressions();
-  for (const Stage::Store& store : stage.stores)
-    roots.insert(roots.end(), store.index.begin(), store.index.end());
+  for (const Stage::Store& store : stage.stores) append(roots, store.index);
   // A reduction's result varies along the stage's axes, though it names none.
   for (const Expr& root : roots) {
     visit(root, [&](const Expr& part) {

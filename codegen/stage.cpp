@@ -7,20 +7,18 @@
 #include <unordered_set>
 
 #include "ir/build.h"
+#include "support/containers.h"
 #include "support/fail.h"
 
 namespace gingham::codegen {
 
 State Stage::Reduction::result() const {
-  State state;
-  for (const Value& part : results) state.push_back(part());
-  return state;
+  return map_to_vector(results, [](const Value& part) { return part(); });
 }
 
 std::vector<Expr> Stage::expressions() const {
   std::vector<Expr> all;
-  for (const Reduction& reduction : reductions)
-    all.insert(all.end(), reduction.term.begin(), reduction.term.end());
+  for (const Reduction& reduction : reductions) append(all, reduction.term);
   for (const Store& store : stores) all.push_back(store.value);
   return all;
 }
@@ -31,7 +29,7 @@ std::vector<Expr> Stage::loads() const {
     for (const Expr& part : reduction.result()) seen.insert(part);
   }
   std::vector<Expr> roots = expressions(), found;
-  for (const Store& store : stores) roots.insert(roots.end(), store.index.begin(), store.index.end());
+  for (const Store& store : stores) append(roots, store.index);
   for (const Expr& root : roots) {
     visit(root, [&](const Expr& part) {
       if (!part->has_loads || !seen.insert(part).second) return false;
@@ -73,18 +71,17 @@ Stage::Reduction make_reduction(Reducer reducer, Axes axes, State term) {
 
 void add_origins(std::vector<std::string>& origins, const std::vector<std::string>& more) {
   for (const std::string& origin : more) {
-    if (!origin.empty() && std::ranges::find(origins, origin) == origins.end()) origins.push_back(origin);
+    if (!origin.empty()) append_unique(origins, origin);
   }
 }
 
 Rewriter binding(const Axes& axes, const Dims& values, const std::unordered_map<Value, Expr>& results) {
   return Rewriter([=](const Expr& expr, Rewriter&) -> std::optional<Expr> {
     if (expr.op() == Op::Load && expr.args().empty()) {
-      const auto found = results.find(loaded(expr));
-      return found == results.end() ? expr : found->second;
+      return lookup(results, loaded(expr), expr);
     }
     if (expr.op() != Op::Variable) return {};
-    const auto found = std::ranges::find_if(axes, [&](const Axis& axis) { return axis == expr; });
+    const auto found = std::ranges::find(axes, expr);
     return found == axes.end() ? expr : values[found - axes.begin()];
   });
 }
@@ -97,9 +94,8 @@ Stage copy_stage(const Axes& axes, const Expr& element) {
 
 std::string to_string(const Stage& stage, Printer& printer) {
   const auto list = [&](const std::vector<Expr>& exprs) {
-    std::vector<std::string> texts;
-    for (const Expr& expr : exprs) texts.push_back(printer.text(expr));
-    return fmt::to_string(fmt::join(texts, ", "));
+    const auto text = [&](const Expr& expr) { return printer.text(expr); };
+    return fmt::to_string(fmt::join(map_to_vector(exprs, text), ", "));
   };
   std::string text = fmt::format("stage({})  # {}\n", printer.text(stage.axes), stage.origins);
   for (const Stage::Reduction& reduction : stage.reductions) {

@@ -5,6 +5,7 @@
 
 #include "frontend/ops/elementwise.h"
 #include "frontend/shape_inference.h"
+#include "support/containers.h"
 #include "support/error_context.h"
 
 namespace gingham::frontend {
@@ -13,7 +14,7 @@ ir::Values ModelReplacement::operator()(const ir::Values& inputs, const ir::Valu
   return naming(source, [&] {
     const std::vector<TensorInfo>& wanted = model.info.inputs;
     ir::Values given = inputs;
-    given.insert(given.end(), weights.begin(), weights.end());
+    append(given, weights);
     if (given.size() != wanted.size()) {
       std::vector<std::string> shapes;
       for (const ir::Value& value : given) shapes.push_back(to_string(declared_shape(value)));

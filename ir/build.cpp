@@ -4,6 +4,7 @@
 
 #include "ir/elements.h"
 #include "ir/transforms/rewrite.h"
+#include "support/containers.h"
 #include "support/fail.h"
 
 namespace gingham::ir {
@@ -60,9 +61,7 @@ int checked_axis(const Value& x, int axis) {
 }
 
 Values placeholders(const Values& values) {
-  Values inputs;
-  for (const Value& value : values) inputs.push_back(input("", value.type()));
-  return inputs;
+  return map_to_vector(values, [&](const Value& value) { return input("", value.type()); });
 }
 
 /// Closes a body over the outer values that it uses: each becomes one more input, and is added to `operands`.
@@ -80,7 +79,7 @@ void close_over(Graph& body, const std::optional<Expr>& step, Values& operands) 
   for (const auto& node : topological_order(body.outputs)) {
     const bool varies = std::holds_alternative<Input>(node->operation) || !node->steps.empty();
     Place place = varies ? Place::Outside : Place::Constant;
-    if (step && std::ranges::find(node->steps, *step) != node->steps.end()) place = Place::Inside;
+    if (step && contains(node->steps, *step)) place = Place::Inside;
     for (const Value& operand : node->operands) place = std::max(place, places.at(operand.node().hash));
     if (places.emplace(node->hash, place).first->second == Place::Inside)
       std::ranges::for_each(node->operands, capture);
@@ -205,7 +204,7 @@ Values branch(const Value& condition, const Values& operands, const std::functio
     both.outputs.push_back(others[i]);
   }
   Values all{condition};
-  all.insert(all.end(), operands.begin(), operands.end());
+  append(all, operands);
   close_over(both, {}, all);
   const auto middle = both.outputs.begin() + std::ssize(others);
   return make_node(

@@ -8,6 +8,7 @@
 
 #include "ir/graph.h"
 #include "ir/index/algebra.h"
+#include "support/containers.h"
 #include "support/limits.h"
 #include "support/numbers.h"
 
@@ -96,11 +97,7 @@ Axes axes_for(const Dims& shape) {
   return axes;
 }
 
-Dims extents(const Axes& axes) {
-  Dims sizes;
-  for (const Axis& axis : axes) sizes.push_back(axis.extent());
-  return sizes;
-}
+Dims extents(const Axes& axes) { return map_to_vector(axes, &Axis::extent); }
 
 Expr product(const Dims& dims) {
   // Numbers are multiplied as such, which spares a node for each.

@@ -6,16 +6,12 @@
 #include "ir/elements.h"
 #include "ir/index/algebra.h"
 #include "ir/transforms/rewrite.h"
+#include "support/containers.h"
 #include "support/fail.h"
 #include "support/limits.h"
 
 namespace gingham::ir {
 namespace {
-
-template <typename T>
-void add_new(std::vector<T>& list, const T& item) {
-  if (std::ranges::find(list, item) == list.end()) list.push_back(item);
-}
 
 /// Derives what a node's operation implies: its hash, the tensors that it loads, and the loop steps that it
 /// uses.
@@ -68,8 +64,9 @@ class Describer {
   void add(const Expr& expr) {
     add(expr.hash());
     visit(expr, [&](const Expr& part) {
-      if (part.op() == Op::Load) add_new(node_.operands, loaded(part));
-      if (part.op() == Op::Variable && part->value.integer >= Axis::kFirstFresh) add_new(node_.steps, part);
+      if (part.op() == Op::Load) append_unique(node_.operands, loaded(part));
+      if (part.op() == Op::Variable && part->value.integer >= Axis::kFirstFresh)
+        append_unique(node_.steps, part);
       return true;
     });
   }
@@ -84,7 +81,7 @@ class Describer {
     for (const Value& input : graph.inputs) add(input.hash());
     for (const Value& output : graph.outputs) add(output.hash());
     for (const auto& inner : topological_order(graph.outputs)) {
-      for (const Expr& step : inner->steps) add_new(node_.steps, step);
+      for (const Expr& step : inner->steps) append_unique(node_.steps, step);
     }
   }
 
@@ -113,8 +110,7 @@ Node::~Node() {
   };
   release(*this);
   while (!orphans.empty()) {
-    const std::shared_ptr<const Node> node = std::move(orphans.back());
-    orphans.pop_back();
+    const std::shared_ptr<const Node> node = take_last(orphans);
     if (node.use_count() == 1) release(const_cast<Node&>(*node));
   }
 }
@@ -217,11 +213,10 @@ void label(const Values& values, const std::string& origin) {
   if (origin.empty()) return;
   Values pending = values;
   while (!pending.empty()) {
-    const Value value = std::move(pending.back());
-    pending.pop_back();
+    const Value value = take_last(pending);
     if (!value || !value.node().origin.empty()) continue;
     value.node().origin = origin;
-    pending.insert(pending.end(), value.node().operands.begin(), value.node().operands.end());
+    append(pending, value.node().operands);
     if (const Loop* loop = value.as<Loop>()) label(loop->body.outputs, origin);
   }
 }

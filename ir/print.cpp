@@ -5,6 +5,7 @@
 #include <cctype>
 
 #include "ir/transforms/rewrite.h"
+#include "support/containers.h"
 
 namespace gingham::ir {
 
@@ -126,7 +127,7 @@ std::string Printer::text(const Node& node, int depth) {
 
 std::string Printer::text(const Graph& graph, int depth) {
   Values roots = graph.inputs;
-  roots.insert(roots.end(), graph.outputs.begin(), graph.outputs.end());
+  append(roots, graph.outputs);
   std::string lines;
   for (const auto& node : topological_order(roots)) lines += text(*node, depth);
   return lines + fmt::format("{:{}}return {}\n", "", 2 * depth, names(graph.outputs));

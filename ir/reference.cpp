@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
 
 #include "ir/elements.h"
 #include "ir/index/symbols.h"
+#include "support/containers.h"
 #include "support/fail.h"
 #include "support/sizes.h"
 
@@ -23,6 +23,7 @@ struct Array {
   Scalar at(int64_t offset) const { return fetch ? fetch(offset) : elements[offset]; }
 };
 using Arrays = std::vector<std::shared_ptr<const Array>>;
+using ArrayMap = std::unordered_map<Value, std::shared_ptr<const Array>>;
 using Steps = std::unordered_map<int64_t, int64_t>;
 
 std::shared_ptr<Array> zeros(DType dtype, const Shape& shape) {
@@ -102,7 +103,7 @@ class Accumulator {
 /// Expressions as a list of instructions over slots. The first slots hold the axes.
 class Tape {
  public:
-  Tape(size_t axes, const std::unordered_map<Value, std::shared_ptr<const Array>>& arrays, const Steps& steps)
+  Tape(size_t axes, const ArrayMap& arrays, const Steps& steps)
       : slots_(axes), arrays_(arrays), steps_(steps) {}
 
   size_t add(const Expr& expr) {
@@ -191,15 +192,14 @@ class Tape {
   std::vector<Scalar> slots_;
   std::vector<Instruction> instructions_;
   std::unordered_map<Hash, size_t> places_;
-  const std::unordered_map<Value, std::shared_ptr<const Array>>& arrays_;
+  const ArrayMap& arrays_;
   const Steps& steps_;
 };
 
 /// The elements of a Compute, one at a time.
 class Formula {
  public:
-  Formula(const Compute& compute, const std::unordered_map<Value, std::shared_ptr<const Array>>& arrays,
-          const Steps& steps)
+  Formula(const Compute& compute, const ArrayMap& arrays, const Steps& steps)
       : reduces_(compute.reducer.has_value()),
         shape_(size_hint(extents(compute.axes))),
         reduced_(size_hint(extents(compute.reduced))),
@@ -253,9 +253,7 @@ class Evaluator {
 
  private:
   Arrays gather(const Values& values) const {
-    Arrays arrays;
-    for (const Value& value : values) arrays.push_back(arrays_.at(value));
-    return arrays;
+    return map_to_vector(values, [&](const Value& value) { return arrays_.at(value); });
   }
 
   static Arrays run(const Input& input, const Node&, const Arrays&) {
@@ -308,8 +306,7 @@ class Evaluator {
     const auto result = zeros(node.types[0]);
     const Array& keys = *operands[0];
     for_each_line(result->shape, sort.axis, [&](int64_t first, int64_t stride, int64_t length) {
-      std::vector<int64_t> order(length);
-      std::iota(order.begin(), order.end(), 0);
+      auto order = iota_vector<int64_t>(length);
       std::ranges::stable_sort(order, [&](int64_t a, int64_t b) {
         if (sort.descending) std::swap(a, b);
         return before(keys.dtype, keys.elements[first + a * stride], keys.elements[first + b * stride]);
@@ -334,7 +331,7 @@ class Evaluator {
       }
     }
     operands.resize(loop.carried);
-    operands.insert(operands.end(), stacks.begin(), stacks.end());
+    append(operands, stacks);
     return operands;
   }
 
@@ -352,7 +349,7 @@ class Evaluator {
   }
 
   Steps steps_;
-  std::unordered_map<Value, std::shared_ptr<const Array>> arrays_;
+  ArrayMap arrays_;
 };
 
 }  // namespace
@@ -394,7 +391,7 @@ struct Sampler::Parts {
 
   const std::unordered_map<Value, Tensor>& inputs;
   Steps steps;
-  std::unordered_map<Value, std::shared_ptr<const Array>> arrays;
+  ArrayMap arrays;
   int64_t terms = 0, roundings = 0;
 };
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "support/containers.h"
 #include "support/fail.h"
 
 namespace gingham::ir {
@@ -41,11 +42,7 @@ std::vector<Family> families() {
 
 }  // namespace
 
-std::vector<std::string> family_names() {
-  std::vector<std::string> names;
-  for (const Family& family : families()) names.push_back(family.name);
-  return names;
-}
+std::vector<std::string> family_names() { return map_to_vector(families(), &Family::name); }
 
 Family find_family(std::string_view name) {
   for (const Family& family : families()) {

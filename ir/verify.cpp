@@ -1,7 +1,7 @@
-#include <algorithm>
 
 #include "ir/print.h"
 #include "ir/transforms/rewrite.h"
+#include "support/containers.h"
 #include "support/fail.h"
 
 namespace gingham::ir {
@@ -11,13 +11,11 @@ void check(bool holds, const Node& node, std::string_view rule) {
   if (!holds) bug(fmt::format("{}, in\n{}", rule, Printer().text(node)));
 }
 
-void verify_expr(const Expr& expr, const Node& node, const Axes& axes, const Axes& more = {}) {
+void verify_expr(const Expr& expr, const Node& node, const Axes& axes) {
   visit(expr, [&](const Expr& part) {
     check(part.op() != Op::Read, node, "only kernels read arrays");
     if (part.op() == Op::Variable && part->value.integer < Axis::kFirstFresh) {
-      const auto is_part = [&](const Axis& axis) { return axis == part; };
-      check(std::ranges::any_of(axes, is_part) || std::ranges::any_of(more, is_part), node,
-            "an axis of another node is used");
+      check(contains(axes, part), node, "an axis of another node is used");
     }
     return true;
   });
@@ -42,16 +40,15 @@ void verify_graph(const Graph& graph, std::vector<Expr> steps) {
       }
     }
     for (const Expr& step : node.steps) {
-      check(std::ranges::find(steps, step) != steps.end(), node, "an axis is used that nothing binds");
+      check(contains(steps, step), node, "an axis is used that nothing binds");
     }
     if (std::holds_alternative<Input>(node.operation)) {
-      check(std::ranges::find(graph.inputs, Value(pointer)) != graph.inputs.end(), node,
-            "an input is not one of the graph's");
+      check(contains(graph.inputs, Value(pointer)), node, "an input is not one of the graph's");
     } else if (const auto* compute = std::get_if<Compute>(&node.operation)) {
       check(extents(compute->axes) == node.types[0].shape, node, "the axes span the result");
       check(compute->reducer.has_value() != compute->reduced.empty(), node,
             "a reducer goes with reduced axes");
-      verify_expr(compute->body, node, compute->axes, compute->reduced);
+      verify_expr(compute->body, node, compute->axes + compute->reduced);
     } else if (const auto* scatter = std::get_if<Scatter>(&node.operation)) {
       for (const Expr& index : scatter->index) verify_expr(index, node, scatter->axes);
       verify_expr(scatter->update, node, scatter->axes);

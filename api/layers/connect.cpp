@@ -4,6 +4,7 @@
 #include <set>
 
 #include "api/layers/state.h"
+#include "support/containers.h"
 #include "support/fail.h"
 #include "support/names.h"
 
@@ -72,8 +73,7 @@ class Connector {
         continue;
       }
       if (!call.layer) fail("an output depends on an Input that is not among the network's inputs");
-      if (std::ranges::count(members_, call.layer, &Member::state) == 0)
-        members_.push_back({call.layer, symbol.shape()});
+      if (!contains(members_, call.layer, &Member::state)) members_.push_back({call.layer, symbol.shape()});
       if (const auto next = std::ranges::find_if_not(call.operands, is_placed); next != call.operands.end()) {
         pending.push_back(*next);
         continue;
@@ -129,8 +129,7 @@ std::vector<Layer::State*> all_states(Layer::State& state) {
   std::vector<Layer::State*> all;
   std::set<const Layer::State*> seen;
   for (std::vector pending{&state}; !pending.empty();) {
-    Layer::State* next = pending.back();
-    pending.pop_back();
+    Layer::State* next = take_last(pending);
     if (!seen.insert(next).second) continue;
     all.push_back(next);
     for (size_t i = next->children.size(); i-- > 0;) pending.push_back(next->children[i].get());

@@ -6,6 +6,7 @@
 #include "frontend/keras/weights.h"
 #include "frontend/layers/catalog.h"
 #include "frontend/shape_inference.h"
+#include "support/containers.h"
 #include "support/error_context.h"
 
 namespace gingham::layers {
@@ -55,16 +56,12 @@ Call make_call(const std::shared_ptr<Layer::State>& state, const Symbols& inputs
     call.operands.push_back(symbol);
     return Datum(Link{static_cast<int>(call.operands.size()) - 1});
   };
-  const auto links = [&](const Symbols& symbols) {
-    Datum::List list;
-    for (const Symbol& symbol : symbols) list.push_back(link(symbol));
-    return list;
-  };
+
   const core::Kind* kind = state->layer->kind;
-  Datum::List arguments = links(inputs);
+  Datum::List arguments = map_to_vector(inputs, link);
   if (!kind || !kind->parameters.starts_with("query")) arguments = {Datum(arguments)};
   Datum::Dict keywords;
-  if (!options.initial_state.empty()) keywords["initial_state"] = links(options.initial_state);
+  if (!options.initial_state.empty()) keywords["initial_state"] = map_to_vector(options.initial_state, link);
   if (options.mask) keywords["mask"] = link(*options.mask);
   if (options.attention_mask) keywords["attention_mask"] = link(*options.attention_mask);
   if (options.use_causal_mask) keywords["use_causal_mask"] = true;
@@ -114,7 +111,7 @@ Symbols Layer::call(const Symbols& inputs, const CallOptions& options) const {
         std::make_shared<const Symbol::State>(Symbol::State{call, static_cast<int>(outputs.size()), result}));
   for (const core::Layer* layer : all_layers(*state_->layer)) {
     for (const core::Weight& weight : layer->weights) {
-      if (weight.value && std::ranges::count(frontend::declared_shape(weight.value), -1) > 0)
+      if (weight.value && contains(frontend::declared_shape(weight.value), -1))
         fail("layer '{}' ({}): the shape of its {} would depend on a free size of its input", layer->name,
              layer->class_name, weight.name);
     }
@@ -238,8 +235,7 @@ Sequential& Sequential::add(const Layer& layer) {
   State grown = *state();
   grown.layer = std::make_shared<core::Layer>(*grown.layer);
   grown.outputs = {layer(grown.outputs[0])};
-  if (std::ranges::count(all_states(*layer.state()), state().get()) > 0)
-    fail("a network cannot be its own layer");
+  if (contains(all_states(*layer.state()), state().get())) fail("a network cannot be its own layer");
   connect(grown);
   *state()->layer = *grown.layer;
   grown.layer = state()->layer;

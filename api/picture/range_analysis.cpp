@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "support/containers.h"
+
 namespace gingham {
 namespace {
 
@@ -54,14 +56,10 @@ RangeAnalysis::RangeAnalysis(const Value& picture, const ir::Values& outputs) : 
 }
 
 Scaling RangeAnalysis::scaling(const Value& value) const {
-  const auto found = scalings_.find(value);
-  return found == scalings_.end() ? Scaling{value, 1, 0} : found->second;
+  return lookup(scalings_, value, Scaling{value, 1, 0});
 }
 
-Interval RangeAnalysis::bounds(const Value& value) const {
-  const auto found = bounds_.find(value);
-  return found == bounds_.end() ? kUnbounded : found->second;
-}
+Interval RangeAnalysis::bounds(const Value& value) const { return lookup(bounds_, value, kUnbounded); }
 
 void RangeAnalysis::add_constant(const Value& value) {
   constexpr int64_t kMostChannels = 4;

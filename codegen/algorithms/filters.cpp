@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ir/build.h"
+#include "ir/index/index_map.h"
 #include "ir/reference.h"
 
 namespace gingham::codegen {
@@ -13,12 +14,7 @@ namespace {
 class Elements {
  public:
   Elements(const Expr& constant, const Axes& depth) {
-    Axes outer;
-    const Axes inner = used_axes(constant, depth);
-    for (const Expr& variable : find_all(constant, Op::Variable)) {
-      const Axis axis(variable->value.integer, variable.arg(0));
-      if (std::ranges::count(inner, axis) == 0) outer.push_back(axis);
-    }
+    const Axes outer = other_axes(constant, depth), inner = used_axes(constant, depth);
     rows = count_hint(outer);
     length = count_hint(inner);
     value_ = compute(outer + inner, constant);

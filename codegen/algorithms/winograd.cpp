@@ -8,6 +8,7 @@
 #include "codegen/contraction.h"
 #include "codegen/cpu/cost_model.h"
 #include "ir/build.h"
+#include "support/containers.h"
 #include "support/numbers.h"
 
 namespace gingham::codegen {
@@ -103,8 +104,7 @@ std::vector<Expr> transform_all(std::vector<Expr> elements, const std::vector<Wi
     for (int64_t line = 0; line < lines; ++line) {
       std::vector<Expr> along;
       for (int64_t i = 0; i < method.size(); ++i) along.push_back(elements[i * lines + line]);
-      std::ranges::copy(inputs ? method.transform_inputs(along) : method.transform_products(along),
-                        std::back_inserter(next));
+      append(next, inputs ? method.transform_inputs(along) : method.transform_products(along));
     }
     elements = std::move(next);
   }
@@ -134,8 +134,8 @@ class WinogradBuilder {
       outputs_.emplace_back(window.outputs);
     }
     for (const Axis& row : contraction.rows) {
-      const auto window = std::ranges::find(windows_, row, &Window::row);
-      tiles_.push_back(window == windows_.end() ? row.extent() : ceil_div(row.extent(), window->outputs));
+      const auto* window = find_by(windows_, row, &Window::row);
+      tiles_.push_back(window ? ceil_div(row.extent(), window->outputs) : row.extent());
     }
   }
 
@@ -245,7 +245,7 @@ class WinogradBuilder {
   Dims rows_at(const Expr& number, const Dims& offsets) const {
     Dims rows = unflatten_index(number, tiles_);
     for (size_t i = 0; i < windows_.size(); ++i) {
-      Expr& row = rows[std::ranges::find(contraction_.rows, windows_[i].row) - contraction_.rows.begin()];
+      Expr& row = rows[index_in(contraction_.rows, windows_[i].row)];
       row = row * windows_[i].outputs + offsets[i];
     }
     return rows;
@@ -287,8 +287,7 @@ class WinogradBuilder {
   }
 
   Expr weights(const Axis& component) const {
-    Axes taps;
-    for (const Window& window : windows_) taps.push_back(window.tap);
+    const Axes taps = map_to_vector(windows_, &Window::tap);
     Tensor factors(DType::Float32, {size_hint(component.extent()), count_hint(taps)});
     for (int64_t i = 0; i < factors.size(); ++i) {
       const Shape row = size_hint(unflatten_index(i / count_hint(taps), components_)),

@@ -7,6 +7,7 @@
 #include "codegen/cpu/cost_model.h"
 #include "codegen/schedule/axis_order.h"
 #include "ir/index/index_map.h"
+#include "support/containers.h"
 #include "support/numbers.h"
 
 namespace gingham::codegen {
@@ -119,12 +120,11 @@ Work work_of(const Stage& stage, const Context& context) {
   for (const Stage::Reduction& reduction : stage.reductions) each += count_hint(reduction.axes);
   for (const Stage::Store& store : stage.stores) {
     each += count_hint(store.inner) * (2 + arithmetic_cost(store.value));
-    work.stored_bytes += 4 * static_cast<double>(count_hint(store.target));
+    work.stored_bytes += 4 * real(count_hint(store.target));
   }
-  work.cycles = static_cast<double>(count_hint(stage.axes) * each) / (2 * context.target.family.vector_width);
+  work.cycles = real(count_hint(stage.axes) * each) / (2 * context.target.family.vector_width);
   for (const Expr& load : stage.loads()) {
-    if (context.constants.contains(load))
-      work.weight_bytes += 4 * static_cast<double>(count_hint(loaded(load)));
+    if (context.constants.contains(load)) work.weight_bytes += 4 * real(count_hint(loaded(load)));
   }
   return work;
 }
@@ -132,7 +132,7 @@ Work work_of(const Stage& stage, const Context& context) {
 /// Cycles for each byte that writing a tensor and reading it again cost beyond the same in L2.
 double round_trip(double bytes, const Family& family) {
   constexpr double kThroughL3 = 0.08, kThroughMemory = 0.25, kL3Bytes = 8 << 20;
-  if (2 * bytes <= static_cast<double>(family.l2_bytes * family.compute_units)) return 0;
+  if (2 * bytes <= real(family.l2_bytes * family.compute_units)) return 0;
   return bytes <= kL3Bytes ? kThroughL3 : kThroughMemory;
 }
 
@@ -222,9 +222,7 @@ Pipeline in_bands(std::vector<Stage> stages, const Banding& banding, const Conte
       const Value tile = context.layouts.add_tile(store.target.dtype(), shape);
       const auto in_tile = [&](const Dims& index) {
         Dims own;
-        for (const Axis& along : kept)
-          own.push_back(
-              index[std::ranges::find(store.index, static_cast<const Expr&>(along)) - store.index.begin()]);
+        for (const Axis& along : kept) own.push_back(index[index_in(store.index, along)]);
         own[0] = own[0] - first;
         return own;
       };

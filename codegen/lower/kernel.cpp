@@ -5,6 +5,7 @@
 #include "ir/index/symbols.h"
 #include "ir/print.h"
 #include "ir/transforms/rewrite.h"
+#include "support/containers.h"
 #include "support/fail.h"
 #include "support/numbers.h"
 
@@ -95,7 +96,7 @@ class Verifier {
       if (part.op() == Op::Variable && is_vector(part)) {
         invariant(part.arg(0).is(static_cast<double>(lanes)), "a statement has one vector width");
       } else if (part.op() == Op::Variable || part.op() == Op::Symbol) {
-        invariant(std::ranges::find(bound_, part) != bound_.end(), "a variable is used inside its scope");
+        invariant(contains(bound_, part), "a variable is used inside its scope");
       }
       return true;
     });

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "codegen/lower/legalize.h"
+#include "support/containers.h"
 
 namespace gingham::codegen {
 namespace {
@@ -76,8 +77,7 @@ void KernelBuilder::loop(const Expr& begin, const Expr& end, const Expr& extent,
   For statement{counter, resolve_(begin), resolve_(end), trips};
   blocks_.emplace_back();
   body(counter);
-  statement.body = std::move(blocks_.back());
-  blocks_.pop_back();
+  statement.body = take_last(blocks_);
   append({std::move(statement)});
 }
 
@@ -95,8 +95,7 @@ void KernelBuilder::when(const Expr& condition, const std::function<void()>& bod
   When statement{resolve_(condition)};
   blocks_.emplace_back();
   body();
-  statement.body = std::move(blocks_.back());
-  blocks_.pop_back();
+  statement.body = take_last(blocks_);
   append({std::move(statement)});
 }
 
@@ -261,8 +260,7 @@ Expr KernelBuilder::narrowed(const Buffer& buffer, const Expr& value, const Expr
 
 Expr KernelBuilder::counter(int64_t lanes) {
   const Expr place = declare(Expr::integer(DType::Int32, 0), lanes);
-  Statement clearing = std::move(blocks_.back().back());
-  blocks_.back().pop_back();
+  Statement clearing = take_last(blocks_.back());
   blocks_.front().insert(blocks_.front().begin(), std::move(clearing));
   return place;
 }

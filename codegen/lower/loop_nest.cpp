@@ -1,9 +1,8 @@
 #include "codegen/lower/loop_nest.h"
 
-#include <numeric>
-
 #include "codegen/schedule/axis_order.h"
 #include "ir/index/algebra.h"
+#include "support/containers.h"
 
 namespace gingham::codegen {
 namespace {
@@ -72,8 +71,7 @@ void LoopNest::for_each_block(const std::function<void()>& body) {
   std::vector<Dimension*> order;
   for (Dimension& dimension : dimensions_) order.push_back(&dimension);
   if (schedule_.last_outermost) std::swap(order[order.size() - 2], order.back());
-  Dims counts;
-  for (const Dimension* dimension : order) counts.push_back(dimension->blocks);
+  const Dims counts = map_to_vector(order, &Dimension::blocks);
   const Dims blocks = unflatten_index(builder_.group(product(counts)), counts);
   for (size_t i = 0; i < order.size(); ++i)
     order[i]->first = builder_.let(blocks[i], counts[i]) * order[i]->serial;
@@ -89,8 +87,7 @@ void LoopNest::loop_over_blocks(size_t dimension, const std::function<void()>& b
 }
 
 void LoopNest::for_each_tile(const std::function<void()>& body) {
-  std::vector<size_t> order(dimensions_.size());
-  std::iota(order.begin(), order.end(), 0);
+  auto order = iota_vector<size_t>(dimensions_.size());
   if (schedule_.last_outermost) std::swap(order[order.size() - 2], order.back());
   loop_over_tiles(order, 0, body);
 }

@@ -1,16 +1,11 @@
 #include "codegen/memory/layouts.h"
 
 #include <algorithm>
-#include <numeric>
+
+#include "support/containers.h"
 
 namespace gingham::codegen {
 namespace {
-
-std::vector<size_t> natural_order(const Value& value) {
-  std::vector<size_t> order(value.shape().size());
-  std::iota(order.begin(), order.end(), 0);
-  return order;
-}
 
 /// With the size that they span.
 std::pair<Dims, Expr> padded_strides(const Dims& shape, size_t padded, int64_t padding) {
@@ -63,9 +58,9 @@ void Layouts::choose(const Stage::Store& store, const Axes& axes) {
     }
     int64_t unit = 1;
     for (const Expr& division : find_all(index, Op::Div)) unit = std::max(unit, size_hint(division.arg(1)));
-    depths.emplace_back(used.empty() ? -1 : std::ranges::find(axes, used.back()) - axes.begin(), -unit);
+    depths.emplace_back(used.empty() ? -1 : index_in(axes, used.back()), -unit);
   }
-  std::vector<size_t> order = natural_order(store.target);
+  auto order = iota_vector<size_t>(store.target.rank());
   std::ranges::stable_sort(order, {}, [&](size_t dimension) { return depths[dimension]; });
   resolve(store.target, order);
 }
@@ -95,7 +90,7 @@ const Layout& Layouts::resolve(const Value& value, const std::vector<size_t>& or
 
 const Layout& Layouts::operator[](const Value& value) {
   if (const auto found = layouts_.find(value); found != layouts_.end()) return found->second;
-  if (!constants_.contains(value)) return resolve(value, natural_order(value));
+  if (!constants_.contains(value)) return resolve(value, iota_vector<size_t>(value.rank()));
   return layouts_[value] = Layout::row_major(buffers_.constant(value), value.shape());
 }
 

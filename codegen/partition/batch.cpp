@@ -6,7 +6,9 @@
 #include "codegen/partition/parallel_axes.h"
 #include "codegen/stage.h"
 #include "ir/build.h"
+#include "ir/index/index_map.h"
 #include "ir/reference.h"
+#include "support/containers.h"
 #include "support/fail.h"
 
 namespace gingham::codegen {
@@ -37,11 +39,9 @@ std::vector<int64_t> strides_within(int64_t number) {
 /// out as tables.
 bool always_holds(const Expr& condition) {
   constexpr double kMostPoints = 1 << 24;
-  Axes axes;
+  const Axes axes = other_axes(condition, {});
   double count = 1;
-  for (const Expr& variable : find_all(condition, Op::Variable))
-    count *=
-        static_cast<double>(size_hint(axes.emplace_back(variable->value.integer, variable.arg(0)).extent()));
+  for (const Axis& axis : axes) count *= real(size_hint(axis.extent()));
   if (count > kMostPoints) return false;
   const Value everywhere = compute({}, Reduction{Reducer::Min, axes, cast(DType::Int32, condition)});
   const auto varies = [](const auto& node) {
@@ -60,9 +60,7 @@ class BatchAxisAnalysis {
 
   std::vector<Place> follow(const Values& outputs) {
     for (const auto& node : topological_order(outputs)) add(node);
-    std::vector<Place> places;
-    for (const Value& output : outputs) places.push_back(place_of(output));
-    return places;
+    return map_to_vector(outputs, [&](const Value& output) { return place_of(output); });
   }
 
  private:
@@ -81,9 +79,7 @@ class BatchAxisAnalysis {
   }
 
   void add_compute(const Value& value, Compute formula) {
-    const auto is_counter = [&](const Value& operand) {
-      return std::ranges::count(batch_.counters, operand) > 0;
-    };
+    const auto is_counter = [&](const Value& operand) { return contains(batch_.counters, operand); };
     if (free_ && std::ranges::any_of(value.node().operands, is_counter)) {
       places_[value] = find_place(value, formula.axes, {});
       return;
@@ -200,8 +196,7 @@ class BatchAxisAnalysis {
   bool stay_in_row(Dims pending, const Axis& row) const {
     bool stays = true;
     while (stays && !pending.empty()) {
-      const Expr next = pending.back();
-      pending.pop_back();
+      const Expr next = take_last(pending);
       visit(next, [&](const Expr& part) {
         if (free_ && (part == row || part.op() == Op::Symbol)) stays = false;
         const auto found = part.op() == Op::Load ? places_.find(loaded(part)) : places_.end();
@@ -214,7 +209,7 @@ class BatchAxisAnalysis {
           stays &= source == row || (!free_ && along->has_loads && always_holds(eq(source, row)));
           index.insert(index.end(), {along % stride, along / stride / batch_.rows});
         }
-        pending.insert(pending.end(), index.begin(), index.end());
+        append(pending, index);
         return false;
       });
     }

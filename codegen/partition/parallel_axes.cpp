@@ -5,6 +5,7 @@
 #include <set>
 
 #include "codegen/stage.h"
+#include "support/containers.h"
 
 namespace gingham::codegen {
 namespace {
@@ -38,7 +39,7 @@ class DimClasses {
       std::vector<int>& own = all[value];
       for (int i = 0; i < value.rank(); ++i) {
         // Two dimensions of one class, as in x · xᵀ, combine each row with every other.
-        if (std::ranges::count(own, root(first + i)) > 0) whole.insert(root(first + i));
+        if (contains(own, root(first + i))) whole.insert(root(first + i));
         own.push_back(root(first + i));
       }
     }
@@ -78,7 +79,7 @@ class DimClasses {
     for (const Expr& load : find_all(expr, Op::Load)) {
       const Value source = loaded(load);
       for (int i = 0; i < source.rank() && firsts_.contains(source); ++i) {
-        const auto own = std::ranges::find_if(axes, [&](const Axis& axis) { return axis == load.arg(i); });
+        const auto own = std::ranges::find(axes, load.arg(i));
         if (own != axes.end() && fixed(own->extent()) == fixed(source.dim(i))) {
           unite(firsts_.at(source) + i, firsts_.at(reader) + static_cast<int>(own - axes.begin()));
         } else {
@@ -156,9 +157,9 @@ Axes aligned_axes(const Scatter& scatter, const Dims& shape) {
   Axes axes;
   for (const Expr& index : scatter.index) {
     const Expr& size = shape[axes.size()];
-    const auto own = std::ranges::find_if(scatter.axes, [&](const Axis& axis) { return axis == index; });
-    const bool aligned = own != scatter.axes.end() && fixed(own->extent()) == fixed(size) &&
-                         std::ranges::count(axes, *own) == 0;
+    const auto own = std::ranges::find(scatter.axes, index);
+    const bool aligned =
+        own != scatter.axes.end() && fixed(own->extent()) == fixed(size) && !contains(axes, *own);
     axes.push_back(aligned ? *own : Axis(size));
   }
   return axes;

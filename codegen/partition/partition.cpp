@@ -1,11 +1,11 @@
 #include "codegen/partition/partition.h"
 
-#include <algorithm>
 #include <map>
 
 #include "codegen/partition/tile_writer.h"
 #include "codegen/stage.h"
 #include "ir/build.h"
+#include "support/containers.h"
 
 namespace gingham::codegen {
 namespace {
@@ -16,8 +16,7 @@ std::map<int, std::vector<size_t>> padded_dimensions(const TileGraph& tile_graph
   for (int place = range.begin; place < range.end; ++place) {
     for (const TileGraph::Read& read : tile_graph.steps()[place].reads) {
       for (size_t i = 0; i < read.out_of_bounds.size(); ++i) {
-        if (read.out_of_bounds[i] && std::ranges::count(padded[read.tensor], i) == 0)
-          padded[read.tensor].push_back(i);
+        if (read.out_of_bounds[i]) append_unique(padded[read.tensor], i);
       }
     }
   }

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <unordered_set>
 
 #include "codegen/partition/tile_writer.h"
 #include "codegen/stage.h"
 #include "ir/transforms/inline_views.h"
+#include "support/containers.h"
 #include "support/numbers.h"
 
 namespace gingham::codegen {
@@ -140,7 +140,7 @@ TileGraph::TileGraph(const Graph& graph, const Storage& storage)
     const Value value(node);
     if (std::holds_alternative<Input>(node->operation)) continue;
     const bool derived = value.as<Compute>() && std::ranges::all_of(node->operands, is_weights) &&
-                         std::ranges::count(graph_.outputs, value) == 0;
+                         !contains(graph_.outputs, value);
     if (!derived && !value.as<Constant>()) {
       add_step(ir::results(node), storage);
       continue;
@@ -177,8 +177,7 @@ void TileGraph::add_step(const Values& results, const Storage& storage) {
             .calls_host = cost.calls_host,
             .work = cost.work / std::max(cost.size, 1.0),
             .scratch = sizeof(float) * cost.scratch / std::max(cost.size, 1.0)};
-  std::vector<int> own(first.rank());
-  std::iota(own.begin(), own.end(), 0);
+  auto own = iota_vector<int>(first.rank());
   if (step.calls_host) {
     for (const Value& operand : operands)
       add_read(step, operand, std::vector(operand.rank(), ParallelAxes::kNone), own.size());
@@ -229,7 +228,7 @@ void TileGraph::propagate_dim_classes(const Step& step) {
   for (const Read& read : step.reads) {
     for (size_t i = 0; i < read.indices.size() && !tensors_[read.tensor].weights; ++i) {
       const auto& [slopes, low, high] = read.indices[i];
-      const size_t axis = std::ranges::find(slopes, 1.0) - slopes.begin();
+      const size_t axis = index_in(slopes, 1.0);
       if (axis < slopes.size() && low == high) by_axis.emplace(axis, tensors_[read.tensor].dim_classes[i]);
     }
   }
@@ -261,7 +260,7 @@ Box TileGraph::owned_box(int result, int largest, const Shape& tile) const {
   Box box = whole_box(own.shape);
   for (size_t i = 0, k = 0; i < tile.size(); ++i) {
     if (tile[i] >= model.shape[i]) continue;
-    size_t j = std::ranges::find(own.dim_classes, model.dim_classes[i]) - own.dim_classes.begin();
+    size_t j = index_in(own.dim_classes, model.dim_classes[i]);
     if (j == box.size() || (i < box.size() && own.dim_classes[i] == model.dim_classes[i])) j = i;
     if (j < box.size() && box[j].steps == PerGridAxis{} && own.shape[j] > 0 &&
         own.shape[j] * tile[i] % model.shape[i] == 0)

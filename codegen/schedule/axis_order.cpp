@@ -23,8 +23,7 @@ bool split_one_axis(Stage& stage) {
             !divisible(division.arg(0).arg(0), divisor))
           continue;
         for (Axes* list : lists) {
-          const auto place =
-              std::ranges::find_if(*list, [&](const Axis& axis) { return axis == division.arg(0); });
+          const auto place = std::ranges::find(*list, division.arg(0));
           if (place == list->end() || (list == lists[0] && divisor < kShortestParallelAxis)) continue;
           const Axis whole = *place, high(whole.extent() / divisor), low(divisor);
           *place = low;

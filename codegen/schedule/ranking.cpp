@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "support/containers.h"
+
 namespace gingham::codegen {
 namespace {
 
@@ -31,7 +33,7 @@ ScheduleChoices::Offer ScheduleChoices::choose(const Stage& stage,
   size_t position = by_lot ? offer.key.low % candidates.size() : 0;
   if (std::holds_alternative<LibraryGemm>(candidates[position])) position = 0;
   if (const auto found = wanted.find(offer.key); found != wanted.end())
-    position = std::ranges::find(offer.candidates, found->second) - offer.candidates.begin();
+    position = index_in(offer.candidates, found->second);
   offer.chosen = position < candidates.size() ? position : 0;
   return offer;
 }

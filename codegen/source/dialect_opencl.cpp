@@ -8,6 +8,7 @@
 #include "codegen/source/dialect.h"
 #include "ir/index/algebra.h"
 #include "ir/index/symbols.h"
+#include "support/containers.h"
 
 namespace gingham::codegen {
 namespace {
@@ -226,11 +227,11 @@ class OpenCL final : public Dialect {
       arguments.push_back(scalar);
     }
     const bool intel_subgroups = kernel.subgroups && !target.features.ptx;
-    const auto calls = [&](const char* name) { return body.find(name) != Text::npos; };
+    const auto calls = [&](const char* name) { return contains(body, name); };
     Text preamble = target.features.fp64 ? "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n" : "";
     // NVIDIA's compiler would fuse products into sums across statements too.
     preamble += cpu_ ? kCpuMacros : "#pragma OPENCL FP_CONTRACT OFF\n";
-    if (cpu_ && std::ranges::count(kernel.arrays, DType::Float16, &Array::stored) > 0) preamble += kCpuHalves;
+    if (cpu_ && contains(kernel.arrays, DType::Float16, &Array::stored)) preamble += kCpuHalves;
     if (calls("gingham_widen") || calls("gingham_narrow")) preamble += kGpuHalves;
     if (kernel.subgroups) preamble += intel_subgroups ? kIntelShuffle : ptx_shuffle();
     if (!kernel.matrices.empty()) preamble += ptx_matrices();

@@ -405,19 +405,20 @@ class SourcePrinter {
   std::string spell_read(const Expr& expr) {
     const auto id = static_cast<int>(expr->value.integer);
     const ValueType type = type_of(expr);
+    const auto or_zero = [&](const Expr& mask, const std::string& value) {
+      return fmt::format("{} ? {} : {}", text(mask), value,
+                         operand(Expr::integer(type.element, 0), type.lanes));
+    };
     const auto whole = [&](const Expr& offset, const Expr& mask) {
       if (!mask.is(1) && !target_.family.cpu && !kernel_.arrays[id].written && expr != awaited_) {
         // A GPU's compiler branches around a masked load, and then waits for it before it starts the next.
         const int64_t unit = access(id, offset, type.lanes).aligned ? type.lanes : 1;
         const std::string any =
             name(type, dialect_.load(access(id, select(mask, offset / unit, 0) * unit, type.lanes)));
-        return fmt::format("{} ? {} : {}", text(mask), any,
-                           operand(Expr::integer(type.element, 0), type.lanes));
+        return or_zero(mask, any);
       }
       const std::string value = dialect_.load(access(id, offset, type.lanes));
-      return mask.is(1) ? value
-                        : fmt::format("{} ? {} : {}", text(mask), value,
-                                      operand(Expr::integer(type.element, 0), type.lanes));
+      return mask.is(1) ? value : or_zero(mask, value);
     };
     if (type.lanes == 1) return whole(expr.arg(0), expr.arg(1));
     if (coefficient_of(expr.arg(0), lane_axis(lanes_)) == 1 && !is_vector(expr.arg(1)))

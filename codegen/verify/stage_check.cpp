@@ -9,6 +9,7 @@
 #include "ir/build.h"
 #include "ir/elements.h"
 #include "ir/reference.h"
+#include "support/containers.h"
 #include "support/sizes.h"
 
 namespace gingham::codegen {
@@ -87,9 +88,8 @@ StageCheck::StageCheck(const Stage& stage, const Context& context)
     : outer_(size_hint(extents(stage.axes))), ordered_(stage.ordered) {
   std::unordered_map<Value, Value> reduced;
   Rewriter from_buffers = load_replacement([&](const Value& source, const Dims& index) {
-    const auto found = reduced.find(source);
-    return found != reduced.end() ? found->second.at(position(stage.axes))
-                                  : restate(source, context).at(index);
+    return reduced.contains(source) ? reduced.at(source).at(position(stage.axes))
+                                    : restate(source, context).at(index);
   });
   for (const Stage::Reduction& reduction : stage.reductions) {
     const auto reduce = [&](Reducer reducer) {
@@ -111,9 +111,7 @@ StageCheck::StageCheck(const Stage& stage, const Context& context)
     formulas.insert(formulas.end(), {results_.back().places, results_.back().values});
   }
   for (const auto& node : topological_order(formulas)) {
-    for (const Expr& step : node->steps) {
-      if (std::ranges::count(steps_, step) == 0) steps_.push_back(step);
-    }
+    for (const Expr& step : node->steps) append_unique(steps_, step);
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include "devices/discovery/advice.h"
 #include "devices/discovery/ranking.h"
+#include "support/containers.h"
 #include "support/fail.h"
 #include "support/log.h"
 #include "support/text.h"
@@ -29,9 +30,9 @@ std::vector<Candidate>& Inventory::devices_of(Api api) {
   std::optional<std::vector<Candidate>>& devices = devices_[static_cast<size_t>(api)];
   if (!devices) {
     const Discovery found = sources_.discover(api);
-    problems_.insert(problems_.end(), found.problems.begin(), found.problems.end());
-    devices.emplace();
-    for (const Description& device : found.devices) devices->push_back(catalog_.apply(device, experimental_));
+    append(problems_, found.problems);
+    devices = map_to_vector(found.devices,
+                            [&](const Description& one) { return catalog_.apply(one, experimental_); });
   }
   return *devices;
 }
@@ -39,8 +40,7 @@ std::vector<Candidate>& Inventory::devices_of(Api api) {
 std::vector<Candidate> Inventory::gather(std::optional<Api> only) {
   std::vector<Candidate> devices;
   for (const Api api : kApis) {
-    if (only.value_or(api) == api)
-      devices.insert(devices.end(), devices_of(api).begin(), devices_of(api).end());
+    if (only.value_or(api) == api) append(devices, devices_of(api));
   }
   return devices;
 }
@@ -83,7 +83,7 @@ Candidate Inventory::best(std::optional<Api> api) {
       std::vector<std::string> lines;
       for (const Candidate& device : devices)
         lines.push_back(fmt::format("{} ({}): {}", device.id(), device.name, device.reason));
-      for (const std::string& line : advice()) lines.push_back(line);
+      append(lines, advice());
       fail<DeviceError>("no {}device can be used{}{}", api ? fmt::format("{} ", name(*api)) : "",
                         lines.empty() ? "" : ":\n  ", fmt::join(lines, "\n  "));
     }
@@ -114,7 +114,7 @@ Candidate Inventory::named(std::string_view given, std::string_view origin) {
   std::vector<std::string> lines;
   for (const Candidate& device : gather({}))
     lines.push_back(fmt::format("{} is {}", device.id(), device.name));
-  for (const std::string& line : advice()) lines.push_back(line);
+  append(lines, advice());
   fail<DeviceError>("there is no device '{}', named by {}:\n  {}", given, origin, fmt::join(lines, "\n  "));
 }
 

@@ -1,8 +1,9 @@
 #include "devices/discovery/ranking.h"
 
 #include <algorithm>
-#include <numeric>
 #include <tuple>
+
+#include "support/containers.h"
 
 namespace gingham::devices {
 namespace {
@@ -18,16 +19,10 @@ double expected_speed(const Candidate& device) {
   return device.gflops * (device.target.features.ptx ? 1.2 : 1);
 }
 
-std::vector<size_t> positions(size_t count) {
-  std::vector<size_t> all(count);
-  std::iota(all.begin(), all.end(), 0);
-  return all;
-}
-
 }  // namespace
 
 std::vector<size_t> find_cards(std::span<const Candidate> devices) {
-  std::vector<size_t> cards = positions(devices.size());
+  auto cards = iota_vector<size_t>(devices.size());
   for (size_t i = 0; i < devices.size(); ++i) {
     for (size_t j = 0; j < i; ++j) {
       const size_t first = std::min(cards[i], cards[j]), second = std::max(cards[i], cards[j]);
@@ -47,7 +42,7 @@ std::vector<size_t> rank(std::span<const Candidate> devices) {
     types[cards[i]] = std::max(types[cards[i]], devices[i].type);
     memories[cards[i]] = std::max(memories[cards[i]], devices[i].memory_bytes);
   }
-  std::vector<size_t> order = positions(devices.size());
+  auto order = iota_vector<size_t>(devices.size());
   std::ranges::sort(order, {}, [&](size_t i) {
     const Candidate& device = devices[i];
     const bool cpu = device.type == Type::Cpu;

@@ -5,15 +5,11 @@
 #include <algorithm>
 #include <span>
 
+#include "support/containers.h"
 #include "support/fail.h"
 #include "support/text.h"
 
 namespace gingham::devices {
-namespace {
-
-bool among(XmlFile::Names names, std::string_view name) { return std::ranges::count(names, name) > 0; }
-
-}  // namespace
 
 XmlFile::XmlFile(std::string name, std::string_view text, std::string_view root_name)
     : name_(std::move(name)) {
@@ -33,7 +29,7 @@ XmlFile::XmlFile(std::string name, std::string_view text, std::string_view root_
 std::vector<const XmlFile::Element*> XmlFile::children(const Element& parent, Names names) const {
   std::vector<const Element*> found;
   for (const Element* child = parent.FirstChildElement(); child; child = child->NextSiblingElement()) {
-    if (!among(names, child->Name())) {
+    if (!contains(names, child->Name())) {
       reject(*child, fmt::format("unknown element <{}>; <{}> holds {}", child->Name(), parent.Name(),
                                  fmt::join(std::span(names), ", ")));
     }
@@ -44,7 +40,7 @@ std::vector<const XmlFile::Element*> XmlFile::children(const Element& parent, Na
 
 void XmlFile::allow_attributes(const Element& element, Names names) const {
   for (const tinyxml2::XMLAttribute* given = element.FirstAttribute(); given; given = given->Next()) {
-    if (!among(names, given->Name())) {
+    if (!contains(names, given->Name())) {
       reject(element, fmt::format("unknown attribute '{}'; <{}> takes {}", given->Name(), element.Name(),
                                   fmt::join(std::span(names), ", ")));
     }
@@ -56,7 +52,7 @@ std::string XmlFile::attribute(const Element& element, const char* name, Names c
   if (!given) return "";
   if (std::empty(choices)) return std::string(trim(given));
   std::string value = lower_case(trim(given));
-  if (!among(choices, value))
+  if (!contains(choices, value))
     reject(element,
            fmt::format("{} is '{}', not one of {}", name, given, fmt::join(std::span(choices), ", ")));
   return value;

@@ -8,6 +8,7 @@
 #include "devices/opencl/clblast.h"
 #include "devices/pocl/sequencer.h"
 #include "devices/pocl/setup.h"
+#include "support/containers.h"
 #include "support/fail.h"
 #include "support/numbers.h"
 #include "support/os/system.h"
@@ -295,7 +296,7 @@ class ClDevice final : public Backend {
       arguments.clear();
       for (const Binding& binding : dispatch.bindings)
         arguments.push_back(reinterpret_cast<uintptr_t>(block_of(*binding.buffer).host + binding.offset));
-      arguments.insert(arguments.end(), dispatch.scalars.begin(), dispatch.scalars.end());
+      append(arguments, dispatch.scalars);
       sequence.steps.add(program_of(dispatch).position,
                          uint64_t{dispatch.groups[0]} * dispatch.groups[1] * dispatch.groups[2], arguments);
       size_t word = sequence.steps.words().size() - arguments.size();

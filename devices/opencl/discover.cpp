@@ -8,6 +8,7 @@
 #include "devices/pocl/cache.h"
 #include "devices/pocl/sequencer.h"
 #include "devices/pocl/setup.h"
+#include "support/containers.h"
 #include "support/text.h"
 
 namespace gingham::devices::opencl {
@@ -23,7 +24,7 @@ std::optional<T> query(const cl::Device& device, cl_device_info what) {
 
 bool has_extension(const cl::Device& device, std::string_view extension) {
   const std::string all = device.getInfo<CL_DEVICE_EXTENSIONS>();
-  return std::ranges::count(split(all, ' '), extension) > 0;
+  return contains(split(all, ' '), extension);
 }
 
 class ClAdapter final : public Adapter {
@@ -77,7 +78,7 @@ int find_subgroup_size(const cl::Device& device, bool ptx) {
       !has_extension(device, "cl_intel_required_subgroup_size"))
     return 0;
   const auto sizes = query<std::array<size_t, 16>>(device, CL_DEVICE_SUB_GROUP_SIZES_INTEL);
-  return sizes && std::ranges::count(*sizes, kIntelSize) > 0 ? kIntelSize : 0;
+  return sizes && contains(*sizes, kIntelSize) ? kIntelSize : 0;
 }
 
 ir::Target find_target(const cl::Device& device, bool cpu) {

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "support/containers.h"
+
 namespace gingham::devices::opencl {
 namespace {
 
@@ -97,7 +99,7 @@ void SequenceTable::add(size_t kernel, uint64_t groups, std::span<const uint64_t
   ++words_[0];
   steps_.push_back(words_.size());
   words_.insert(words_.end(), {kernel, groups, arguments.size(), 0});
-  words_.insert(words_.end(), arguments.begin(), arguments.end());
+  append(words_, arguments);
 }
 
 std::vector<double> SequenceTable::shares(const uint64_t* table) const {

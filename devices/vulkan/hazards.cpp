@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/containers.h"
+
 namespace gingham::devices::vulkan {
 namespace {
 
@@ -18,7 +20,7 @@ std::vector<bool> place_barriers(std::span<const Dispatch> dispatches) {
   for (const Dispatch& dispatch : dispatches) {
     barriers.push_back(std::ranges::find_first_of(in_flight, dispatch.bindings, conflict) != in_flight.end());
     if (barriers.back()) in_flight.clear();
-    in_flight.insert(in_flight.end(), dispatch.bindings.begin(), dispatch.bindings.end());
+    append(in_flight, dispatch.bindings);
   }
   return barriers;
 }

@@ -1,6 +1,7 @@
 #include "frontend/keras/architecture.h"
 
-#include <algorithm>
+#include <fmt/ranges.h>
+#include "support/containers.h"
 
 #include "frontend/keras/graph.h"
 #include "frontend/keras/lambda.h"
@@ -12,9 +13,7 @@
 namespace gingham::frontend::keras {
 namespace {
 
-using layers::Datum;
 using layers::Layer;
-using layers::Setting;
 
 /// Whether a record's module is Keras itself. Old formats do not tell.
 bool from_keras(const Setting& record) {
@@ -45,14 +44,8 @@ class Reader {
     return shared_.at(key);
   }
 
-  /// Those that no layer took.
-  std::vector<std::string> unused_replacements() const {
-    std::vector<std::string> names;
-    for (const auto& [name, replacement] : replacements_) {
-      if (!used_.contains(name)) names.push_back(name);
-    }
-    return names;
-  }
+  /// Whether a layer took the replacement of this name.
+  bool uses_replacement(const std::string& name) const { return used_.contains(name); }
 
   /// How to list a layer that has no computation: by its name and class, and with the cause if there is one.
   std::string describe(const Layer& layer) const {
@@ -123,13 +116,13 @@ class Reader {
       const std::string function = layer["function"].text();
       layer.class_name = "tf." + function;
       layer.config = Datum::Dict{};
-      const Signature* signature = find_tensorflow_function(function);
+      const auto signature = find_tensorflow_function(function);
       return signature ? layers::find_kind(signature->operation, true) : nullptr;
     }
     const std::string module = record["module"].text("");
-    const bool operation = module.empty() ? release_.since(3) && !record["config"].has("trainable")
-                                          : module.find(".ops") != std::string::npos ||
-                                                module.starts_with("keras.src.activations");
+    const bool operation = module.empty()
+                               ? release_.since(3) && !record["config"].has("trainable")
+                               : contains(module, ".ops") || module.starts_with("keras.src.activations");
     const layers::Kind* kind = layers::find_kind(source_name(layer.class_name), operation);
     // A few layers save no `trainable`, and so look like operations in a format without modules.
     return kind || !module.empty() || !operation ? kind : layers::find_kind(layer.class_name);
@@ -220,21 +213,21 @@ std::shared_ptr<Layer> read_architecture(const Setting& model, const layers::Rel
         "a Sequential or Functional model, or export it to ONNX",
         root->class_name);
   }
-  std::string problems;
-  for (const Layer* layer : uncomputable(*root)) {
-    problems += (problems.empty() ? "" : ", ") + reader.describe(*layer);
+  std::vector<std::string> problems;
+  const auto unknown =
+      map_to_vector(uncomputable(*root), [&](const Layer* layer) { return reader.describe(*layer); });
+  if (!unknown.empty()) {
+    problems.push_back(
+        fmt::format("these layers are Python code, which is never run, or are not supported: {}. Register a "
+                    "replacement for each by its name or class (--custom NAME=FILE.tile)",
+                    fmt::join(unknown, ", ")));
   }
-  if (!problems.empty()) {
-    problems = fmt::format(
-        "these layers are Python code, which is never run, or are not supported: {}. Register a "
-        "replacement for each by its name or class (--custom NAME=FILE.tile)",
-        problems);
+  for (const auto& [name, replacement] : replacements) {
+    if (!reader.uses_replacement(name))
+      problems.push_back(
+          fmt::format("there is a replacement for '{}', but no layer has that name or class", name));
   }
-  for (const std::string& name : reader.unused_replacements()) {
-    problems += fmt::format("{}there is a replacement for '{}', but no layer has that name or class",
-                            problems.empty() ? "" : "; ", name);
-  }
-  if (!problems.empty()) fail("{}", problems);
+  if (!problems.empty()) fail("{}", fmt::join(problems, "; "));
   return root;
 }
 

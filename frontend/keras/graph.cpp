@@ -3,17 +3,15 @@
 #include <algorithm>
 
 #include "frontend/keras/tensorflow.h"
-#include "frontend/layers/call.h"
+#include "support/containers.h"
 
 namespace gingham::frontend::keras {
 namespace {
 
-using layers::Datum;
 using layers::Layer;
 using layers::Link;
 using layers::Network;
 using layers::Node;
-using layers::Setting;
 
 /// Nothing unless the setting is a flat list of sizes and nulls.
 std::optional<Shape> read_shape(const Setting& setting) {
@@ -45,7 +43,7 @@ bool is_reference(const Setting& setting) {
 
 bool has_initial_states(const Node& call) {
   const layers::Kind* kind = call.layer ? call.layer->kind : nullptr;
-  if (!kind || kind->parameters.find("initial_state") == std::string_view::npos) return false;
+  if (!kind || !contains(kind->parameters, "initial_state")) return false;
   const std::vector<Setting> arguments = Setting("args", call.arguments).items();
   return arguments.size() > 1 ? bool(arguments[1]) : bool(Setting("kwargs", call.keywords)["initial_state"]);
 }
@@ -153,7 +151,7 @@ class FunctionalReader {
       const bool translated = entry.layer && entry.layer->kind && entry.layer->kind->operation;
       const auto* list = first.as<Datum::List>();
       node.arguments = Datum::List{list && list->size() == 1 && !translated ? list->front() : first};
-      const Signature* signature = translated ? find_tensorflow_function(function.text()) : nullptr;
+      const auto signature = translated ? find_tensorflow_function(function.text()) : std::nullopt;
       if (signature && node.keywords.as<Datum::Dict>())
         node.keywords = translate_keywords(*signature, *node.keywords.as<Datum::Dict>());
     }
@@ -183,7 +181,7 @@ class FunctionalReader {
       return ends;
     }
     if (!given.is<Datum::List>()) given.reject("references to layers");
-    for (const Setting& item : given.items()) std::ranges::copy(read_ports(item), std::back_inserter(ends));
+    for (const Setting& item : given.items()) append(ends, read_ports(item));
     return ends;
   }
 

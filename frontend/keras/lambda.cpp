@@ -6,6 +6,7 @@
 #include "frontend/keras/json.h"
 #include "frontend/keras/stock_functions.h"
 #include "frontend/layers/catalog.h"
+#include "support/containers.h"
 
 namespace gingham::frontend::keras {
 namespace {
@@ -113,7 +114,7 @@ class Tracer {
       case Extend: {
         const Datum::List tail = pop_list();
         Datum::List list = pop_list();
-        list.insert(list.end(), tail.begin(), tail.end());
+        append(list, tail);
         return push(list);
       }
       case Unpack: {
@@ -197,12 +198,6 @@ std::string from_raw_text(std::string_view text) {
   return bytes;
 }
 
-Datum::List list_in(const Setting& setting) {
-  Datum::List list;
-  for (const Setting& item : setting.items()) list.push_back(item.datum());
-  return list;
-}
-
 Datum::Dict call_by_name(std::string_view module, std::string_view name, Datum::Dict keywords,
                          const layers::Release& release) {
   Expression expression;
@@ -231,8 +226,8 @@ Datum::Dict read_lambda(const Setting& config, const layers::Release& release) {
   // Keras 3 saves a record, Keras 2 a list, and the first releases of Keras 1 only the code.
   const bool listed = function.is<Datum::List>();
   const std::string text = (listed ? function.at(0) : inner ? inner["code"] : function).text();
-  bindings.defaults = list_in(listed ? function.at(1) : inner["defaults"]);
-  bindings.closure = list_in(listed ? function.at(2) : inner["closure"]);
+  bindings.defaults = map_to_vector((listed ? function.at(1) : inner["defaults"]).items(), &Setting::datum);
+  bindings.closure = map_to_vector((listed ? function.at(2) : inner["closure"]).items(), &Setting::datum);
   // tf.keras saves a stock function as the code of its wrapper, with the function's name in the closure.
   if (layers::is_stock_module(module)) {
     for (const Datum& held : bindings.closure) {
@@ -240,7 +235,7 @@ Datum::Dict read_lambda(const Setting& config, const layers::Release& release) {
         return call_by_name(module, *held.as<std::string>(), bindings.keywords, release);
     }
   }
-  const bool raw = text.find('\0') != std::string::npos;
+  const bool raw = contains(text, '\0');
   return read_expression(read_code(raw ? from_raw_text(text) : from_base64(text)), bindings, release);
 }
 

@@ -4,6 +4,7 @@
 
 #include "frontend/layers/call.h"
 #include "frontend/layers/expression.h"
+#include "support/containers.h"
 
 namespace gingham::frontend::keras {
 namespace {
@@ -158,11 +159,8 @@ class Upgrader {
 
   /// The readers bound the depth of a configuration.
   Datum upgrade(const Datum& datum) const {
-    if (const auto* list = datum.as<List>()) {
-      List upgraded;
-      for (const Datum& item : *list) upgraded.push_back(upgrade(item));
-      return upgraded;
-    }
+    if (const auto* list = datum.as<List>())
+      return map_to_vector(*list, [&](const Datum& item) { return upgrade(item); });
     if (!datum.as<Dict>()) return datum;
     Dict dict = *datum.as<Dict>();
     const Setting given("layer", datum), config = given["config"];
@@ -199,8 +197,7 @@ class Upgrader {
 
   void upgrade_keras_1(Record& record, const Setting& config) const {
     std::string& name = record.name;
-    const auto* renamed = std::ranges::find(kClasses, name, &Renamed::from);
-    if (renamed != std::end(kClasses)) name = renamed->to;
+    if (const auto* renamed = find_by(kClasses, name, &Renamed::from)) name = renamed->to;
     for (const Renamed& key : kKeys) record.rename(std::string(key.from), std::string(key.to));
     if (name != "Embedding") {
       record.rename("output_dim", "units");

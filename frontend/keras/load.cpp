@@ -14,7 +14,6 @@ namespace gingham::frontend::keras {
 namespace fs = std::filesystem;
 namespace {
 
-using layers::Datum;
 using layers::Setting;
 
 /// A model's architecture, and the release that wrote it.

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "frontend/layers/expression.h"
+#include "support/containers.h"
 #include "support/fail.h"
 
 namespace gingham::frontend::keras {
@@ -47,7 +48,7 @@ class Reader {
     } else {
       const std::vector<std::string> closure = names_in(after);
       code.closure_size = closure.size();
-      code.locals.insert(code.locals.end(), closure.begin(), closure.end());
+      append(code.locals, closure);
       if (!next_names().empty()) damaged();  // Cells, which only an inner function needs.
     }
     if (code.layout != Code::Layout::Python2)
@@ -85,9 +86,7 @@ class Reader {
   }
 
   static std::vector<std::string> names_in(const Datum& tuple) {
-    std::vector<std::string> names;
-    for (const Setting& item : Setting("name", tuple).items()) names.push_back(item.text());
-    return names;
+    return map_to_vector(Setting("name", tuple).items(), [](const Setting& item) { return item.text(); });
   }
   std::vector<std::string> next_names() { return names_in(object()); }
 

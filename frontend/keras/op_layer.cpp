@@ -5,15 +5,10 @@
 
 #include "frontend/keras/json.h"
 #include "frontend/keras/tensorflow.h"
-#include "frontend/layers/call.h"
+#include "support/containers.h"
 
 namespace gingham::frontend::keras {
 namespace {
-
-using layers::Datum;
-using layers::Expression;
-using layers::Setting;
-using layers::words;
 
 /// Nodes whose inputs and attributes are the arguments of the function with their name in snake case.
 constexpr std::string_view kLikeFunctions =
@@ -97,8 +92,8 @@ Datum::Dict read_attributes(const Setting& node) {
   if (!node["attr"].is<Datum::Dict>()) return attributes;
   for (const auto& [key, value] : *node["attr"].datum().as<Datum::Dict>()) {
     const Setting attribute(key, value);
-    const bool input_type = attribute["type"] && std::ranges::count(result_types, key) == 0;
-    if (input_type || key.starts_with('_') || std::ranges::count(implied, key) > 0) continue;
+    const bool input_type = attribute["type"] && !contains(result_types, key);
+    if (input_type || key.starts_with('_') || contains(implied, key)) continue;
     attributes[key] = read_attribute(attribute);
   }
   return attributes;
@@ -153,8 +148,8 @@ Datum add_node(Expression& expression, const std::string& op, Datum::List inputs
   if (op == "Split") std::ranges::reverse(inputs);
   if (op == "Pack" || op == "Einsum") inputs = Datum::List(1, Datum(inputs));
   if (op == "ConcatV2") inputs = {Datum::List(inputs.begin(), inputs.end() - 1), inputs.back()};
-  const bool like_function = std::ranges::count(words(kLikeFunctions), op) > 0;
-  const Signature* signature =
+  const bool like_function = contains(words(kLikeFunctions), op);
+  const auto signature =
       like_function ? find_tensorflow_function(layers::snake_case(op)) : find_signature(kNodes, op);
   if (!signature) fail("TensorFlow's operation '{}' is not supported", op);
   return expression.add(bind_arguments(*signature, std::move(inputs), attributes));

@@ -3,32 +3,45 @@
 #include <algorithm>
 
 #include "frontend/keras/json.h"
-#include "frontend/layers/call.h"
+#include "frontend/layers/catalog.h"
+#include "support/containers.h"
 
 namespace gingham::frontend::keras {
 namespace {
-
-using layers::Datum;
-using layers::words;
 
 std::string_view python_name(std::string_view parameter) { return parameter.substr(0, parameter.find(':')); }
 
 }  // namespace
 
-const Signature* find_signature(std::span<const Signature> table, std::string_view name) {
-  const auto found = std::ranges::find_if(
-      table, [&](const Signature& row) { return std::ranges::count(words(row.names), name) > 0; });
-  return found == table.end() ? nullptr : &*found;
+const layers::Kind* spelled_like(std::string_view function) {
+  std::string wanted(function);
+  std::erase(wanted, '_');
+  for (const layers::Kind& kind : layers::catalog()) {
+    if (kind.operation && lower_case(kind.name) == wanted) return &kind;
+  }
+  return nullptr;
+}
+
+std::optional<Signature> find_signature(std::span<const Signature> table, std::string_view name) {
+  for (Signature row : table) {
+    if (!contains(words(row.names), name)) continue;
+    if (!row.operation.empty()) return row;
+    const layers::Kind* kind = spelled_like(name.substr(name.rfind('.') + 1));
+    if (!kind) break;
+    row.operation = kind->name;
+    return row;
+  }
+  return {};
 }
 
 Datum::Dict translate_keywords(const Signature& signature, const Datum::Dict& keywords) {
   const std::vector<std::string_view> parameters = words(signature.parameters);
   Datum::Dict translated = *parse_json(signature.defaults, "a default").as<Datum::Dict>();
   for (const auto& [key, value] : keywords) {
-    const layers::Setting given(key, value);
+    const Setting given(key, value);
     if ((!given && key != "slice_spec") || given.is("NHWC")) continue;
-    const auto found = std::ranges::find(parameters, key, python_name);
-    const std::string name(found == parameters.end() ? key : found->substr(found->find(':') + 1));
+    const auto* found = find_by(parameters, key, python_name);
+    const std::string name(found ? found->substr(found->find(':') + 1) : key);
     translated[name] = given.is("NCHW") ? Datum("channels_first") : value;
   }
   return translated;

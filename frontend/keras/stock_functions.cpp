@@ -5,19 +5,18 @@
 
 #include "frontend/keras/tensorflow.h"
 #include "frontend/layers/catalog.h"
+#include "support/containers.h"
 
 namespace gingham::frontend::keras {
 namespace {
 
-using layers::Datum;
 using layers::ExpressionStep;
-using layers::words;
 
 enum class Module { Unknown, Builtins, Numpy, TensorFlow, Backend, Activations, Ops };
 
 /// The module of a dotted name, and the rest of the name.
 std::pair<Module, std::string_view> locate(std::string_view name) {
-  if (name.find('.') == std::string_view::npos) return {Module::Builtins, name};
+  if (!contains(name, '.')) return {Module::Builtins, name};
   const auto skip = [&](std::string_view prefixes) {
     return std::ranges::any_of(words(prefixes), [&](std::string_view prefix) {
       if (!name.starts_with(prefix)) return false;
@@ -33,8 +32,6 @@ std::pair<Module, std::string_view> locate(std::string_view name) {
   if (skip("activations.")) return {Module::Activations, name};
   return {skip("np. numpy. math.") ? Module::Numpy : Module::Unknown, name};
 }
-
-// In these tables an empty operation is the one that is spelled like the function.
 
 /// The functions of keras.ops that take more than operands. The others need no row.
 constexpr Signature kOps[] = {
@@ -145,30 +142,19 @@ constexpr PlainFunction kPlainFunctions[] = {
     {Module::Backend, "dtype", "dtype"},     {Module::Ops, "dtype", "dtype"},
 };
 
-/// The operation whose name is the function's in camel case.
-const layers::Kind* spelled_like(std::string_view function) {
-  std::string wanted(function);
-  std::erase(wanted, '_');
-  for (const layers::Kind& kind : layers::catalog()) {
-    if (kind.operation && lower_case(kind.name) == wanted) return &kind;
-  }
-  return nullptr;
-}
-
 std::optional<Signature> find_function(Module module, std::string_view name, const layers::Release& release) {
-  const Signature* row = module == Module::TensorFlow    ? find_tensorflow_function(name)
-                         : module == Module::Backend     ? find_signature(kBackend, name)
-                         : module == Module::Activations ? find_signature(kActivations, name)
-                                                         : nullptr;
+  const std::optional<Signature> row = module == Module::TensorFlow    ? find_tensorflow_function(name)
+                                       : module == Module::Backend     ? find_signature(kBackend, name)
+                                       : module == Module::Activations ? find_signature(kActivations, name)
+                                                                       : std::nullopt;
   // In Keras 3, K may be a name for keras.ops.
   const bool as_ops = module == Module::Ops || module == Module::Activations ||
                       (module == Module::Backend && release.since(3));
-  if (!row && as_ops) row = find_signature(kOps, name);
-  if (row && !row->operation.empty()) return *row;
-  const layers::Kind* kind = row || as_ops ? spelled_like(name) : nullptr;
+  if (row || !as_ops) return row;
+  if (const auto listed = find_signature(kOps, name)) return listed;
+  const layers::Kind* kind = spelled_like(name);
   if (!kind) return {};
-  return row ? Signature{name, kind->name, row->parameters, row->defaults}
-             : Signature{name, kind->name, kind->parameters};
+  return Signature{name, kind->name, kind->parameters};
 }
 
 /// A few functions of the backend are more than one operation, or are what a layer computes.
@@ -234,7 +220,7 @@ std::string stock_function_name(std::string_view module, std::string_view name,
   if (module == "builtins") return std::string(name);
   if (!module.empty() && !layers::is_stock_module(module))
     fail("its function '{}' is defined in the module '{}', and is not in the file", name, module);
-  const auto in = [&](std::string_view part) { return module.find(part) != std::string_view::npos; };
+  const auto in = [&](std::string_view part) { return contains(module, part); };
   if (name == "op_dispatch_handler")
     fail("it was made from a function of '{}' whose name Keras did not save; wrap the call in a lambda",
          module);
@@ -245,7 +231,7 @@ std::string stock_function_name(std::string_view module, std::string_view name,
                                                     : "tf";
   if (!module.empty()) return fmt::format("{}.{}", prefix, name);
   // With one argument, functions of the same name agree in all modules, except for these.
-  if (std::ranges::count(words("argmax argmin concatenate cumprod cumsum gelu sqrt"), name) > 0)
+  if (contains(words("argmax argmin concatenate cumprod cumsum gelu sqrt"), name))
     fail("its function '{}' differs between modules, and the file does not tell which it is from", name);
   return fmt::format("{}.{}", find_function(Module::Activations, name, release) ? "activations" : "tf", name);
 }

@@ -1,13 +1,9 @@
 #include "frontend/keras/tensorflow.h"
 
-#include <algorithm>
-
-#include "frontend/layers/call.h"
+#include "support/containers.h"
 
 namespace gingham::frontend::keras {
 namespace {
-
-using layers::words;
 
 constexpr std::string_view kPair = "x y:x2";
 constexpr std::string_view kReduction =
@@ -17,65 +13,29 @@ constexpr std::string_view kOldResize = "images size align_corners name half_pix
 constexpr Signature kFunctions[] = {
     {"__operators__.add math.add", "Add", kPair},
     {"nn.bias_add", "Add", "value bias:x2 data_format"},
-    {"math.subtract", "Subtract", kPair},
-    {"math.multiply", "Multiply", kPair},
+    {"math.subtract math.multiply math.divide_no_nan math.squared_difference math.maximum math.minimum "
+     "math.equal math.not_equal math.less math.less_equal math.greater math.greater_equal math.logical_and "
+     "math.logical_or math.logical_xor",
+     "", kPair},
     {"math.truediv math.divide realdiv", "Divide", kPair},
-    {"math.divide_no_nan", "DivideNoNan", kPair},
     {"math.floordiv floor_div", "FloorDivide", kPair},
     {"math.floormod math.mod", "Mod", kPair},
     {"math.pow", "Power", kPair},
-    {"math.squared_difference", "SquaredDifference", kPair},
-    {"math.maximum", "Maximum", kPair},
-    {"math.minimum", "Minimum", kPair},
     {"math.atan2", "Arctan2", "y x:x2"},
-    {"math.equal", "Equal", kPair},
-    {"math.not_equal", "NotEqual", kPair},
-    {"math.less", "Less", kPair},
-    {"math.less_equal", "LessEqual", kPair},
-    {"math.greater", "Greater", kPair},
-    {"math.greater_equal", "GreaterEqual", kPair},
-    {"math.logical_and", "LogicalAnd", kPair},
-    {"math.logical_or", "LogicalOr", kPair},
-    {"math.logical_xor", "LogicalXor", kPair},
-    {"math.logical_not", "LogicalNot"},
-    {"math.abs", "Abs"},
-    {"math.negative", "Negative"},
-    {"math.sign", "Sign"},
-    {"math.square", "Square"},
-    {"math.sqrt", "Sqrt"},
-    {"math.rsqrt", "Rsqrt"},
-    {"math.reciprocal", "Reciprocal"},
-    {"math.floor", "Floor"},
-    {"math.ceil", "Ceil"},
+    {"math.logical_not math.abs math.negative math.sign math.square math.sqrt math.rsqrt math.reciprocal "
+     "math.floor math.ceil math.exp math.expm1 math.log math.log1p math.sin math.cos math.tan math.sinh "
+     "math.cosh math.tanh math.erf math.is_nan math.sigmoid math.log_sigmoid math.softplus",
+     ""},
     {"math.round math.rint", "Round"},
-    {"math.exp", "Exp"},
-    {"math.expm1", "Expm1"},
-    {"math.log", "Log"},
-    {"math.log1p", "Log1p"},
-    {"math.sin", "Sin"},
-    {"math.cos", "Cos"},
-    {"math.tan", "Tan"},
     {"math.asin", "Arcsin"},
     {"math.acos", "Arccos"},
     {"math.atan", "Arctan"},
-    {"math.sinh", "Sinh"},
-    {"math.cosh", "Cosh"},
-    {"math.tanh", "Tanh"},
-    {"math.erf", "Erf"},
-    {"math.is_nan", "Isnan"},
-    {"math.sigmoid", "Sigmoid"},
-    {"math.log_sigmoid", "LogSigmoid"},
-    {"math.softplus", "Softplus"},
-    {"nn.softsign", "Softsign", "features"},
+    {"nn.softsign nn.relu6 nn.elu nn.selu", "", "features"},
     {"nn.relu", "Relu", "features"},
-    {"nn.relu6", "Relu6", "features"},
     {"nn.leaky_relu", "LeakyRelu", "features alpha:negative_slope"},
-    {"nn.elu", "Elu", "features"},
-    {"nn.selu", "Selu", "features"},
     {"nn.silu nn.swish", "Silu", "features"},
     {"nn.gelu", "Gelu", "features approximate", R"({"approximate": false})"},
-    {"nn.softmax", "Softmax", "logits axis name dim:axis"},
-    {"nn.log_softmax", "LogSoftmax", "logits axis name dim:axis"},
+    {"nn.softmax nn.log_softmax", "", "logits axis name dim:axis"},
     {"math.l2_normalize", "Normalize", "x axis epsilon name dim:axis", R"({"axis": []})"},
     {"math.reduce_sum", "Sum", kReduction},
     {"math.reduce_prod", "Prod", kReduction},
@@ -88,10 +48,8 @@ constexpr Signature kFunctions[] = {
     {"math.reduce_std", "Std", kReduction},
     {"math.reduce_logsumexp", "Logsumexp", kReduction},
     {"norm linalg.norm", "Norm", "tensor ord axis keepdims name keep_dims:keepdims"},
-    {"math.argmax", "Argmax", "input axis output_type:dtype", R"({"axis": 0, "dtype": "int64"})"},
-    {"math.argmin", "Argmin", "input axis output_type:dtype", R"({"axis": 0, "dtype": "int64"})"},
-    {"math.cumsum", "Cumsum", "x axis exclusive reverse", R"({"axis": 0})"},
-    {"math.cumprod", "Cumprod", "x axis exclusive reverse", R"({"axis": 0})"},
+    {"math.argmax math.argmin", "", "input axis output_type:dtype", R"({"axis": 0, "dtype": "int64"})"},
+    {"math.cumsum math.cumprod", "", "x axis exclusive reverse", R"({"axis": 0})"},
     {"math.top_k", "TopK", "input k sorted"},
     {"sort", "Sort", "values axis direction"},
     {"argsort", "Argsort", "values axis direction stable"},
@@ -121,10 +79,8 @@ constexpr Signature kFunctions[] = {
     {"roll", "Roll", "input shift axis"},
     {"slice", "Slice", "input_ begin:start_indices size:shape"},
     {"gather", "Take", "params indices validate_indices axis batch_dims", R"({"axis": 0})"},
-    {"zeros_like", "ZerosLike", "input dtype"},
-    {"ones_like", "OnesLike", "input dtype"},
-    {"zeros", "Zeros", "shape dtype"},
-    {"ones", "Ones", "shape dtype"},
+    {"zeros_like ones_like", "", "input dtype"},
+    {"zeros ones", "", "shape dtype"},
     {"range", "Arange", "start limit:stop delta:step dtype"},
     {"image.resize", "Resize", "images size method:interpolation preserve_aspect_ratio antialias"},
     {"image.resize_images compat.v1.image.resize", "Resize",
@@ -133,8 +89,7 @@ constexpr Signature kFunctions[] = {
     {"image.resize_bilinear", "Resize", kOldResize, R"({"half_pixel_centers": false})"},
     {"image.resize_nearest_neighbor", "Resize", kOldResize,
      R"({"half_pixel_centers": false, "interpolation": "nearest"})"},
-    {"nn.depth_to_space", "DepthToSpace", "input block_size data_format"},
-    {"nn.space_to_depth", "SpaceToDepth", "input block_size data_format"},
+    {"nn.depth_to_space nn.space_to_depth", "", "input block_size data_format"},
 };
 
 /// TensorFlow exports most functions of `math` and `nn` from the other too, or from its top level.
@@ -146,11 +101,11 @@ std::string_view without_module(std::string_view name) {
 
 std::vector<std::string_view> tensorflow_functions() {
   std::vector<std::string_view> names;
-  for (const Signature& row : kFunctions) std::ranges::copy(words(row.names), std::back_inserter(names));
+  for (const Signature& row : kFunctions) append(names, words(row.names));
   return names;
 }
 
-const Signature* find_tensorflow_function(std::string_view function) {
+std::optional<Signature> find_tensorflow_function(std::string_view function) {
   // Keras saves some functions under their TensorFlow 1 names. Only these two behave differently there.
   constexpr std::string_view kOld = "compat.v1.";
   if (function.starts_with(kOld) && !function.ends_with("where") && !function.ends_with("resize")) {
@@ -159,7 +114,7 @@ const Signature* find_tensorflow_function(std::string_view function) {
   for (const std::string_view name : tensorflow_functions()) {
     if (without_module(name) == without_module(function)) return find_signature(kFunctions, name);
   }
-  return nullptr;
+  return {};
 }
 
 }  // namespace gingham::frontend::keras

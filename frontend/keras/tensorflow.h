@@ -10,7 +10,7 @@ namespace gingham::frontend::keras {
 /// The names of the functions, as saved: without "tf.".
 std::vector<std::string_view> tensorflow_functions();
 
-/// Null if the function is not supported.
-const Signature* find_tensorflow_function(std::string_view function);
+/// Nothing if the function is not supported.
+std::optional<Signature> find_tensorflow_function(std::string_view function);
 
 }  // namespace gingham::frontend::keras

@@ -8,10 +8,6 @@
 namespace gingham::frontend::keras {
 namespace {
 
-using layers::Datum;
-using layers::Layer;
-using layers::Release;
-
 void bind_shards(Layer& model, const Release& release, const std::filesystem::path& path,
                  std::string_view text) {
   const Datum index = parse_json(text, "the index of shards");

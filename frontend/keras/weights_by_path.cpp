@@ -6,11 +6,6 @@
 namespace gingham::frontend::keras {
 namespace {
 
-using layers::Datum;
-using layers::Layer;
-using layers::Release;
-using layers::Weight;
-
 /// Such a layer has no cell.
 bool is_cudnn(const Layer& layer) { return layer.class_name.starts_with("CuDNN"); }
 

@@ -7,16 +7,12 @@
 namespace gingham::frontend::keras {
 namespace {
 
-using layers::Layer;
-using layers::Release;
-using layers::Weight;
-
 /// A long list is saved in numbered chunks.
 std::vector<std::string> read_list(const Hdf5File& file, const std::string& group, const std::string& name) {
   if (const auto whole = file.strings(group, name)) return *whole;
   std::vector<std::string> list;
   for (int i = 0; const auto chunk = file.strings(group, name + std::to_string(i)); ++i) {
-    list.insert(list.end(), chunk->begin(), chunk->end());
+    append(list, *chunk);
   }
   return list;
 }
@@ -33,7 +29,7 @@ std::array<std::vector<Weight*>, 2> by_trainability(Layer& layer, const Release&
   for (Weight& weight : layer.weights) lists[weight.trainable ? 0 : 1].push_back(&weight);
   for (const Layer::Child& child : layer.children) {
     const auto inner = by_trainability(*child.layer, release);
-    for (const int i : {0, 1}) lists[i].insert(lists[i].end(), inner[i].begin(), inner[i].end());
+    for (const int i : {0, 1}) append(lists[i], inner[i]);
   }
   if (layer.trainable()) return lists;
   lists[0].insert(lists[0].end(), lists[1].begin(), lists[1].end());

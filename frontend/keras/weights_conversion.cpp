@@ -4,6 +4,7 @@
 
 #include "frontend/layers/call.h"
 #include "ir/transforms/fold.h"
+#include "support/containers.h"
 
 namespace gingham::frontend::keras {
 namespace {
@@ -17,7 +18,7 @@ using layers::Weight;
 std::vector<Layer*> layers_with(Layer& model, std::string_view part) {
   std::vector<Layer*> found = all_layers(model);
   std::erase_if(found, [&](const Layer* layer) {
-    return !layer->kind || layer->kind->operation || layer->kind->name.find(part) == std::string::npos;
+    return !layer->kind || layer->kind->operation || !contains(layer->kind->name, part);
   });
   return found;
 }
@@ -44,7 +45,7 @@ std::vector<int> gate_places(const Layer& layer) {
 
 std::vector<Layer*> gated_layers(Layer& model) {
   std::vector<Layer*> gated = layers_with(model, "LSTM");
-  std::ranges::copy(layers_with(model, "GRU"), std::back_inserter(gated));
+  append(gated, layers_with(model, "GRU"));
   return gated;
 }
 
@@ -102,8 +103,7 @@ void expect_separate_gates(Layer& model) {
   for (Layer* layer : gated_layers(model)) {
     if ((*layer)["consume_less"].is("gpu")) continue;
     const std::vector<Weight> of_one_gate = layer->weights;
-    for (size_t i = 1; i < gate_places(*layer).size(); ++i)
-      layer->weights.insert(layer->weights.end(), of_one_gate.begin(), of_one_gate.end());
+    for (size_t i = 1; i < gate_places(*layer).size(); ++i) append(layer->weights, of_one_gate);
   }
 }
 

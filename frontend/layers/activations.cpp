@@ -5,6 +5,7 @@
 #include "frontend/layers/catalog.h"
 #include "frontend/layers/normalization.h"
 #include "frontend/ops/reduce.h"
+#include "support/containers.h"
 
 namespace gingham::frontend::layers {
 namespace {
@@ -20,28 +21,33 @@ struct Function {
   double fallback = 0;
 };
 
+template <Expr (*Apply)(const Expr&)>
+Expr unary(const Expr& x, double /*parameter*/) {
+  return Apply(x);
+}
+
 constexpr Function kFunctions[] = {
     {"linear", "", [](const Expr& x, double) { return x; }},
-    {"relu", "Relu", [](const Expr& x, double) { return ops::relu(x); }},
+    {"relu", "Relu", unary<ops::relu>},
     {"relu6", "Relu6", [](const Expr& x, double) { return ir::min(ops::relu(x), number(x, 6)); }},
     {"leaky_relu", "LeakyRelu",
      [](const Expr& x, double slope) { return ops::leaky_relu(x, number(x, slope)); }, "negative_slope", 0.2},
     {"elu", "Elu", ops::elu, "alpha", 1},
     {"celu", "Celu", ops::celu, "alpha", 1},
     {"selu", "Selu", [](const Expr& x, double) { return ops::selu(x); }},
-    {"gelu", "", [](const Expr& x, double) { return ops::gelu(x); }},
-    {"sigmoid", "Sigmoid", [](const Expr& x, double) { return ops::sigmoid(x); }},
+    {"gelu", "", unary<ops::gelu>},
+    {"sigmoid", "Sigmoid", unary<ops::sigmoid>},
     {"hard_sigmoid", "HardSigmoid", [](const Expr& x, double slope) { return ops::hard_sigmoid(x, slope); },
      "", 1.0 / 6},
     {"log_sigmoid", "LogSigmoid", [](const Expr& x, double) { return -ops::softplus(-x); }},
     {"sparse_sigmoid", "SparseSigmoid", [](const Expr& x, double) { return ops::hard_sigmoid(x, 0.5); }},
-    {"silu", "Silu", [](const Expr& x, double) { return ops::swish(x); }},
-    {"swish", "", [](const Expr& x, double) { return ops::swish(x); }},
-    {"hard_silu", "HardSilu", [](const Expr& x, double) { return ops::hard_swish(x); }},
-    {"hard_swish", "", [](const Expr& x, double) { return ops::hard_swish(x); }},
-    {"mish", "Mish", [](const Expr& x, double) { return ops::mish(x); }},
-    {"softplus", "Softplus", [](const Expr& x, double) { return ops::softplus(x); }},
-    {"softsign", "Softsign", [](const Expr& x, double) { return ops::softsign(x); }},
+    {"silu", "Silu", unary<ops::swish>},
+    {"swish", "", unary<ops::swish>},
+    {"hard_silu", "HardSilu", unary<ops::hard_swish>},
+    {"hard_swish", "", unary<ops::hard_swish>},
+    {"mish", "Mish", unary<ops::mish>},
+    {"softplus", "Softplus", unary<ops::softplus>},
+    {"softsign", "Softsign", unary<ops::softsign>},
     {"squareplus", "Squareplus", [](const Expr& x, double b) { return (x + ir::sqrt(x * x + b)) * 0.5; }, "b",
      4},
     {"sparse_plus", "SparsePlus",
@@ -49,14 +55,14 @@ constexpr Function kFunctions[] = {
        const Expr inner = ir::max(x + 1.0, 0.0);
        return ir::select(x < 1.0, inner * inner * 0.25, x);
      }},
-    {"exponential", "", [](const Expr& x, double) { return ir::exp(x); }},
-    {"exp", "", [](const Expr& x, double) { return ir::exp(x); }},
+    {"exponential", "", unary<ir::exp>},
+    {"exp", "", unary<ir::exp>},
     {"identity", "", [](const Expr& x, double) { return x; }},
-    {"abs", "", [](const Expr& x, double) { return ir::abs(x); }},
+    {"abs", "", unary<ir::abs>},
     {"square", "", [](const Expr& x, double) { return x * x; }},
-    {"sin", "", [](const Expr& x, double) { return ir::sin(x); }},
-    {"cos", "", [](const Expr& x, double) { return ir::cos(x); }},
-    {"tanh", "Tanh", [](const Expr& x, double) { return ir::tanh(x); }},
+    {"sin", "", unary<ir::sin>},
+    {"cos", "", unary<ir::cos>},
+    {"tanh", "Tanh", unary<ir::tanh>},
     {"hard_tanh", "HardTanh", [](const Expr& x, double) { return ir::clamp(x, -1.0, 1.0); }},
     {"tanh_shrink", "TanhShrink", [](const Expr& x, double) { return x - ir::tanh(x); }},
     {"soft_shrink", "SoftShrink", [](const Expr& x, double edge) { return x - ir::clamp(x, -edge, edge); },
@@ -124,7 +130,7 @@ constexpr std::string_view kTensorFlowNames =
 std::string function_name(const Setting& setting, std::string_view fallback) {
   if (!setting.is<Datum::Dict>()) {
     const std::string name = setting.text(fallback);
-    const bool second = name.ends_with("_v2") && std::ranges::count(words(kTensorFlowNames), name) > 0;
+    const bool second = name.ends_with("_v2") && contains(words(kTensorFlowNames), name);
     return second ? name.substr(0, name.size() - 3) : name;
   }
   const std::string module = setting["module"].text("");
@@ -136,9 +142,7 @@ std::string function_name(const Setting& setting, std::string_view fallback) {
          setting["config"].is<std::string>() ? setting["config"].text() : setting["class_name"].text("?"));
   }
   const std::string name = function_name(setting["config"], fallback);
-  return name == "gelu" && module.find(".ops") != std::string::npos && module.starts_with("keras.")
-             ? "gelu_tanh"
-             : name;
+  return name == "gelu" && contains(module, ".ops") && module.starts_with("keras.") ? "gelu_tanh" : name;
 }
 
 /// The rectifiers keep integers, which other activations take as floats.
@@ -231,18 +235,15 @@ Outputs softmax(Call& call) {
 
 ops::Activation scalar_activation(const Setting& setting, std::string_view fallback, const Scope& scope) {
   if (const Node node{layer_in(setting)}; node.layer) {
-    const auto* row = std::ranges::find(kScalarLayers, node.layer->name, &ScalarLayer::name);
-    if (row == std::end(kScalarLayers))
-      fail("a {} layer is not supported as its activation", node.layer->name);
+    const auto* row = find_by(kScalarLayers, node.layer->name, &ScalarLayer::name);
+    if (!row) fail("a {} layer is not supported as its activation", node.layer->name);
     Call call(node, scope);
     return row->read(call);
   }
   const std::string name = function_name(setting, fallback);
   if (name == "gelu_tanh") return ops::gelu_tanh;
-  const auto* found = std::ranges::find(kFunctions, name, &Function::name);
-  if (found == std::end(kFunctions)) {
-    fail("the activation '{}' is not supported here; register a replacement for the layer", name);
-  }
+  const auto* found = find_by(kFunctions, name, &Function::name);
+  if (!found) fail("the activation '{}' is not supported here; register a replacement for the layer", name);
   return [found, parameter = fallback_of(*found, scope.release)](const Expr& x) {
     return found->apply(x, parameter);
   };
@@ -257,8 +258,7 @@ Value activate(Call& call, const Value& x) {
     return lower_call({layer, Datum::List{MaskedTensor{x}}}, call.scope())[0].value;
   const std::string name = function_name(setting, "linear");
   if (name == "linear") return x;
-  const auto* found = std::ranges::find(kRowFunctions, name, &RowFunction::name);
-  if (found != std::end(kRowFunctions)) return found->apply(x, {-1});
+  if (const auto* found = find_by(kRowFunctions, name, &RowFunction::name)) return found->apply(x, {-1});
   return ops::map(x, scalar_activation(setting, "linear", call.scope()));
 }
 

@@ -5,6 +5,7 @@
 #include "frontend/layers/activations.h"
 #include "frontend/layers/catalog.h"
 #include "frontend/ops/matmul.h"
+#include "support/containers.h"
 
 namespace gingham::frontend::layers {
 namespace {
@@ -28,8 +29,7 @@ Value pair_scores(Call& call, const Value& query, const Value& key) {
   Axes at = ir::axes_for(terms.shape());
   Expr term = terms.at(ir::position(at));
   if (factor) term = term * ops::broadcast_at(factor, ir::position(at));
-  const Axis depth = at.back();
-  at.pop_back();
+  const Axis depth = take_last(at);
   return ir::compute(at, ir::sum({depth}, term));
 }
 
@@ -99,11 +99,11 @@ struct HeadLayout {
     std::vector<int> attended = attention_axes ? ops::normalize_axes(attention_axes.integers(), rank - 1)
                                                : ops::axis_range(1, rank - 2);
     for (int axis = 0; axis < rank - 2; ++axis) {
-      if (std::ranges::count(attended, axis) == 0) order.push_back(axis);
+      if (!contains(attended, axis)) order.push_back(axis);
     }
     heads = static_cast<int>(order.size());
     order.push_back(rank - 2);
-    order.insert(order.end(), attended.begin(), attended.end());
+    append(order, attended);
     order.push_back(rank - 1);
     if (order.size() != rank) attention_axes.reject("axes before the last");
   }

@@ -2,6 +2,7 @@
 #include "frontend/shape_inference.h"
 
 #include <algorithm>
+#include "support/containers.h"
 
 namespace gingham::frontend::layers {
 namespace {
@@ -11,8 +12,8 @@ bool never_matters(std::string_view key) {
   static const std::vector<std::string_view> keys = words(
       "name trainable dtype batch_input_shape batch_shape autocast dynamic seed training mask "
       "lora_rank lora_alpha");
-  return std::ranges::count(keys, key) > 0 || key.ends_with("_initializer") ||
-         key.ends_with("_regularizer") || key.ends_with("_constraint");
+  return contains(keys, key) || key.ends_with("_initializer") || key.ends_with("_regularizer") ||
+         key.ends_with("_constraint");
 }
 
 }  // namespace
@@ -58,7 +59,7 @@ Setting Call::operator[](std::string_view key) {
   read_.emplace(key);
   const std::vector<std::string_view> parameters = words(layer().kind->parameters);
   const auto& arguments = *node_.arguments.as<Datum::List>();
-  const size_t position = std::ranges::find(parameters, key) - parameters.begin();
+  const size_t position = index_in(parameters, key);
   if (position < std::min(parameters.size(), arguments.size())) return {key, arguments[position]};
   const Setting keywords("keywords", node_.keywords);
   return keywords.has(key) ? keywords[key] : layer()[key];
@@ -95,13 +96,13 @@ Dims Call::dims(const Setting& setting) const {
   Dims dims;
   for (const Setting& item : setting.items()) {
     if (item.is<Datum::List>()) {
-      std::ranges::copy(this->dims(item), std::back_inserter(dims));
+      append(dims, this->dims(item));
     } else if (!item.is<MaskedTensor>()) {
       dims.emplace_back(item.integer());
     } else {
       const auto elements = scope_.trace.known_elements(ops::cast(item.tensor(), DType::Int64));
       if (!elements) item.reject("known from constants and shapes alone");
-      dims.insert(dims.end(), elements->begin(), elements->end());
+      append(dims, *elements);
     }
   }
   return dims;
@@ -124,8 +125,8 @@ Value Call::weight(std::string_view name, const Dims& shape, std::string_view ho
 }
 
 const Tensor& Call::stored_weight(std::string_view name) const {
-  const auto found = std::ranges::find(layer().weights, name, &Weight::name);
-  if (found == layer().weights.end()) fail("it has no {}", name);
+  const auto* found = find_by(layer().weights, name, &Weight::name);
+  if (!found) fail("it has no {}", name);
   const auto* constant = scope_.trace.weight(found->path, found->value).as<ir::Constant>();
   if (!constant) fail("its {} is read while compiling, so '{}' cannot be a parameter", name, found->path);
   return constant->tensor;
@@ -145,7 +146,7 @@ MaskedTensors Call::finish(MaskedTensors outputs) {
   for (const Datum* settings : {&layer().config, &node_.keywords}) {
     for (const auto& [key, value] : *settings->as<Datum::Dict>()) {
       if (kind.ignored == "*" || value.is_null() || read_.contains(key) || never_matters(key) ||
-          std::ranges::count(ignored, key) > 0) {
+          contains(ignored, key)) {
         continue;
       }
       fail("the {} '{}' is not supported, and could change the result",

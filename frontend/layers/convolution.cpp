@@ -98,8 +98,8 @@ Outputs locally_connected(Call& call) {
   if (rank == 1 && channels_first(call)) call["data_format"].reject("'channels_last'");
   return activate(
       call, with_channels_last(call, call.input(), rank, [&](const Value& x) {
-        const auto windows = ops::place_windows({x.shape().begin() + 1, x.shape().end() - 1},
-                                                ir::to_dims(window), read_sliding(call, window));
+        const auto windows = ops::place_windows(ops::part(x.shape(), 1, x.rank() - 1), ir::to_dims(window),
+                                                read_sliding(call, window));
         const Axis item(x.dim(0)), filter(filters), channel(x.dim(-1));
         Axes places, taps;
         Dims source{item};
@@ -115,9 +115,7 @@ Outputs locally_connected(Call& call) {
         const Value kernel =
             call.weight("kernel", {ir::product(bias_shape), ir::product(ir::extents(taps)), filters});
         const Expr term = x.at(source) * kernel(flat(places), flat(taps), filter);
-        places.insert(places.begin(), item);
-        places.push_back(filter);
-        const Value y = ir::compute(places, ir::sum(taps, term));
+        const Value y = ir::compute(Axes{item} + places + Axes{filter}, ir::sum(taps, term));
 
         bias_shape.emplace_back(filters);
         const Value bias = call.weight("bias", bias_shape);
@@ -133,8 +131,7 @@ Outputs convolution_operation(Call& call) {
   const Value kernel = ops::cast(call["kernel"].tensor(), call.dtype());
   const int rank = call.input().rank() - 2;
   ops::require_rank(kernel, std::max(rank, 1) + 2, "the kernel");
-  const ops::Sliding sliding =
-      read_sliding(call, ir::fixed(Dims(kernel.shape().begin(), kernel.shape().end() - 2)));
+  const ops::Sliding sliding = read_sliding(call, ir::fixed(ops::part(kernel.shape(), 0, kernel.rank() - 2)));
   return with_channels_last(call, call.input(), rank, [&](const Value& x) {
     if (Depthwise) return ops::convolve_depthwise(x, kernel, sliding);
     return ops::convolve(x, kernel, sliding, ir::fixed(x.dim(-1) / kernel.dim(-2)));
@@ -160,9 +157,7 @@ ops::Sliding read_sliding(Call& call, const std::vector<int64_t>& window) {
 }
 
 Dims kernel_shape(const std::vector<int64_t>& window, const Expr& first, const Expr& second) {
-  Dims shape = ir::to_dims(window);
-  shape.insert(shape.end(), {first, second});
-  return shape;
+  return ir::to_dims(window) + Dims{first, second};
 }
 
 void add_convolution(Kinds& kinds) {

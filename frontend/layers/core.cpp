@@ -119,10 +119,9 @@ Outputs identity(Call& call) {
 Outputs time_distributed(Call& call) {
   const MaskedTensor input = call.masked_input();
   const Expr batch = input.value.dim(0), time = input.value.dim(1);
-  const auto regroup = [](const Value& x, int old_axes, Dims shape) {
+  const auto regroup = [](const Value& x, int old_axes, const Dims& new_axes) {
     if (x.rank() < old_axes) fail("a tensor of the shape {} has no time axis", ops::describe(x.shape()));
-    shape.insert(shape.end(), x.shape().begin() + old_axes, x.shape().end());
-    return ops::reshape(x, shape);
+    return ops::reshape(x, new_axes + ops::part(x.shape(), old_axes, x.rank()));
   };
   MaskedTensor joined{regroup(input.value, 2, {batch * time})};
   if (input.mask && input.mask.rank() > 2) joined.mask = regroup(input.mask, 2, {batch * time});

@@ -4,6 +4,7 @@
 
 #include "frontend/layers/catalog.h"
 #include "frontend/layers/promotion.h"
+#include "support/containers.h"
 
 namespace gingham::frontend::layers {
 namespace {
@@ -41,10 +42,8 @@ Datum whole_or_real(double value) {
 }
 
 std::optional<Datum> on_numbers(std::string_view name, const std::vector<Setting>& given) {
-  const auto* row = std::ranges::find(kArithmetic, name, &Arithmetic::name);
-  if (row == std::end(kArithmetic) || given.size() != row->operands ||
-      !std::ranges::all_of(given, &Setting::is_number))
-    return {};
+  const auto* row = find_by(kArithmetic, name, &Arithmetic::name);
+  if (!row || given.size() != row->operands || !std::ranges::all_of(given, &Setting::is_number)) return {};
   const double value = row->apply(given[0].real(), given.back().real());
   const bool integers = given[0].is<int64_t>() && given.back().is<int64_t>();
   return integers && row->keeps_integers ? whole_or_real(value) : Datum(value);
@@ -161,7 +160,7 @@ class Evaluator {
     if (name == "GetItem") return subscript(list, arguments.at(1));
     if (name == "Multiply" && arguments.at(1).is<int64_t>()) return repeated(list, arguments.at(1).integer());
     if (name != "Add" || !arguments.at(1).is<List>()) return {};
-    std::ranges::copy(*arguments.at(1).datum().as<List>(), std::back_inserter(list));
+    append(list, *arguments.at(1).datum().as<List>());
     return list;
   }
 

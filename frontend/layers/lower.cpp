@@ -4,6 +4,7 @@
 
 #include "frontend/layers/call.h"
 #include "frontend/shape_inference.h"
+#include "support/containers.h"
 #include "support/names.h"
 
 namespace gingham::frontend::layers {
@@ -20,12 +21,11 @@ MaskedTensors tensors_in(const Datum& datum) {
 void strip_masks(const Node& call, std::vector<MaskedTensors>& results) {
   MaskedTensors stripped = tensors_in(call.arguments);
   for (const char* key : {"query", "value", "key"}) {
-    std::ranges::copy(tensors_in(Setting("keywords", call.keywords)[key].datum()),
-                      std::back_inserter(stripped));
+    append(stripped, tensors_in(Setting("keywords", call.keywords)[key].datum()));
   }
   for (MaskedTensors& tensors : results) {
     for (MaskedTensor& tensor : tensors) {
-      if (std::ranges::count(stripped, tensor.value, &MaskedTensor::value) > 0) tensor.mask = {};
+      if (contains(stripped, tensor.value, &MaskedTensor::value)) tensor.mask = {};
     }
   }
 }
@@ -69,9 +69,7 @@ MaskedTensors lower_network(const Network& network, const MaskedTensors& inputs,
       strip_masks(call, results);
     results[index] = std::move(outputs);
   }
-  MaskedTensors outputs;
-  for (const Link& link : network.outputs) outputs.push_back(follow(link));
-  return outputs;
+  return map_to_vector(network.outputs, follow);
 }
 
 /// The tensors in `given` in the order of a network's inputs. A dictionary that names them all is read by

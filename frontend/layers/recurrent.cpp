@@ -6,6 +6,7 @@
 #include "frontend/layers/catalog.h"
 #include "frontend/layers/windows.h"
 #include "frontend/ops/matmul.h"
+#include "support/containers.h"
 #include "support/limits.h"
 
 namespace gingham::frontend::layers {
@@ -95,7 +96,7 @@ std::vector<std::shared_ptr<Layer>> wrapped_cells(const Layer& layer) {
   for (const Layer::Child& child : layer.children) {
     const Kind* kind = child.layer->kind;
     if (kind && kind->name == "StackedRNNCells") {
-      for (const auto& cell : wrapped_cells(*child.layer)) cells.push_back(cell);
+      append(cells, wrapped_cells(*child.layer));
     } else if (kind && kind->name.ends_with("Cell")) {
       cells.push_back(child.layer);
     } else {
@@ -167,7 +168,7 @@ Outputs recurrent(Call& call) {
     const ops::Recurrence result = ops::recur(step.projected, initial, step.cell, options);
     x = result.outputs;
     last = result.last_output;
-    states.insert(states.end(), result.states.begin(), result.states.end());
+    append(states, result.states);
   }
   if (!given.empty() && given.size() != states.size()) {
     fail("it has {} states, but is given {}", states.size(), given.size());

@@ -13,11 +13,10 @@ Outputs flatten(Call& call) {
 
 Outputs reshape(Call& call) {
   const Value x = call.masked_input().value;
-  Dims shape = call.dims(call["target_shape"]);
+  const Dims shape = call.dims(call["target_shape"]);
   // Worked out for one item, so that it does not depend on the batch.
-  shape = ops::reshape(ops::take(x, 0, 0), shape).shape();
-  shape.insert(shape.begin(), x.dim(0));
-  return ops::reshape(x, shape);
+  const Value item = ops::reshape(ops::take(x, 0, 0), shape);
+  return ops::reshape(x, Dims{x.dim(0)} + item.shape());
 }
 
 Outputs permute(Call& call) {

@@ -1,10 +1,10 @@
 #include "frontend/onnx/call.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "frontend/onnx/types.h"
 #include "ir/transforms/rewrite.h"
+#include "support/containers.h"
 
 namespace gingham::frontend::onnx {
 
@@ -142,7 +142,7 @@ std::string Call::text(std::string_view name, const std::optional<std::string>& 
 
 std::string Call::word(std::string_view name, std::initializer_list<const char*> options) {
   std::string chosen = text(name, *options.begin());
-  if (std::ranges::count(options, chosen) == 0) fail("the {} '{}' is not supported", name, chosen);
+  if (!contains(options, chosen)) fail("the {} '{}' is not supported", name, chosen);
   return chosen;
 }
 

@@ -2,6 +2,7 @@
 #include <unordered_map>
 
 #include "frontend/onnx/file.h"
+#include "support/containers.h"
 #include "support/fail.h"
 
 namespace gingham::frontend::onnx {
@@ -11,8 +12,7 @@ namespace {
 std::vector<std::string> names_read(const Node& node) {
   std::vector<std::string> names = node.inputs;
   std::erase(names, "");
-  for (const Graph* body : node.bodies())
-    names.insert(names.end(), body->captures.begin(), body->captures.end());
+  for (const Graph* body : node.bodies()) append(names, body->captures);
   return names;
 }
 
@@ -73,7 +73,7 @@ void order_nodes(Graph& graph) {
   std::ranges::sort(needed);
   std::vector<Node> nodes;
   for (size_t i : post_order(graph, edges, needed)) {
-    std::ranges::copy(names_read(graph.nodes[i]), std::back_inserter(read));
+    append(read, names_read(graph.nodes[i]));
     nodes.push_back(std::move(graph.nodes[i]));
   }
   graph.nodes = std::move(nodes);

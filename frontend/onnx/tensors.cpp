@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "frontend/onnx/types.h"
+#include "support/containers.h"
 #include "support/fail.h"
 #include "support/sizes.h"
 
@@ -118,14 +119,11 @@ Tensor TensorReader::decode(const Fields& fields, DType dtype) {
 }
 
 SharedBytes TensorReader::external_bytes(const std::map<std::string, std::string>& entries, size_t needed) {
-  const auto entry = [&](const std::string& key, const std::string& otherwise) {
-    return entries.contains(key) ? entries.at(key) : otherwise;
-  };
-  const std::string location = entry("location", "");
+  const std::string location = lookup(entries, "location", "");
   if (!external_files_.contains(location)) external_files_[location] = external_(location);
   const SharedBytes& file = external_files_.at(location);
-  const size_t offset = parse_size(entry("offset", "0"));
-  const size_t length = parse_size(entry("length", std::to_string(needed)));
+  const size_t offset = parse_size(lookup(entries, "offset", "0"));
+  const size_t length = parse_size(lookup(entries, "length", std::to_string(needed)));
   if (offset > file.bytes.size() || length > file.bytes.size() - offset) {
     fail("'{}' has {} bytes, too few for {} at offset {}; it may be cut short", location, file.bytes.size(),
          length, offset);

@@ -1,7 +1,8 @@
 #include "frontend/onnx/types.h"
 
-#include <algorithm>
 #include <array>
+
+#include "support/containers.h"
 
 namespace gingham::frontend::onnx {
 namespace {
@@ -19,7 +20,7 @@ std::string type_name(int64_t code) {
   return code >= 0 && code < kNames.size() ? std::string(kNames[code]) : "number " + std::to_string(code);
 }
 
-int64_t type_code(DType dtype) { return std::ranges::find(kNames, name(dtype)) - kNames.begin(); }
+int64_t type_code(DType dtype) { return index_in(kNames, name(dtype)); }
 
 std::optional<DType> dtype_for(int64_t code) {
   for (int i = 0; i < static_cast<int>(DType::Index); ++i) {

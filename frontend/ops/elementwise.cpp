@@ -34,11 +34,7 @@ Dims part(const Dims& dims, int first, int end) {
   return {dims.begin() + first, dims.begin() + end};
 }
 
-std::string describe(const Dims& shape) {
-  std::string text;
-  for (int64_t size : ir::size_hint(shape)) text += (text.empty() ? "" : "x") + std::to_string(size);
-  return text.empty() ? "scalar" : text;
-}
+std::string describe(const Dims& shape) { return to_string(ir::to_dims(ir::size_hint(shape))); }
 
 void require_rank(const Value& x, int rank, std::string_view what) {
   if (x.rank() != rank) fail("{} must have {} axes, but has the shape {}", what, rank, describe(x.shape()));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "support/containers.h"
 #include "support/fail.h"
 
 namespace gingham::frontend::ops {
@@ -15,8 +16,6 @@ struct Term {
   Value value;
   Labels labels;
 };
-
-bool has(const Labels& labels, int label) { return std::ranges::count(labels, label) > 0; }
 
 /// The labels of one operand or of the output, with `unnamed` axes for its ellipsis.
 Labels parse_labels(std::string_view text, int unnamed) {
@@ -67,7 +66,7 @@ Term contract(const std::vector<Term>& terms, const Labels& output) {
   Axes kept, reduced;
   for (int label : order) {
     const Axis& axis = axes.try_emplace(label, sizes.at(label)).first->second;
-    if (!has(output, label)) reduced.push_back(axis);
+    if (!contains(output, label)) reduced.push_back(axis);
   }
   for (int label : output) kept.push_back(axes.at(label));
   std::optional<Expr> body;
@@ -126,9 +125,10 @@ Value einsum(std::string_view equation, const Values& operands) {
   for (size_t i = 1; i + 1 < terms.size(); ++i) {
     Labels needed;
     for (const auto& [label, count] : uses) {
-      bool later = has(output, label);
-      for (size_t j = i + 1; j < terms.size(); ++j) later = later || has(terms[j].labels, label);
-      if (later && (has(result.labels, label) || has(terms[i].labels, label))) needed.push_back(label);
+      bool later = contains(output, label);
+      for (size_t j = i + 1; j < terms.size(); ++j) later = later || contains(terms[j].labels, label);
+      if (later && (contains(result.labels, label) || contains(terms[i].labels, label)))
+        needed.push_back(label);
     }
     result = contract({result, terms[i]}, needed);
   }

@@ -1,6 +1,7 @@
 #include "frontend/ops/window.h"
 
 #include "frontend/ops/shape.h"
+#include "support/containers.h"
 #include "support/fail.h"
 
 namespace gingham::frontend::ops {
@@ -135,9 +136,7 @@ Value transposed_by_blocks(const Value& x, const Value& kernel, const std::vecto
                     widen(kernel).at(ir::position(taps) + Dims{filter, own});
   const Value blocks =
       merge_channels(ir::compute(places + taps + Axes{group, filter}, ir::sum({channel}, term)));
-  Dims space;
-  for (const WindowAxis& window : windows) space.push_back(window.output);
-  return cast(overlap_add(blocks, windows, space), x.dtype());
+  return cast(overlap_add(blocks, windows, map_to_vector(windows, &WindowAxis::output)), x.dtype());
 }
 
 /// Reduces each window. Padding holds the reducer's identity.

@@ -1,11 +1,10 @@
 #include "frontend/tile/domain.h"
 
 #include <algorithm>
-#include <numeric>
 #include <set>
 
 #include "ir/index/symbols.h"
-#include "support/fail.h"
+#include "support/containers.h"
 #include "support/limits.h"
 
 namespace gingham::frontend::tile {
@@ -55,9 +54,8 @@ std::vector<Interval> find_intervals(const Terms& indices, const std::vector<Bou
   std::vector<Interval> intervals;
   for (size_t i = 0; i < known.size(); ++i) {
     if (!known[i]) {
-      fail_at(indices[i]->position,
-              fmt::format("nothing bounds the index '{0}'; add a constraint such as '{0} < 3'",
-                          indices[i]->name));
+      fail_at(indices[i]->position, "nothing bounds the index '{0}'; add a constraint such as '{0} < 3'",
+              indices[i]->name);
     }
     intervals.push_back(*known[i]);
   }
@@ -85,16 +83,15 @@ Expr Domain::satisfies(const Bound& bound) const {
 Domain solve(const Terms& indices, const std::vector<Bound>& results, const std::vector<Bound>& others) {
   constexpr size_t kMostIndices = 2 * kMostAxes;
   if (indices.size() > kMostIndices)
-    fail_at(indices.back()->position, fmt::format("a contraction may have at most {} indices", kMostIndices));
+    fail_at(indices.back()->position, "a contraction may have at most {} indices", kMostIndices);
   std::vector<Bound> bounds = results;
-  bounds.insert(bounds.end(), others.begin(), others.end());
+  append(bounds, others);
   const std::vector<Interval> intervals = find_intervals(indices, bounds);
   const auto count = [&](int index) { return ir::max(intervals[index].high - intervals[index].low + 1, 0); };
 
   // Each axis of the result decides the widest of its indices that no axis before it has used. The simplest
   // go first.
-  std::vector<int> order(results.size());
-  std::iota(order.begin(), order.end(), 0);
+  auto order = iota_vector<int>(results.size());
   std::ranges::stable_sort(order, {}, [&](int axis) { return results[axis].index.coefficients.size(); });
   std::vector<int> decides(results.size(), -1);
   std::set<int> used;
@@ -112,7 +109,7 @@ Domain solve(const Terms& indices, const std::vector<Bound>& results, const std:
   domain.indices.resize(indices.size());
   for (int index = 0; index < indices.size(); ++index) {
     domain.counts.push_back(count(index));
-    if (std::ranges::count(decides, index) > 0) continue;
+    if (contains(decides, index)) continue;
     domain.indices[index] = domain.reduced.emplace_back(count(index)) + intervals[index].low;
   }
   for (const int axis : order) {

@@ -1,9 +1,7 @@
 #include "frontend/tile/functions.h"
 
-#include <algorithm>
-
 #include "frontend/ops/scalar.h"
-#include "support/fail.h"
+#include "support/containers.h"
 
 namespace gingham::frontend::tile {
 namespace {
@@ -54,20 +52,19 @@ constexpr Builtin kBuiltins[] = {
 
 void check_call(std::string_view name, size_t operands, const Position& position) {
   if (name == "reshape" && operands > 0) return;
-  const auto* found = std::ranges::find(kBuiltins, name, &Builtin::name);
-  if (found == std::end(kBuiltins) && name != "cond")
-    fail_at(position, fmt::format("there is no function '{}'", name));
+  const auto* found = find_by(kBuiltins, name, &Builtin::name);
+  if (!found && name != "cond") fail_at(position, "there is no function '{}'", name);
   const size_t wanted = name == "cond" ? 3 : found->unary ? 1 : 2;
   if (operands != wanted) {
-    fail_at(position, fmt::format("'{}' takes {} operand{}, but is given {}", name, wanted,
-                                  wanted == 1 ? "" : "s", operands));
+    fail_at(position, "'{}' takes {} operand{}, but is given {}", name, wanted, wanted == 1 ? "" : "s",
+            operands);
   }
 }
 
 Expr apply_function(std::string_view name, const std::vector<Expr>& x) {
   if (name == "cond") return ir::select(ir::ne(x[0], 0), x[1], x[2]);
-  const auto* found = std::ranges::find(kBuiltins, name, &Builtin::name);
-  invariant(found != std::end(kBuiltins), "calls are checked when they are built");
+  const auto* found = find_by(kBuiltins, name, &Builtin::name);
+  invariant(found != nullptr, "calls are checked when they are built");
   return ir::cast(x[0].type(), found->unary ? found->unary(x[0]) : found->binary(x[0], x[1]));
 }
 

@@ -11,7 +11,7 @@
 #include "frontend/tile/functions.h"
 #include "frontend/tile/terms.h"
 #include "ir/build.h"
-#include "support/fail.h"
+#include "support/containers.h"
 
 namespace gingham::frontend::tile {
 namespace {
@@ -30,7 +30,7 @@ Value located(const Term& term, const std::function<Value()>& build) {
   } catch (const InternalError&) {
     throw;
   } catch (const Error& error) {
-    fail_at(term->position, error.what());
+    fail_at(term->position, "{}", error.what());
   }
 }
 
@@ -86,9 +86,8 @@ class Lowering {
 
   void bind(const Term& parameter, const Value& input) {
     if (parameter->shaped && parameter->operands.size() != input.rank()) {
-      fail_at(parameter->position,
-              fmt::format("'{}' must have {} axes, but has the shape {}", parameter->name,
-                          parameter->operands.size(), ops::describe(input.shape())));
+      fail_at(parameter->position, "'{}' must have {} axes, but has the shape {}", parameter->name,
+              parameter->operands.size(), ops::describe(input.shape()));
     }
     for (int axis = 0; const Term& size : parameter->operands) {
       if (size->kind == Kind::Size) sizes_.emplace(size.get(), input.dim(axis));
@@ -101,10 +100,9 @@ class Lowering {
     for (int axis = 0; axis < parameter->operands.size(); ++axis) {
       const Term& declared = parameter->operands[axis];
       if (ir::holds(ir::eq(size(declared), input.dim(axis)))) continue;
-      fail_at(parameter->position,
-              fmt::format("axis {} of '{}' must have the size {}{}, but its shape is {}", axis,
-                          parameter->name, declared->kind == Kind::Size ? declared->name + " = " : "",
-                          ir::size_hint(size(declared)), ops::describe(input.shape())));
+      fail_at(parameter->position, "axis {} of '{}' must have the size {}{}, but its shape is {}", axis,
+              parameter->name, declared->kind == Kind::Size ? declared->name + " = " : "",
+              ir::size_hint(size(declared)), ops::describe(input.shape()));
     }
   }
 
@@ -112,7 +110,7 @@ class Lowering {
     Statement none;
     const Affine form = affine(term, none);
     if (!none.indices.empty())
-      fail_at(term->position, fmt::format("a size cannot depend on the index '{}'", none.indices[0]->name));
+      fail_at(term->position, "a size cannot depend on the index '{}'", none.indices[0]->name);
     return form.constant;
   }
 
@@ -128,8 +126,7 @@ class Lowering {
       return {{{static_cast<int>(statement.indices.size()) - 1, 1}}};
     }
     if (term->kind == Kind::Size) {
-      if (!sizes_.contains(term.get()))
-        fail_at(term->position, fmt::format("no input gives the size '{}'", term->name));
+      if (!sizes_.contains(term.get())) fail_at(term->position, "no input gives the size '{}'", term->name);
       return {{}, sizes_.at(term.get())};
     }
     if (term->kind == Kind::Number && term->number == std::trunc(term->number)) {
@@ -162,8 +159,7 @@ class Lowering {
       case Kind::Size: return ops::full(dtype_, {}, size(term));
       case Kind::Contraction: return contract(term);
       case Kind::Apply: return apply(term);
-      case Kind::Input:
-        fail_at(term->position, fmt::format("'{}' is not among the function's inputs", term->name));
+      case Kind::Input: fail_at(term->position, "'{}' is not among the function's inputs", term->name);
       default: fail_at(term->position, "indices and elements can be used only in a contraction");
     }
   }
@@ -193,8 +189,8 @@ class Lowering {
     if (term->kind != Kind::Load) return;
     const Value source = tensor(term->operands[0]);
     if (source.rank() + 1 != term->operands.size()) {
-      fail_at(term->position, fmt::format("'{}' has {} axes, but is given {} indices", term->name,
-                                          source.rank(), term->operands.size() - 1));
+      fail_at(term->position, "'{}' has {} axes, but is given {} indices", term->name, source.rank(),
+              term->operands.size() - 1);
     }
     std::vector<Bound> bounds;
     for (int axis = 0; axis < source.rank(); ++axis) {
@@ -225,8 +221,7 @@ class Lowering {
       return apply_function(term->name, operands);
     }
     if (tensor(term).rank() > 0) {
-      fail_at(term->position,
-              fmt::format("'{}' has axes, so it needs indices inside a contraction", term->name));
+      fail_at(term->position, "'{}' has axes, so it needs indices inside a contraction", term->name);
     }
     return tensor(term)();
   }
@@ -234,16 +229,16 @@ class Lowering {
   Value contract(const Term& term) {
     const Contraction& contraction = term->contraction;
     if (contraction.indices.size() != contraction.sizes.size()) {
-      fail_at(term->position, fmt::format("the result has {} indices, but {} sizes",
-                                          contraction.indices.size(), contraction.sizes.size()));
+      fail_at(term->position, "the result has {} indices, but {} sizes", contraction.indices.size(),
+              contraction.sizes.size());
     }
     Statement statement;
     std::vector<Bound> results, constraints;
     for (size_t axis = 0; axis < contraction.sizes.size(); ++axis) {
       results.push_back({affine(contraction.indices[axis], statement), size(contraction.sizes[axis])});
       if (ir::holds(~ir::inside({results.back().size}, {ir::Symbols::kLargest}))) {
-        fail_at(contraction.sizes[axis]->position,
-                fmt::format("this size comes to {}", ir::size_hint(results.back().size)));
+        fail_at(contraction.sizes[axis]->position, "this size comes to {}",
+                ir::size_hint(results.back().size));
       }
     }
     survey(contraction.term, statement);
@@ -251,8 +246,7 @@ class Lowering {
       constraints.push_back({affine(constraint.index, statement), size(constraint.bound)});
     }
     std::vector<Bound> others = constraints;
-    for (const auto& [load, bounds] : statement.loads)
-      others.insert(others.end(), bounds.begin(), bounds.end());
+    for (const auto& [load, bounds] : statement.loads) append(others, bounds);
     const Domain& domain = statement.domain = solve(statement.indices, results, others);
 
     Expr valid = domain.reaches;

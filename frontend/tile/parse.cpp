@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "frontend/tile/functions.h"
-#include "support/fail.h"
+#include "support/containers.h"
 #include "support/text.h"
 
 namespace gingham::frontend::tile {
@@ -106,9 +106,9 @@ class Parser {
     if (!token_.text.empty()) unexpected("the end of the text");
     for (const Token& output : outputs) {
       if (!defined_.contains(output.text))
-        fail_at(output.position, fmt::format("the output '{}' is never computed", output.text));
-      if (std::ranges::count(function.output_names, output.text) > 0) {
-        fail_at(output.position, fmt::format("the output '{}' is listed twice", output.text));
+        fail_at(output.position, "the output '{}' is never computed", output.text);
+      if (contains(function.output_names, output.text)) {
+        fail_at(output.position, "the output '{}' is listed twice", output.text);
       }
       function.outputs.push_back(defined_.at(output.text));
       function.output_names.emplace_back(output.text);
@@ -126,9 +126,8 @@ class Parser {
   }
 
   [[noreturn]] void unexpected(std::string_view wanted) const {
-    fail_at(token_.position,
-            fmt::format("expected {}, but found {}", wanted,
-                        token_.text.empty() ? "the end of the text" : fmt::format("'{}'", token_.text)));
+    fail_at(token_.position, "expected {}, but found {}", wanted,
+            token_.text.empty() ? "the end of the text" : fmt::format("'{}'", token_.text));
   }
 
   void expect(std::string_view text) {
@@ -156,7 +155,7 @@ class Parser {
 
   Term define(const Token& token, Term term) {
     if (!defined_.emplace(token.text, term).second)
-      fail_at(token.position, fmt::format("'{}' is defined already", token.text));
+      fail_at(token.position, "'{}' is defined already", token.text);
     return term;
   }
 
@@ -245,7 +244,7 @@ class Parser {
   Term binary(size_t level) {
     if (level == std::size(kLevels)) return unary();
     Term term = binary(level + 1);
-    while (std::ranges::count(split(kLevels[level], ' '), token_.text) > 0) {
+    while (contains(split(kLevels[level], ' '), token_.text)) {
       const Token token = take();
       term = apply(token, token.text, {term, binary(level + 1)});
     }
@@ -283,7 +282,7 @@ class Parser {
 
   Term look_up(const Token& token, bool may_be_index) {
     if (defined_.contains(token.text)) return defined_.at(token.text);
-    if (!may_be_index) fail_at(token.position, fmt::format("'{}' is not defined", token.text));
+    if (!may_be_index) fail_at(token.position, "'{}' is not defined", token.text);
     Term& index = (*indices_)[token.text];
     if (!index) index = make_term({Kind::Index, std::string(token.text), {}, token.position});
     return index;

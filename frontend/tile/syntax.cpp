@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "support/fail.h"
-
 namespace gingham::frontend::tile {
 
 Term make_term(Node node) {
@@ -19,14 +17,8 @@ Term make_term(Node node) {
   }
   note(contraction.term);
   note(contraction.otherwise);
-  if (node.depth > kDeepest)
-    fail_at(node.position, fmt::format("more than {} operations follow one another", kDeepest));
+  if (node.depth > kDeepest) fail_at(node.position, "more than {} operations follow one another", kDeepest);
   return std::make_shared<const Node>(std::move(node));
-}
-
-void fail_at(const Position& position, std::string_view message) {
-  if (position.line == 0) fail("{}", message);
-  fail("line {}, column {}: {}", position.line, position.column, message);
 }
 
 }  // namespace gingham::frontend::tile

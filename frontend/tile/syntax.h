@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ir/reducer.h"
+#include "support/fail.h"
 
 // A function in the Tile language, as its text and the C++ interface both build it.
 
@@ -71,6 +72,11 @@ struct Function {
 };
 
 /// Throws an Error that starts with the line and the column, if there are any.
-[[noreturn]] void fail_at(const Position& position, std::string_view message);
+template <typename... Args>
+[[noreturn]] void fail_at(const Position& position, fmt::format_string<Args...> format, Args&&... args) {
+  const std::string message = fmt::format(format, std::forward<Args>(args)...);
+  if (position.line == 0) fail("{}", message);
+  fail("line {}, column {}: {}", position.line, position.column, message);
+}
 
 }  // namespace gingham::frontend::tile

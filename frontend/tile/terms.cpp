@@ -7,7 +7,7 @@
 #include "ir/build.h"
 #include "ir/reference.h"
 #include "ir/transforms/rewrite.h"
-#include "support/fail.h"
+#include "support/containers.h"
 
 namespace gingham::frontend::tile {
 namespace {
@@ -62,13 +62,11 @@ Value sum_products(const Domain& domain, const Expr& product, const Expr& valid)
   }
   if (finite.is(1)) return total(fast);
   Values operands;
-  for (const Expr& load : find_all(product, Op::Load)) {
-    if (std::ranges::count(operands, loaded(load)) == 0) operands.push_back(loaded(load));
-  }
+  for (const Expr& load : find_all(product, Op::Load)) append_unique(operands, loaded(load));
   const auto arm = [&](const Expr& term) {
     return [&, term](const Values& inside) {
       ir::Rewriter rebind = ir::load_replacement([&](const Value& source, const ir::Dims& index) {
-        return inside[std::ranges::find(operands, source) - operands.begin()].at(index);
+        return inside[index_in(operands, source)].at(index);
       });
       return Values{total(rebind(term))};
     };
@@ -128,8 +126,7 @@ Value combine_terms(const Domain& domain, Reducer reducer, const Expr& term, con
 void require_single_terms(const Term& assignment, const Terms& indices, const Domain& domain,
                           const std::vector<Bound>& results, const std::vector<Bound>& others,
                           const Expr& valid) {
-  std::vector<Affine> given;
-  for (const Bound& bound : results) given.push_back(bound.index);
+  std::vector<Affine> given = map_to_vector(results, &Bound::index);
   for (const Bound& bound : others) {
     if (ir::holds(bound.size <= 1)) given.push_back(bound.index);
   }
@@ -137,8 +134,8 @@ void require_single_terms(const Term& assignment, const Terms& indices, const Do
     if (std::ranges::any_of(given,
                             [&](const Affine& formula) { return formula.coefficients.contains(index); }))
       continue;
-    fail_at(indices[index]->position,
-            fmt::format("'=' would assign an element once for each value of '{}'", indices[index]->name));
+    fail_at(indices[index]->position, "'=' would assign an element once for each value of '{}'",
+            indices[index]->name);
   }
   if (domain.reduced.empty() || decide_all(given, domain)) return;
   constexpr int64_t kMostCounted = 1 << 24;
@@ -148,11 +145,9 @@ void require_single_terms(const Term& assignment, const Terms& indices, const Do
             "the terms with + * > or <");
   }
   if (const int64_t most = most_terms(domain, valid); most > 1) {
-    fail_at(
-        assignment->position,
-        fmt::format(
+    fail_at(assignment->position,
             "'=' would assign an element {} times; add a constraint, or combine the terms with + * > or <",
-            most));
+            most);
   }
 }
 

@@ -4,12 +4,12 @@
 #include <jerror.h>
 // clang-format on
 
-#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <memory>
 
 #include "io/picture/codecs.h"
+#include "support/containers.h"
 #include "support/fail.h"
 
 namespace gingham::io {
@@ -27,7 +27,7 @@ struct Errors : jpeg_error_mgr {
     emit_message = [](j_common_ptr jpeg, int) {
       constexpr std::array kLosses{JWRN_JPEG_EOF, JWRN_HIT_MARKER, JWRN_HUFF_BAD_CODE, JWRN_MUST_RESYNC,
                                    JWRN_BOGUS_PROGRESSION};
-      if (std::ranges::count(kLosses, jpeg->err->msg_code) > 0) jpeg->err->error_exit(jpeg);
+      if (contains(kLosses, jpeg->err->msg_code)) jpeg->err->error_exit(jpeg);
     };
   }
 

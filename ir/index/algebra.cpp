@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "ir/index/symbols.h"
+#include "support/containers.h"
 #include "support/limits.h"
 #include "support/numbers.h"
 
@@ -67,7 +68,7 @@ Linear multiply(const Expr& a, const Expr& b) {
     sum.add(y.atom, checked_multiply(y.coefficient, left.constant));
     for (const auto& x : left.terms) {
       std::vector<Expr> both = factors(x.atom);
-      std::ranges::copy(factors(y.atom), std::back_inserter(both));
+      append(both, factors(y.atom));
       sum.add(monomial(both), checked_multiply(x.coefficient, y.coefficient));
     }
   }
@@ -320,8 +321,8 @@ Linear& Linear::add(const Expr& index, int64_t factor) {
 }
 
 int64_t Linear::coefficient(const Expr& atom) const {
-  const auto found = std::ranges::find(terms, atom, &Term::atom);
-  return found == terms.end() ? 0 : found->coefficient;
+  const auto* found = find_by(terms, atom, &Term::atom);
+  return found ? found->coefficient : 0;
 }
 
 Expr Linear::expr() const {

@@ -6,6 +6,7 @@
 #include "ir/index/algebra.h"
 #include "ir/index/symbols.h"
 #include "ir/transforms/rewrite.h"
+#include "support/containers.h"
 
 namespace gingham::ir {
 namespace {
@@ -47,7 +48,7 @@ std::optional<Dims> invert(const Axes& axes, const Dims& index, const Dims& shap
     for (const Linear::Term& term : Linear(index[i]).terms) {
       const std::optional<Digit> digit = as_digit(term);
       if (!digit) return {};
-      const auto axis = std::ranges::find_if(axes, [&](const Axis& a) { return a == digit->axis; });
+      const auto axis = std::ranges::find(axes, digit->axis);
       if (axis == axes.end()) return {};
       Expr& value = solved[axis - axes.begin()];
       value = value + position[i] / digit->stride % digit->count * digit->unit;
@@ -56,6 +57,14 @@ std::optional<Dims> invert(const Axes& axes, const Dims& index, const Dims& shap
   const Expr reached = flatten_index(substitution(axes, solved)(index), shape);
   if (reached != flatten_index(position, shape) || !inside(solved, extents(axes)).is(1)) return {};
   return solved;
+}
+
+Axes other_axes(const Expr& expr, const Axes& axes) {
+  Axes others;
+  for (const Expr& variable : find_all(expr, Op::Variable)) {
+    if (!contains(axes, variable)) others.emplace_back(variable->value.integer, variable.arg(0));
+  }
+  return others;
 }
 
 std::optional<int64_t> coefficient_of(const Expr& offset, const Expr& axis) {

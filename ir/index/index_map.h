@@ -8,6 +8,9 @@ namespace gingham::ir {
 /// transposes and reshapes. Gives nothing for any other map.
 std::optional<Dims> invert(const Axes& axes, const Dims& index, const Dims& shape, const Dims& position);
 
+/// The variables in `expr` that are not among `axes`, in the order that visit() meets them.
+Axes other_axes(const Expr& expr, const Axes& axes);
+
 /// How far `offset` moves on average when `axis` grows by one, with symbols at their present values.
 double stride_along(const Expr& offset, const Axis& axis);
 

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "ir/transforms/rewrite.h"
+#include "support/containers.h"
 #include "support/fail.h"
 #include "support/limits.h"
 
@@ -56,7 +57,7 @@ Expr Symbols::add(int64_t value, int64_t least) {
 }
 
 void Symbols::assume(const Expr& condition) {
-  if (std::ranges::find(guards_, condition) == guards_.end()) guards_.push_back(detached(condition));
+  if (!contains(guards_, condition)) guards_.push_back(detached(condition));
 }
 
 bool Symbols::admits(std::span<const int64_t> values) const {
@@ -84,9 +85,7 @@ int64_t fixed(const Expr& size) {
 }
 
 std::vector<int64_t> fixed(const Dims& sizes) {
-  std::vector<int64_t> values;
-  for (const Expr& size : sizes) values.push_back(fixed(size));
-  return values;
+  return map_to_vector(sizes, [&](const Expr& size) { return fixed(size); });
 }
 
 int64_t size_hint(const Expr& size) {
@@ -95,9 +94,7 @@ int64_t size_hint(const Expr& size) {
 }
 
 std::vector<int64_t> size_hint(const Dims& sizes) {
-  std::vector<int64_t> values;
-  for (const Expr& size : sizes) values.push_back(size_hint(size));
-  return values;
+  return map_to_vector(sizes, [&](const Expr& size) { return size_hint(size); });
 }
 
 int64_t evaluate_size(const Expr& size, std::span<const int64_t> symbols) {

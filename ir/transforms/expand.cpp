@@ -1,7 +1,5 @@
 #include "ir/transforms/expand.h"
 
-#include <algorithm>
-
 #include "ir/build.h"
 #include "ir/index/symbols.h"
 #include "ir/transforms/rewrite.h"

@@ -5,12 +5,12 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
-#include <numeric>
 
 #include "ir/build.h"
 #include "ir/reference.h"
 #include "ir/transforms/block_evaluator.h"
 #include "ir/transforms/rewrite.h"
+#include "support/containers.h"
 #include "support/float16.h"
 #include "support/numbers.h"
 #include "support/os/system.h"
@@ -43,8 +43,7 @@ class Blocks {
     body = substitute(formula.body, {axes[cut]}, {start + row});
     sizes_ = {shape.begin(), shape.begin() + std::ssize(outer)};
 
-    order_.resize(outer.size());
-    std::iota(order_.begin(), order_.end(), 0);
+    order_ = iota_vector<size_t>(outer.size());
     const std::vector<Expr> loads = find_all(body, Op::Load);
     if (!any_order || loads.empty()) return;
     const Expr largest = std::ranges::max(

@@ -10,6 +10,7 @@
 #include "ir/build.h"
 #include "ir/reference.h"
 #include "ir/transforms/rewrite.h"
+#include "support/containers.h"
 #include "support/fail.h"
 #include "support/text.h"
 
@@ -170,7 +171,7 @@ class CheckLowering {
       const Value value(propagation.nodes()[place]);
       for (const IndexCheck& check : checks_of(value)) {
         const Value status = compute({}, propagation.conclude(place, check));
-        if (std::ranges::count(roots, status) > 0 || always_passes(status)) continue;
+        if (contains(roots, status) || always_passes(status)) continue;
         label({status}, value.node().origin);
         roots.push_back(status);
         result.sites.push_back({value.node().origin, check.size});
@@ -229,7 +230,7 @@ class CheckLowering {
         both.no.outputs.push_back(side == &no ? status : compute({}, clean()));
         types.push_back(status.type());
       }
-      std::ranges::copy(side->result.sites, std::back_inserter(sites));
+      append(sites, side->result.sites);
     }
     return take_statuses(make_node(both, node.operands, types), std::ssize(node.types), sites);
   }
@@ -238,7 +239,7 @@ class CheckLowering {
   Values take_statuses(Values results, int64_t first, const std::vector<CheckedGraph::Site>& sites) {
     const auto begin = results.begin() + first, end = begin + std::ssize(sites);
     statuses.insert(statuses.end(), begin, end);
-    std::ranges::copy(sites, std::back_inserter(result.sites));
+    append(result.sites, sites);
     results.erase(begin, end);
     return results;
   }

@@ -3,6 +3,7 @@
 #include "ir/build.h"
 #include "ir/transforms/index_checks.h"
 #include "ir/transforms/rewrite.h"
+#include "support/containers.h"
 
 namespace gingham::ir {
 namespace {
@@ -52,7 +53,7 @@ Value with_checks(const Value& value) {
                                   running->reducer));
   } else if (auto* formula = std::get_if<Compute>(&operation); formula && !formula->reducer) {
     const IndexChecks checks = checks_in(formula->body);
-    formula->checks.insert(formula->checks.end(), checks.begin(), checks.end());
+    append(formula->checks, checks);
   } else if (formula && is_wide(value.dtype()) && grows(formula->reducer)) {
     const Expr& term = formula->body;
     const Expr estimate = term.op() == Op::Mul ? roughly(term.arg(0)) * roughly(term.arg(1)) : roughly(term);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "ir/index/algebra.h"
+#include "support/containers.h"
 
 namespace gingham::ir {
 namespace {
@@ -110,7 +111,7 @@ Axes used_axes(const Expr& expr, const Axes& axes) {
   const std::vector<Expr> variables = find_all(expr, Op::Variable);
   Axes used;
   for (const Axis& axis : axes) {
-    if (std::ranges::find(variables, static_cast<const Expr&>(axis)) != variables.end()) used.push_back(axis);
+    if (contains(variables, axis)) used.push_back(axis);
   }
   return used;
 }
@@ -120,7 +121,7 @@ bool uses_only(const Expr& expr, const Axes& axes) {
 }
 
 bool reads(const Expr& expr, const Value& tensor) {
-  return std::ranges::count(find_all(expr, Op::Load), tensor, loaded) > 0;
+  return contains(find_all(expr, Op::Load), tensor, loaded);
 }
 
 std::vector<Expr> conjuncts(const Expr& condition) {
@@ -140,10 +141,7 @@ Expr Rewriter::operator()(const Expr& expr) {
 }
 
 std::vector<Expr> Rewriter::operator()(const std::vector<Expr>& exprs) {
-  std::vector<Expr> all;
-  all.reserve(exprs.size());
-  for (const Expr& expr : exprs) all.push_back((*this)(expr));
-  return all;
+  return map_to_vector(exprs, std::ref(*this));
 }
 
 Rewriter substitution(const Axes& variables, const Dims& values) {
@@ -152,10 +150,8 @@ Rewriter substitution(const Axes& variables, const Dims& values) {
   return Rewriter([=](const Expr& expr, Rewriter&) -> std::optional<Expr> {
     if (!(expr->variables & wanted)) return expr;
     if (expr.op() != Op::Variable) return {};
-    for (size_t i = 0; i < variables.size(); ++i) {
-      if (variables[i] == expr) return values[i];
-    }
-    return expr;
+    const size_t i = index_in(variables, expr);
+    return i < variables.size() ? values[i] : expr;
   });
 }
 
@@ -183,7 +179,7 @@ Expr inlined(const Compute& formula, const Dims& index) {
   const std::vector<Expr> implied = conjuncts(in_bounds(element));
   Expr rest = true;
   for (const Expr& condition : conjuncts(within)) {
-    if (std::ranges::find(implied, condition) == implied.end()) rest = rest & condition;
+    if (!contains(implied, condition)) rest = rest & condition;
   }
   return select(rest, element, zero);
 }
@@ -215,9 +211,7 @@ Values rewrite_graph(const Values& values, const std::function<Value(const Value
       replaced.emplace(before[i], result);
     }
   }
-  Values rewritten;
-  for (const Value& value : values) rewritten.push_back(replaced.at(value));
-  return rewritten;
+  return map_to_vector(values, [&](const Value& value) { return replaced.at(value); });
 }
 
 }  // namespace gingham::ir

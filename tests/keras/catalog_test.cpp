@@ -42,7 +42,7 @@ TEST(KerasManual, ListsJustTheLayersThatExist) {
 TEST(KerasManual, ListsJustTheFunctionsThatExist) {
   Names names = kinds(true);
   for (const std::string_view function : frontend::keras::tensorflow_functions()) {
-    EXPECT_NE(frontend::keras::find_tensorflow_function(function), nullptr) << function;
+    EXPECT_TRUE(frontend::keras::find_tensorflow_function(function)) << function;
     names.insert("tf." + std::string(function));
   }
   EXPECT_THAT(documented("Functions"), ::testing::ContainerEq(names));

@@ -1,3 +1,4 @@
+#include "frontend/onnx/operators/shared.h"
 #include "frontend/onnx/operators/table.h"
 #include "frontend/ops/reduce.h"
 
@@ -77,7 +78,7 @@ Value tensor_scatter(Call& c) {
   require_shape(update, shape, "the update");
   const Axes axes = ir::axes_for(shape);
   Dims index = ir::position(axes);
-  if (c.has(2)) index[axis] = index[axis] + ir::cast(DType::Index, c[2](axes[0]));
+  if (c.has(2)) index[axis] = index[axis] + index_of(c[2](axes[0]));
   const bool circular = c.word("mode", {"linear", "circular"}) == "circular";
   if (circular) index[axis] = index[axis] % cache.dim(axis);
   return ir::scatter(
@@ -98,7 +99,7 @@ Value triangle(Call& c) {
   const int rows = normalize_axis(-2, c[0].rank());
   const Axes axes = ir::axes_for(c[0].shape());
   const Expr offset = axes.back() - axes[rows];
-  const Expr diagonal = c.has(1) ? ir::cast(DType::Index, c.scalar(1)) : Expr(0);
+  const Expr diagonal = c.has(1) ? index_of(c.scalar(1)) : Expr(0);
   const Expr element = c[0].at(ir::position(axes));
   return ir::compute(axes, select(c.flag("upper", true) ? offset >= diagonal : offset <= diagonal, element,
                                   number(element, 0)));
@@ -108,7 +109,7 @@ Value reverse_sequence(Call& c) {
   const Axes axes = ir::axes_for(c[0].shape());
   const Axis& batch = axes[c.axis(c[0].rank(), 1, "batch_axis")];
   require_shape(c[1], {batch.extent()}, "the lengths");
-  const Expr length = ir::cast(DType::Index, c[1](batch));
+  const Expr length = index_of(c[1](batch));
   Dims index = ir::position(axes);
   Expr& time = index[c.axis(c[0].rank(), 0, "time_axis")];
   const ir::IndexCheck last{length - 1, -1, time.arg(0)};

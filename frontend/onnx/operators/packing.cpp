@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "frontend/onnx/operators/shared.h"
 #include "frontend/onnx/operators/table.h"
 
 // Operators that work on the bits of their elements.
@@ -97,7 +98,7 @@ Value unpack(Call& c) {
 Expr decode_half(const Expr& pattern) {
   const Expr magnitude = pattern & 0x7FFF;
   const Expr exponent_shift = select(magnitude >= 0x7C00, 224 << 23, 112 << 23);
-  const Expr value = select(magnitude < 0x400, ir::cast(DType::Float32, magnitude) * 0x1p-24,
+  const Expr value = select(magnitude < 0x400, real(magnitude) * 0x1p-24,
                             ir::bitcast(DType::Float32, (magnitude << 13) + exponent_shift));
   return select(pattern >= 0x8000, -value, value);
 }
@@ -119,8 +120,7 @@ Value dequantize_packed(Call& c) {
   const auto half = [&](int offset) { return decode_half(byte(offset) + byte(offset + 1) * 256); };
   Expr code = width == 8 ? byte(header + i) ^ 128 : (byte(stride - 16 + i % 16) >> (i / 16 * 4)) & 15;
   if (width == 5) code = code + ((byte(header + i / 8) >> (i % 8)) & 1) * 16;
-  const Expr value = has_minimum ? ir::cast(DType::Float32, code) * half(0) + half(2)
-                                 : ir::cast(DType::Float32, code - (1 << (width - 1))) * half(0);
+  const Expr value = has_minimum ? real(code) * half(0) + half(2) : real(code - (1 << (width - 1))) * half(0);
   return cast(reshape(ir::compute({block, i}, value), shape), c.dtype("output_dtype", DType::Float32));
 }
 

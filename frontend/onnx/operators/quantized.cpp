@@ -166,9 +166,13 @@ Value linear_where(Call& c) {
   return pair_at(c, 7).quantize(where(c[0], dequantized_at(c, 1), dequantized_at(c, 4)), c[1].dtype());
 }
 
+void require_bytes(const Value& codes) {
+  if (codes.dtype() != DType::UInt8) fail("packed codes must be uint8, but are {}", name(codes.dtype()));
+}
+
 /// Bytes as the first `count` codes of `width` bits in them, along the last axis, the lowest bits first.
 Value unpack_bytes(const Value& bytes, int64_t width, const Expr& count) {
-  if (bytes.dtype() != DType::UInt8) fail("packed codes must be uint8, but are {}", name(bytes.dtype()));
+  require_bytes(bytes);
   if (8 % width != 0) fail("codes of {} bits are not supported", width);
   if (holds(count * width > bytes.dim(-1) * 8))
     fail("the shape {} holds too few codes", describe(bytes.shape()));
@@ -229,7 +233,7 @@ Value matmul_bnb4(Call& c) {
   const int64_t block = c.count("block_size");
   const Expr count = row.extent() * column.extent(), place = row * column.extent() + column;
   const Value bytes = reshape(c[1], {-1}), scales = reshape(c[2], {-1});
-  if (bytes.dtype() != DType::UInt8) fail("packed codes must be uint8, but are {}", name(bytes.dtype()));
+  require_bytes(bytes);
   require_shape(bytes, {ir::ceil_div(count, 2)}, "the codes");
   require_shape(scales, {ir::ceil_div(count, block)}, "the scales");
   c.ignore({"training_mode"});

@@ -5,6 +5,7 @@
 #include "frontend/onnx/operators/shared.h"
 #include "frontend/ops/attention.h"
 #include "frontend/ops/matmul.h"
+#include "support/containers.h"
 
 namespace gingham::frontend::onnx {
 namespace {
@@ -34,8 +35,7 @@ std::vector<Activation> activations_of(Call& c, const Kind& kind, int directions
   std::vector<std::string> names = c.texts("activations");
   const size_t needed = kind.activations.size() * directions;
   if (names.empty()) {
-    for (int i = 0; i < directions; ++i)
-      names.insert(names.end(), kind.activations.begin(), kind.activations.end());
+    for (int i = 0; i < directions; ++i) append(names, kind.activations);
   }
   if (names.size() < needed) fail("{} activations are needed, but there are {}", needed, names.size());
   std::map<std::string, size_t> taken;
@@ -75,7 +75,7 @@ Values recurrent_layer(Call& c, const Kind& kind) {
   if (c.has(4)) {
     require_shape(c[4], {batch}, "the sequence lengths");
     const Axis row{batch}, time{x.dim(1)};
-    options.mask = ir::compute({row, time}, time < ir::cast(DType::Index, c[4](row)));
+    options.mask = ir::compute({row, time}, time < index_of(c[4](row)));
   }
   const std::vector<Activation> activations = activations_of(c, kind, directions);
   c.ignore({"hidden_size", "activation_alpha", "activation_beta"});

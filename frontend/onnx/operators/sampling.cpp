@@ -5,6 +5,7 @@
 #include "frontend/ops/matmul.h"
 #include "frontend/ops/reduce.h"
 #include "frontend/ops/resize.h"
+#include "support/containers.h"
 
 namespace gingham::frontend::onnx {
 namespace {
@@ -175,8 +176,7 @@ Value deformable_convolution(Call& c) {
   const std::vector<WindowAxis> windows = place_windows(space_of(x), sizes, sliding_of(c));
   const int64_t groups = c.count("group", 1), offset_groups = c.count("offset_group", 1),
                 count = std::ssize(sizes);
-  Dims outputs;
-  for (const WindowAxis& window : windows) outputs.push_back(window.output);
+  const Dims outputs = map_to_vector(windows, &WindowAxis::output);
   const Axis batch{x.dim(0)}, channel{x.dim(1)}, tap{ir::product(sizes)};
   const Axes places = ir::axes_for(outputs);
   require_shape(c[2], Dims{x.dim(0), tap.extent() * offset_groups * count} + outputs, "the offsets");

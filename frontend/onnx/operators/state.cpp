@@ -1,6 +1,6 @@
-#include <algorithm>
 
 #include "frontend/onnx/operators/table.h"
+#include "support/containers.h"
 
 // Gingham's own operators for tensors that last from one run of a session to the next.
 
@@ -13,8 +13,8 @@ Value read_state(Call& c) { return c.trace().read_state(c.text("name"), c.tensor
 Values write_state(Call& c) {
   if (!c.scope().is_main()) fail("a state cannot be assigned inside a subgraph or a function");
   const auto& states = c.trace().states();
-  const auto state = std::ranges::find(states, c[0], &ir::Trace::StateVariable::before);
-  if (state == states.end()) fail("input 0 is not a state");
+  const auto* state = find_by(states, c[0], &ir::Trace::StateVariable::before);
+  if (!state) fail("input 0 is not a state");
   require_same_type(c[0], c[1]);
   require_shape(c[1], c[0].shape(), "the new value");
   c.trace().write_state(state->name, c[1]);

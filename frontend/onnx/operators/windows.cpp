@@ -2,6 +2,7 @@
 
 #include "frontend/onnx/operators/shared.h"
 #include "frontend/ops/reduce.h"
+#include "support/containers.h"
 
 // ONNX has the channels before the space, and ops/ after it. The transposes between the two are views.
 
@@ -95,7 +96,7 @@ Value pooled_places(Call& c, const Dims& shape) {
   const Expr is_best = is_float(x.dtype()) ? eq(element, pooled) | is_nan(element) : eq(element, pooled);
   const Value best =
       ir::compute(axes, {Reducer::ArgMax, taps, ir::cast(DType::Int32, ir::inside(index, space) & is_best)});
-  const Dims place = source(ir::unflatten_index(ir::cast(DType::Index, best.at(ir::position(axes))), sizes));
+  const Dims place = source(ir::unflatten_index(index_of(best.at(ir::position(axes))), sizes));
   const Expr offset = c.flag("storage_order")
                           ? ir::flatten_index({place.rbegin(), place.rend()}, {space.rbegin(), space.rend()})
                           : ir::flatten_index(place, space);
@@ -147,8 +148,7 @@ Value columns_to_image(Call& c) {
   const Value columns = c[0];
   const Dims space = c.sizes(1), block = c.sizes(2);
   const std::vector<WindowAxis> windows = place_windows(space, block, sliding_of(c));
-  Dims counts;
-  for (const WindowAxis& window : windows) counts.push_back(window.output);
+  const Dims counts = map_to_vector(windows, &WindowAxis::output);
   require_shape(columns, {columns.dim(0), columns.dim(1), ir::product(counts)}, "the columns");
   const Dims flat{columns.dim(0), columns.dim(1) / ir::product(block), ir::product(block), columns.dim(2)};
   const Value blocks = reshape(transpose(reshape(columns, flat), {0, 3, 2, 1}),
