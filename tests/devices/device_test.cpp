@@ -129,13 +129,13 @@ TEST_P(DeviceTest, AccountsForMemoryAndReusesBlocks) {
   auto first = device->allocate(1000);
   const auto second = device->allocate(500);
   first.reset();
-  EXPECT_THAT(device->memory_use(), ::testing::FieldsAre(500, 1500, 1500));
+  EXPECT_THAT(device->memory_use(), ::testing::FieldsAre(500, 1500, 1500, ::testing::_, ::testing::_));
   device->reset_peak();
   first = device->allocate(900);
-  EXPECT_THAT(device->memory_use(), ::testing::FieldsAre(1400, 1400, 1500));
+  EXPECT_THAT(device->memory_use(), ::testing::FieldsAre(1400, 1400, 1500, ::testing::_, ::testing::_));
   first.reset();
   device->release_cached();
-  EXPECT_THAT(device->memory_use(), ::testing::FieldsAre(500, 1400, 500));
+  EXPECT_THAT(device->memory_use(), ::testing::FieldsAre(500, 1400, 500, ::testing::_, ::testing::_));
   EXPECT_THAT([&] { device->allocate(device->target().limits.allocation_bytes + 1); },
               ThrowsMessage<DeviceError>(HasSubstr("cannot allocate")));
   device.reset();  // A buffer may outlive its device.
