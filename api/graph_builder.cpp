@@ -238,7 +238,10 @@ struct GraphBuilder::State {
   onnx::Serialized serialize(const Outputs& outputs, bool external) const {
     if (frames.size() > 1) fail("a model cannot be built inside a body");
     if (outputs.empty()) fail("a model needs at least one output");
-    onnx::File file{"Gingham's GraphBuilder", opsets, frames.front().graph, parameters};
+    onnx::File file{.producer = "Gingham's GraphBuilder",
+                    .opsets = opsets,
+                    .graph = frames.front().graph,
+                    .parameters = parameters};
     std::set<std::string> taken;
     for (const auto& [name, value] : outputs) {
       require_free(name);
