@@ -63,7 +63,7 @@ void save_as_seed(const frontend::Model& model, const std::filesystem::path& fol
   std::string seed;
   protozero::pbf_writer message(seed);
   message.add_bytes(1, frontend::gingham_file::encode(frontend::gingham_file::record_of(model, data), data));
-  for (const SharedBytes& piece : data.pieces()) message.add_bytes(2, std::string(as_text(piece.bytes)));
+  for (const SharedBytes& blob : data.blobs()) message.add_bytes(2, std::string(as_text(blob.bytes)));
   write_file(folder / std::to_string(hash_text(seed).low), seed);
 }
 
