@@ -18,9 +18,13 @@ files '\.pyi?$' | each "$venv/bin/ruff" check --quiet || status=1
 files '\.pyi?$' | each "$venv/bin/ruff" format --check --quiet || status=1
 files '\.py$' | { grep -v '^tests/' || true; } | each "$venv/bin/mypy" || status=1
 
+# Without GCC's precompiled headers, clang-tidy parses less, and it finds an include that a file lacks.
+mkdir -p build/lint
+sed -E 's/ -include [^ ]*cmake_pch\.hxx//' build/release/compile_commands.json >build/lint/compile_commands.json
+
 # Only what the build compiles has flags for clang-tidy to read.
 files '\.cpp$' | while read -r source; do
   if grep -qF "$PWD/$source\"" build/release/compile_commands.json; then echo "$source"; fi
-done | each -n 1 -P "$(nproc)" clang-tidy-19 -p build/release --quiet --extra-arg=-Wno-unknown-warning-option \
-  --extra-arg=-Wno-error --extra-arg=-Wno-ignored-gch --extra-arg=-fno-caret-diagnostics || status=1
+done | each -n 1 -P "$(nproc)" clang-tidy-19 -p build/lint --quiet --extra-arg=-Wno-unknown-warning-option \
+  --extra-arg=-Wno-error --extra-arg=-fno-caret-diagnostics || status=1
 exit $status

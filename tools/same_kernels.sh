@@ -28,9 +28,9 @@ for model; do
   for target in "cpu-avx2 opencl fp32" "amd-rdna2 vulkan fp32" "nvidia-ampere opencl fp16"; do
     read -r family api precision <<<"$target"
     folder=$out/$(basename "$model")/$family
-    for side in old new; do
-      "${!side}" compile "$model" -q --target "$family" --device "$api" --precision "$precision" --emit "$folder/$side" >/dev/null
-    done
+    arguments=(compile "$model" -q --target "$family" --device "$api" --precision "$precision" --emit)
+    "$old" "${arguments[@]}" "$folder/old" >/dev/null
+    "$new" "${arguments[@]}" "$folder/new" >/dev/null
     if diff -rq --exclude '*.txt' "$folder/old" "$folder/new"; then
       echo "$(basename "$model"), $family: the same $(find "$folder/new" -name 'kernel-*' | wc -l) kernels"
     else

@@ -55,7 +55,8 @@ TEST_P(Resident, ATensorPassesBetweenSessionsOnTheDevice) {
     const Tensor x = random_tensor({2, 16}, seed), want = second.run(first.run({x}))[0];
     const std::string output = first.model().info().outputs[0].name;
     EXPECT_THAT(traffic([&] { first.run_on_device({x}, {{output, between}}); }), Pair(128, 0));
-    EXPECT_THAT(traffic([&] { EXPECT_EQ(relative_error(second.run_on_device({between})[0], want), 0); }), Pair(0, 128));
+    EXPECT_THAT(traffic([&] { EXPECT_EQ(relative_error(second.run_on_device({between})[0], want), 0); }),
+                Pair(0, 128));
   }
 }
 
@@ -75,7 +76,8 @@ TEST_P(Resident, TheNextRunUsesAChangedParameterWithoutCompiling) {
 
   const gingham::testing::ScratchFolder scratch;
   session.save(scratch.path() / "changed.gingham");
-  EXPECT_LT(relative_error(Session(load(scratch.path() / "changed.gingham"), {device}).run({x})[0], want), 1e-5);
+  EXPECT_LT(relative_error(Session(load(scratch.path() / "changed.gingham"), {device}).run({x})[0], want),
+            1e-5);
 }
 
 TEST_P(Resident, ARunOfOneSessionUpdatesAParameterOfAnother) {
@@ -98,7 +100,8 @@ TEST_P(Resident, AParameterKeepsItsNameAndItsShape) {
               ThrowsMessage<Error>(HasSubstr("no weight is called 'other/*'")));
   const Session session{model, {device}, {.parameters = {"layer/kernel"}}};
   const Tensor x = random_tensor({1, 16}, 1), before = session.run({x})[0];
-  EXPECT_THAT([&] { session.set_parameter("layer/bias", x); }, ThrowsMessage<Error>(HasSubstr("no parameter 'layer/bias'")));
+  EXPECT_THAT([&] { session.set_parameter("layer/bias", x); },
+              ThrowsMessage<Error>(HasSubstr("no parameter 'layer/bias'")));
   const auto mismatch = ThrowsMessage<Error>(HasSubstr("is float32 16x16, but it was given float32 1x16"));
   EXPECT_THAT([&] { session.set_parameter("layer/kernel", x); }, mismatch);
   EXPECT_THAT([&] { session.set_parameter("layer/kernel", DeviceTensor(device, x)); }, mismatch);
