@@ -1,5 +1,7 @@
 #include "runtime/executor.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 

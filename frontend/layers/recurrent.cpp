@@ -131,7 +131,10 @@ Value current_state(const Call& call, size_t index, DType dtype, const Dims& sha
   ir::Trace& trace = call.scope().trace;
   const std::string name = state_name(call, index);
   trace.read_state(name, Tensor(dtype, table_shape(ir::fixed(shape))));
-  return std::ranges::find(trace.states(), name, &ir::Trace::StateVariable::name)->after;
+  const Value state = std::ranges::find(trace.states(), name, &ir::Trace::StateVariable::name)->after;
+  // A state's own sizes are numbers. The view keeps a free batch free in the layer's output.
+  const Axes axes = ir::axes_for(shape);
+  return ir::compute(axes, state.at(ir::position(axes)));
 }
 
 /// Stacked cells run one after another over the whole sequence, so that each has its inputs projected at

@@ -34,6 +34,7 @@ INSTANTIATE_TEST_SUITE_P(, Resident, Values("opencl", "vulkan"), [](const auto& 
 
 TEST_P(Resident, AnLstmsStateNeverCrossesToTheHost) {
   const Model model = Sequential{Input({-1, 4}), LSTM({.units = 32, .stateful = true}), Dense({.units = 1})};
+  EXPECT_EQ(model.info().outputs[0].shape, (Shape{-1, 1}));
   const Session session{model, {device}};
   const Tensor steps = random_tensor({1, 5, 4}, 1);
   Tensor last;
