@@ -52,7 +52,7 @@ struct KernelSource {
 class Program {
  public:
   virtual ~Program() = default;
-  /// Whether its bindings may have stand-ins.
+  /// Whether its bindings may have host pointers.
   virtual bool reaches_host() const { return false; }
 };
 

@@ -50,9 +50,11 @@ struct Executor::Parts {
       const std::vector<Operand> inputs = carried.among(given, *device);
       call.inputs = inputs;
       try {
-        std::vector<Tensor> outputs = finish(call, run_with_retries(call), commit);
+        std::vector<Operand> outputs = run_with_retries(call);
+        if (carried.was_misread(outputs) && carried.guess_again()) continue;
+        std::vector<Tensor> tensors = finish(call, std::move(outputs), commit);
         if (commit) carried.commit(context.budget);
-        return outputs;
+        return tensors;
       } catch (const DeviceError&) {
         throw;
       } catch (const Error&) {

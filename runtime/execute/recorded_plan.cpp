@@ -218,7 +218,7 @@ void RecordedPlan::check_ranges(const Tensor& words) const {
   std::vector<codegen::RangeCheck> violated;
   std::ranges::copy_if(
       plan_.program.range_checks, std::back_inserter(violated),
-      [&](const codegen::RangeCheck& watch) { return watch.is_violated(words.values<int32_t>()); });
+      [&](const codegen::RangeCheck& check) { return check.is_violated(words.values<int32_t>()); });
   if (!violated.empty()) throw RangeViolation(std::move(violated));
 }
 

@@ -6,7 +6,15 @@
 
 namespace gingham::runtime {
 
+namespace {
+
 using Kind = ir::Carry::Size::Kind;
+
+bool is_ambiguous(const ir::Carry& carry) {
+  return std::ranges::count(carry.shape, Kind::Unknown, &ir::Carry::Size::kind) > 0;
+}
+
+}  // namespace
 
 CarriedValues::CarriedValues(std::vector<ir::Carry> carries)
     : carries_(std::move(carries)), variables_(carries_.size()) {
@@ -40,11 +48,15 @@ std::vector<Destination> CarriedValues::among(std::span<const Destination> desti
   return all;
 }
 
-bool CarriedValues::guess_again() {
-  const bool ambiguous = std::ranges::any_of(carries_, [](const ir::Carry& carry) {
-    return std::ranges::count(carry.shape, Kind::Unknown, &ir::Carry::Size::kind) > 0;
+bool CarriedValues::was_misread(std::span<const Operand> outputs) const {
+  return !started_ && !unknown_is_batch_ && std::ranges::any_of(carries_, [&](const ir::Carry& carry) {
+    const Operand& output = outputs[carry.output];
+    return is_ambiguous(carry) && output.array && element_count(output.shape()) == 0;
   });
-  if (started_ || !ambiguous) return false;
+}
+
+bool CarriedValues::guess_again() {
+  if (started_ || std::ranges::none_of(carries_, is_ambiguous)) return false;
   return unknown_is_batch_ = !unknown_is_batch_;
 }
 

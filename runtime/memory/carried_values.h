@@ -17,7 +17,10 @@ class CarriedValues {
   std::vector<Operand> among(std::span<const Operand> inputs, devices::Device& device);
   std::vector<Destination> among(std::span<const Destination> destinations);
 
-  /// After a first run that has failed: whether there is another reading of the free sizes to try.
+  /// Whether a first run took a free size for a length, though the output has not grown along it.
+  bool was_misread(std::span<const Operand> outputs) const;
+  /// After a first run that has failed or was misread: whether there is another reading of the free sizes to
+  /// try.
   bool guess_again();
   /// A run has succeeded, and its outputs are in the variables. Their memory counts toward the budget.
   void commit(Budget& budget);

@@ -19,7 +19,7 @@ struct Partitioning {
   };
 
   std::vector<Partition> partitions;
-  /// Null if the graph is not cut, and the one leg takes its inputs and gives its outputs.
+  /// Null if the graph is not cut, and its one partition takes its inputs and gives its outputs.
   std::shared_ptr<const codegen::TileGraph> tile_graph;
   bool compact = false;
 };

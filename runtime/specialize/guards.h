@@ -8,32 +8,32 @@
 
 namespace gingham::runtime {
 
-/// What a lowering depends on, of some tensors of a run.
+/// The properties of some of a run's tensors that a lowering depends on, as numbers for a Guard to test.
 struct GuardKey {
   /// The tensors' types and shapes.
   static GuardKey of_shapes(std::span<const Operand> operands);
   /// One tensor's elements.
   static GuardKey of_elements(const Tensor& tensor);
 
-  /// What a plan must have just so.
+  /// These must be exactly those that a plan was compiled for.
   std::vector<int64_t> form;
-  /// What it may take as run-time arguments.
+  /// These are sizes, which a plan may take as arguments at run time.
   std::vector<int64_t> numbers;
 };
 
-/// The facts that one lowering of a model serves.
+/// Accepts the keys that one lowering of a model is valid for.
 class Guard {
  public:
-  /// The class of the facts at hand. The numbers marked as `changing` become symbols, of at least `least`.
+  /// Accepts `key`, and others like it. The numbers marked as `changing` become symbols, of at least `least`.
   /// Equal ones share a symbol, as the lengths of tokens and of their mask do.
-  Guard(const GuardKey& facts, const std::vector<bool>& changing, ir::Symbols& symbols, int64_t least);
+  Guard(const GuardKey& key, const std::vector<bool>& changing, ir::Symbols& symbols, int64_t least);
 
   /// A literal or a symbol for each number.
   const ir::Dims& numbers() const { return numbers_; }
 
-  /// Whether the facts belong to the class, but for the guards. Appends its symbols' values to `symbols`,
-  /// which holds those of all earlier symbols.
-  bool match(const GuardKey& facts, std::vector<int64_t>& symbols) const;
+  /// Whether it accepts the key; Symbols::admits() has the further conditions. Appends its symbols' values to
+  /// `symbols`, which holds those of all earlier symbols.
+  bool match(const GuardKey& key, std::vector<int64_t>& symbols) const;
 
  private:
   std::vector<int64_t> form_;
@@ -43,8 +43,9 @@ class Guard {
 /// Remembers which numbers have changed between lowerings of a model.
 class SizeHistory {
  public:
-  /// `place` counts the times that a lowering has taken in facts.
-  const std::vector<bool>& note(size_t place, const GuardKey& facts);
+  /// Returns which of the key's numbers have ever changed. `place` is 0 for the inputs, and n for graph break
+  /// n.
+  const std::vector<bool>& note(size_t place, const GuardKey& key);
 
  private:
   struct Entry {

@@ -7,7 +7,7 @@
 
 namespace gingham::runtime {
 
-/// Times the cost model's candidates in their places in the model, and adds to `winners` after each trial.
+/// Times the cost model's candidates in their places in the model, and adds to `tuned` after each trial.
 ///
 /// A trial is the whole model with every stage on its next candidate, so that one build serves all stages and
 /// each kernel meets the caches as it will in use. It counts only if it gives the outputs of the model as it

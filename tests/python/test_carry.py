@@ -41,13 +41,14 @@ def test_a_carried_cache_grows_on_the_device(device, carry):
     np.testing.assert_allclose(session.run(ROWS[:1, :2])[0], ROWS[:1, :2].sum(1), rtol=1e-5)
 
 
-def test_a_free_size_with_no_name_may_be_the_batch():
+@pytest.mark.parametrize("batch", [1, 3])
+def test_a_free_size_with_no_name_may_be_the_batch(batch):
     b = gingham.GraphBuilder()
     x, state = b.input("x", "float32", [None, 8]), b.input("state", "float32", [2, None, 8])
     new = state + x
     session = gingham.Session(b.build({"y": new * 2, "stateN": new}), "opencl", carry="auto")
     for step in 1, 2, 3:
-        np.testing.assert_allclose(session.run(ROWS[0, :3])[0][1], 2 * step * ROWS[0, :3], rtol=1e-6)
+        np.testing.assert_allclose(session.run(ROWS[0, :batch])[0][1], 2 * step * ROWS[0, :batch], rtol=1e-6)
 
 
 def test_a_copy_carries_too_and_a_saved_file_has_the_whole_model(tmp_path):
